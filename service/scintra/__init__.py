@@ -1,0 +1,27 @@
+"""Scintra simulates nuclear-medicine scans made with less activity or less time."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from scintra.errors import RefusedError, ScintraError
+from scintra.version import __version__
+
+if TYPE_CHECKING:
+    from scintra.pipeline.datasets import reduce
+    from scintra.thinning.draws import thin, thin_several
+
+__all__ = ["RefusedError", "ScintraError", "__version__", "reduce", "thin", "thin_several"]
+
+# Loaded on first use, so that the command line starts without numba and pydicom.
+_HOMES = {
+    "reduce": "scintra.pipeline.datasets",
+    "thin": "scintra.thinning.draws",
+    "thin_several": "scintra.thinning.draws",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'scintra' has no attribute {name!r}")
+    globals()[name] = function = getattr(import_module(_HOMES[name]), name)
+    return function

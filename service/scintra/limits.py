@@ -1,0 +1,11 @@
+"""Hard limits, each well above what cameras and archives send."""
+
+OBJECT_BYTES = 2 * 1024**3  # as sent, and again once inflated or decompressed
+FRAMES = 100_000
+NESTING = 32  # sequences within sequences
+PDU_BYTES = 1024**2
+MESSAGE_BYTES = 32 * 1024**2  # any DIMSE message but a C-STORE
+OUTPUTS_PER_RULE = 1000  # fractions times replicates
+CONFIG_BYTES = 1024**2
+CONFIG_VALUES = 100_000  # once YAML aliases are expanded
+JOB_SECONDS = 3600

@@ -1,0 +1,1 @@
+"""What Scintra needs from the operating system: durable files, processes, compiled code, logs."""

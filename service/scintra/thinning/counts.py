@@ -1,0 +1,44 @@
+"""What an array of counts is, and a fingerprint of one."""
+
+from typing import Any
+
+import numpy as np
+import xxhash
+from numpy.typing import ArrayLike, NDArray
+
+from scintra.errors import RefusedError
+
+Counts = NDArray[np.integer[Any]]
+
+
+def as_counts(values: ArrayLike) -> Counts:
+    counts = np.asarray(values)
+    if counts.dtype.kind not in "iu":
+        raise RefusedError(
+            f"counts must be an array of integers, not of {counts.dtype}: "
+            "scaled or filtered values no longer follow counting statistics"
+        )
+    if counts.dtype.kind == "i" and counts.min(initial=0) < 0:
+        raise RefusedError(f"counts can't be negative, and the lowest here is {counts.min()}")
+    return counts
+
+
+def flat_words(counts: Counts) -> Counts:
+    """The values in reading order as uint16 if they fit, else as uint64; a view if possible."""
+    if counts.dtype == np.int16:
+        counts = counts.view(np.uint16)
+    wide = counts.itemsize > 2 and counts.max(initial=0) > 0xFFFF
+    words: Counts = np.ascontiguousarray(counts, np.uint64 if wide else np.uint16).reshape(-1)
+    return read_only(words)
+
+
+def read_only(counts: Counts) -> Counts:
+    """A view that can't be written to, so that a kernel is compiled once for every caller."""
+    view = counts.view()
+    view.flags.writeable = False
+    return view
+
+
+def fingerprint(counts: Counts) -> str:
+    """A digest of the values, whatever their integer type or layout in memory."""
+    return xxhash.xxh3_128_hexdigest(flat_words(counts).data)
