@@ -1,0 +1,152 @@
+"""Write a dataset so that every value that was not edited keeps its bytes.
+
+pydicom's writer parses and rewrites each value when the encoding changes, which corrupts private
+attributes that its dictionary mistypes; and it copies the pixels twice. So values are framed here.
+"""
+
+from collections.abc import Sequence
+from struct import Struct
+
+import numpy as np
+from pydicom import Dataset
+from pydicom.dataelem import DataElement, RawDataElement
+from pydicom.filebase import DicomBytesIO
+from pydicom.filewriter import write_data_element
+from pydicom.valuerep import EXPLICIT_VR_LENGTH_32
+
+from scintra import limits
+from scintra.dicom import syntaxes
+from scintra.dicom.attributes import Element, elements, encodings_of, integer, items, vr_of
+from scintra.errors import UnreadableError
+from scintra.version import __version__
+
+Chunk = bytes | memoryview
+
+UNDEFINED_LENGTH = 0xFFFFFFFF
+IMPLEMENTATION_UID = "2.25.167398215437602816935470219846537104219"
+IMPLEMENTATION_NAME = f"SCINTRA_{__version__}"
+
+_IMPLICIT = Struct("<HHI").pack
+_SHORT = Struct("<HH2sH").pack
+_LONG = Struct("<HH2s2xI").pack
+_LONG_VRS = frozenset(map(str, EXPLICIT_VR_LENGTH_32))
+_ITEM_END = _IMPLICIT(0xFFFE, 0xE00D, 0)
+_SEQUENCE_END = _IMPLICIT(0xFFFE, 0xE0DD, 0)
+_WORD_BYTES = {
+    **dict.fromkeys(("US", "SS", "OW", "AT"), 2),
+    **dict.fromkeys(("UL", "SL", "FL", "OF", "OL"), 4),
+    **dict.fromkeys(("FD", "OD", "UV", "SV", "OV"), 8),
+}
+
+
+def encode(dataset: Dataset, *, implicit: bool, depth: int = 0) -> list[Chunk]:
+    """The dataset in little endian, as chunks to write in order. Group lengths are left out."""
+    if depth > limits.NESTING:
+        raise UnreadableError(f"its sequences nest more than {limits.NESTING} deep")
+    big_endian = dataset.original_encoding[1] is False
+    chunks: list[Chunk] = []
+    for found in elements(dataset):
+        tag = int(found.tag)
+        if tag & 0xFFFF == 0:
+            continue
+        vr = found.VR or ("UN" if implicit else vr_of(found))
+        raw = isinstance(found, RawDataElement)
+        if vr == "SQ" and (not raw or big_endian or implicit or found.VR is None):
+            chunks += _sequence(dataset, found, implicit, depth)
+            continue
+        if len(vr) > 2:
+            vr = _choose_vr(dataset, vr, found)
+        if isinstance(found, RawDataElement):
+            value, open_ended = found.value or b"", found.length == UNDEFINED_LENGTH
+        else:
+            value, open_ended = _value_bytes(dataset, found, vr), found.is_undefined_length
+        if big_endian and vr in _WORD_BYTES and (raw or isinstance(found.value, bytes)):
+            value = np.frombuffer(value, f"u{_WORD_BYTES[vr]}").byteswap().tobytes()
+        chunks += _head(tag, vr, UNDEFINED_LENGTH if open_ended else len(value), implicit), value
+        if open_ended:
+            chunks.append(_SEQUENCE_END)
+    return chunks
+
+
+def file_header(sop_class: str, sop_uid: str, syntax: str) -> bytes:
+    """The preamble and the file meta information (PS3.10 7.1)."""
+    meta = _head(0x00020001, "OB", 2, False) + b"\0\1"
+    for tag, vr, value in (
+        (0x00020002, "UI", sop_class),
+        (0x00020003, "UI", sop_uid),
+        (0x00020010, "UI", syntax),
+        (0x00020012, "UI", IMPLEMENTATION_UID),
+        (0x00020013, "SH", IMPLEMENTATION_NAME),
+    ):
+        data = padded(value.encode("ascii", "replace"), vr)
+        meta += _head(tag, vr, len(data), False) + data
+    size = _head(0x00020000, "UL", 4, False) + len(meta).to_bytes(4, "little")
+    return bytes(128) + b"DICM" + size + meta
+
+
+def dataset_offset(start_of_file: bytes) -> int:
+    """Where the dataset begins in a file that starts with `file_header`, from 144 bytes of it."""
+    return 144 + int.from_bytes(start_of_file[140:144], "little")
+
+
+def encode_file(dataset: Dataset, sop_class: str, sop_uid: str, syntax: str) -> list[Chunk]:
+    """A whole file in a little-endian syntax that is not deflated."""
+    header = file_header(sop_class, sop_uid, syntax)
+    return _gathered([header, *encode(dataset, implicit=syntax == syntaxes.IMPLICIT)])
+
+
+def padded(value: bytes, vr: str) -> bytes:
+    return value + (b"\0" if vr in ("UI", "OB", "UN") else b" ") * (len(value) % 2)
+
+
+def _head(tag: int, vr: str, size: int, implicit: bool) -> bytes:
+    if implicit:
+        return _IMPLICIT(tag >> 16, tag & 0xFFFF, size)
+    if vr in _LONG_VRS:
+        return _LONG(tag >> 16, tag & 0xFFFF, vr.encode(), size)
+    if size > 0xFFFF:  # PS3.5 6.2.2
+        return _LONG(tag >> 16, tag & 0xFFFF, b"UN", size)
+    return _SHORT(tag >> 16, tag & 0xFFFF, vr.encode("latin-1"), size)
+
+
+def _sequence(dataset: Dataset, found: Element, implicit: bool, depth: int) -> list[Chunk]:
+    members = items(dataset, found.tag)
+    # A private sequence that came without VRs can only be UN, with its content left as it is.
+    unknown = found.tag.is_private and any(item.original_encoding[0] for item in members)
+    # Without a VR, an undefined length is all that shows a private element to be a sequence.
+    open_ended = (
+        found.tag.is_private if isinstance(found, RawDataElement) else (found.is_undefined_length)
+    )
+    body: list[Chunk] = []
+    for item in members:
+        content = b"".join(encode(item, implicit=implicit or unknown, depth=depth + 1))
+        if item.is_undefined_length_sequence_item:
+            body += _IMPLICIT(0xFFFE, 0xE000, UNDEFINED_LENGTH), content, _ITEM_END
+        else:
+            body += _IMPLICIT(0xFFFE, 0xE000, len(content)), content
+    size = UNDEFINED_LENGTH if open_ended else sum(map(len, body))
+    head = _head(found.tag, "UN" if unknown else "SQ", size, implicit)
+    return [head, *body, _SEQUENCE_END if open_ended else b""]
+
+
+def _choose_vr(dataset: Dataset, choices: str, found: Element) -> str:
+    if "OW" in choices and isinstance(found.value, bytes | memoryview | None):
+        return "OB" if getattr(found, "is_undefined_length", False) else "OW"
+    return "SS" if "SS" in choices and integer(dataset, "PixelRepresentation") else "US"
+
+
+def _value_bytes(dataset: Dataset, found: DataElement, vr: str) -> bytes:
+    if isinstance(found.value, bytes):
+        return padded(found.value, "OB" if vr.startswith("O") else vr)
+    buffer = DicomBytesIO()
+    buffer.is_little_endian = buffer.is_implicit_VR = True
+    if vr != found.VR:
+        found = DataElement(found.tag, vr, found.value)
+    write_data_element(buffer, found, encodings_of(dataset))
+    return buffer.getvalue()[8:]
+
+
+def _gathered(chunks: Sequence[Chunk]) -> list[Chunk]:
+    """Join the small chunks on each side of the largest, which is left where it is."""
+    largest = max(range(len(chunks)), key=lambda index: len(chunks[index]))
+    return [b"".join(chunks[:largest]), chunks[largest], b"".join(chunks[largest + 1 :])]

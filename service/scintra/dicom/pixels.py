@@ -1,0 +1,108 @@
+"""Get an object's stored values, trusting the pixel data where the header is missing or odd."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydicom import Dataset
+from pydicom.encaps import generate_fragments, parse_basic_offsets, parse_fragments
+from pydicom.filebase import DicomBytesIO
+from pydicom.pixels.decoders.base import get_decoder
+from pydicom.uid import UID
+
+from scintra import limits
+from scintra.dicom import syntaxes
+from scintra.dicom.attributes import element, integer, text
+from scintra.dicom.reading import DicomObject
+from scintra.errors import RefusedError, UnreadableError
+
+Pixels = NDArray[np.integer[Any]]
+
+
+def pixel_bytes(dataset: Dataset) -> bytes:
+    found = element(dataset, "PixelData")
+    return b"" if found is None else found.value or b""
+
+
+def decode_pixels(source: DicomObject) -> tuple[Pixels, str]:
+    """The values as (frames, rows, columns[, samples]), and the colour space that they are in."""
+    dataset = source.dataset
+    data = pixel_bytes(dataset)
+    if not data:
+        raise RefusedError("it has no pixel data")
+    rows, columns = integer(dataset, "Rows") or 0, integer(dataset, "Columns") or 0
+    if rows <= 0 or columns <= 0:
+        raise UnreadableError("its header gives no matrix size (Rows and Columns)")
+    samples = integer(dataset, "SamplesPerPixel") or 1
+    frame = (rows, columns) if samples == 1 else (rows, columns, samples)
+    claimed = max(integer(dataset, "NumberOfFrames") or 1, 1)
+    colours = text(dataset, "PhotometricInterpretation").upper() or "MONOCHROME2"
+    dtype = _dtype(dataset, len(data) / (claimed * rows * columns * samples))
+    frame_bytes = rows * columns * samples * dtype.itemsize
+    if source.syntax in syntaxes.NATIVE:
+        # Whole frames beyond those claimed are frames; anything less is padding.
+        whole = len(data) % frame_bytes <= 1
+        held = len(data) // frame_bytes
+        frames = _checked_frames(held if whole and held > claimed else claimed, held, frame_bytes)
+        values = np.frombuffer(data, dtype, frames * frame_bytes // dtype.itemsize)
+        if samples > 1 and integer(dataset, "PlanarConfiguration"):
+            return np.moveaxis(values.reshape(frames, samples, rows, columns), 1, -1), colours
+        return values.reshape(frames, *frame), colours
+    try:
+        values, colours = _decompress(source, claimed, frame_bytes, dtype, colours)
+        return values.reshape(-1, *frame), colours
+    except UnreadableError:
+        raise
+    except Exception as error:  # each codec raises its own types
+        name = UID(source.syntax).name
+        raise UnreadableError(f"its pixel data can't be decompressed as {name}") from error
+
+
+def _dtype(dataset: Dataset, bytes_per_value: float) -> np.dtype[np.integer[Any]]:
+    bits = integer(dataset, "BitsAllocated") or 8 * bytes_per_value
+    if bits not in (8, 16, 32):
+        raise RefusedError(f"it has {bits:g} bits for each pixel, where 8, 16 or 32 are supported")
+    return np.dtype(f"<{'i' if integer(dataset, 'PixelRepresentation') else 'u'}{int(bits) // 8}")
+
+
+def _checked_frames(frames: int, held: int, frame_bytes: int) -> int:
+    if frames > held:
+        raise UnreadableError(f"its header claims {frames:,} frames, but its pixels hold {held:,}")
+    if frames > limits.FRAMES:
+        raise UnreadableError(f"it has {frames:,} frames, over the limit of {limits.FRAMES:,}")
+    if frames * frame_bytes > limits.OBJECT_BYTES:
+        raise UnreadableError(
+            f"its pixels would expand to more than the limit of {limits.OBJECT_BYTES >> 30} GiB"
+        )
+    return frames
+
+
+def _decompress(
+    source: DicomObject,
+    claimed: int,
+    frame_bytes: int,
+    dtype: np.dtype[np.integer[Any]],
+    colours: str,
+) -> tuple[Pixels, str]:
+    dataset = source.dataset
+    data = bytes(pixel_bytes(dataset))
+    stream = DicomBytesIO(data)
+    offsets = parse_basic_offsets(stream)
+    frames = _checked_frames(max(claimed, len(offsets)), parse_fragments(stream)[0], frame_bytes)
+    if source.syntax == syntaxes.ENCAPSULATED_RAW:
+        fragments = generate_fragments(stream)
+        return np.frombuffer(b"".join(part[:frame_bytes] for part in fragments), dtype), colours
+    options: dict[str, Any] = {
+        "rows": integer(dataset, "Rows"),
+        "columns": integer(dataset, "Columns"),
+        "samples_per_pixel": integer(dataset, "SamplesPerPixel") or 1,
+        "planar_configuration": integer(dataset, "PlanarConfiguration") or 0,
+        "number_of_frames": frames,
+        "bits_allocated": 8 * dtype.itemsize,
+        "bits_stored": integer(dataset, "BitsStored") or 8 * dtype.itemsize,
+        "pixel_representation": int(dtype.kind == "i"),
+        "photometric_interpretation": colours,
+        "pixel_keyword": "PixelData",
+    }
+    values, described = get_decoder(source.syntax).as_array(data, raw=True, **options)
+    return values.astype(dtype, copy=False), str(described["photometric_interpretation"])

@@ -1,0 +1,80 @@
+"""Record in an object that Scintra made it, and recognise that later."""
+
+from functools import cache
+from typing import NamedTuple
+
+from pydicom import Dataset
+
+from scintra.dicom.attributes import items, text
+from scintra.dicom.draft import Draft, new_item
+from scintra.dicom.labels import shortened
+from scintra.dicom.uids import is_derived_uid
+
+_SCHEME = "99SCINTRA"
+_MAKER = "Scintra"
+
+
+class Code(NamedTuple):
+    value: str
+    scheme: str
+    meaning: str
+
+
+THINNED = Code("THINNED", _SCHEME, "Binomial thinning of counts")
+COPIED = Code("COPIED", _SCHEME, "Copy for a simulation study")
+_SOURCE_IMAGE = Code("121322", "DCM", "Source image for image processing operation")
+_PROCESSING_EQUIPMENT = Code("109102", "DCM", "Processing Equipment")
+
+
+@cache
+def code_item(code: Code) -> Dataset:
+    return new_item(
+        CodeValue=code.value, CodingSchemeDesignator=code.scheme, CodeMeaning=code.meaning
+    )
+
+
+def add_provenance(
+    draft: Draft, source: Dataset, description: str, steps: tuple[Code, ...], versions: str
+) -> None:
+    """Add to what the source says of its own history."""
+    earlier = shortened(text(source, "DerivationDescription"), 1022 - len(description))
+    draft.put_text("DerivationDescription", "; ".join(filter(None, (earlier, description))))
+    draft.append_items("DerivationCodeSequence", *map(code_item, steps))
+    reference = new_item(
+        ReferencedSOPClassUID=text(source, "SOPClassUID"),
+        ReferencedSOPInstanceUID=text(source, "SOPInstanceUID"),
+        PurposeOfReferenceCodeSequence=[code_item(_SOURCE_IMAGE)],
+    )
+    draft.append_items("SourceImageSequence", reference)
+    draft.append_items("ContributingEquipmentSequence", _equipment(versions))
+
+
+def made_by_scintra(dataset: Dataset) -> bool:
+    """True if any one mark is left: de-identifiers replace UIDs, and some archives drop others."""
+    return (
+        is_derived_uid(text(dataset, "SOPInstanceUID"))
+        or text(dataset, "DerivationDescription").find(f"{_MAKER}: ") >= 0
+        or any(
+            text(item, "CodingSchemeDesignator") == _SCHEME
+            for item in items(dataset, "DerivationCodeSequence")
+        )
+        or any(
+            text(item, "Manufacturer") == _MAKER
+            for item in items(dataset, "ContributingEquipmentSequence")
+        )
+    )
+
+
+def described(what: str) -> str:
+    """A Derivation Description that `made_by_scintra` knows."""
+    return f"{_MAKER}: {what}"
+
+
+@cache
+def _equipment(versions: str) -> Dataset:
+    # The methods' versions and not the program's: a new release must make the same object.
+    return new_item(
+        Manufacturer=_MAKER,
+        SoftwareVersions=versions,
+        PurposeOfReferenceCodeSequence=[code_item(_PROCESSING_EQUIPMENT)],
+    )

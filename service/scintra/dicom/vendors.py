@@ -1,0 +1,131 @@
+"""Private attributes that repeat an object's counts or identity. A new vendor is a new row."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from scintra.dicom.acquisition import Tally
+from scintra.dicom.attributes import element, elements, numbers, private_blocks, texts
+from scintra.dicom.draft import Draft
+from scintra.dicom.exposure import Simulate
+from scintra.dicom.labels import LONG_STRING, labelled_if_it_fits
+from scintra.dicom.uids import derived_uid
+from scintra.thinning.counts import Counts
+
+
+@dataclass(frozen=True)
+class Changes:
+    """What sets a derived object apart from its source."""
+
+    uids: Mapping[str, str]  # the object's own, old to new
+    settings: str
+    label: str = ""
+    fraction: float = 1.0
+    simulate: Simulate | None = None
+    tallies: tuple[Tally, Tally] | None = None  # before and after
+
+
+Update = Callable[[Draft, int, str, Changes], None]
+
+
+class Private(NamedTuple):
+    creator: str
+    group: int
+    offset: int
+    vr: str
+    update: Update
+
+
+def _per_frame(figure: Callable[[Tally], Counts]) -> Update:
+    """One value for each frame, as two 16-bit words with the high word first."""
+
+    def update(draft: Draft, tag: int, vr: str, changes: Changes) -> None:
+        if changes.tallies:
+            values = figure(changes.tallies[1]).astype(np.int64)
+            words = np.stack([values >> 16, values & 0xFFFF], axis=1).astype("<u2")
+            draft.put_bytes(tag, vr, words.tobytes())
+
+    return update
+
+
+def _scaled_for(simulate: Simulate) -> Update:
+    def update(draft: Draft, tag: int, vr: str, changes: Changes) -> None:
+        if changes.simulate == simulate:
+            draft.scale(tag, changes.fraction, vr)
+
+    return update
+
+
+def _counts(draft: Draft, tag: int, vr: str, changes: Changes) -> None:
+    """Counts by frame or by head: recounted if they were the pixels' sums, else scaled."""
+    values = numbers(draft.dataset, tag, vr)
+    if not (changes.tallies and values):
+        return
+    before, after = (tally.totals for tally in changes.tallies)
+    if len(before) % len(values) == 0 and (before.reshape(len(values), -1).sum(1) == values).all():
+        draft.put_numbers(tag, after.reshape(len(values), -1).sum(1).tolist(), vr)
+    else:
+        draft.scale(tag, changes.fraction, vr)
+
+
+def _names(draft: Draft, tag: int, vr: str, changes: Changes) -> None:
+    if changes.label:
+        names = texts(draft.dataset, tag, vr)
+        labelled = [labelled_if_it_fits(changes.label, name, LONG_STRING) for name in names]
+        if labelled != names:
+            draft.put_text(tag, "\\".join(labelled), vr)
+
+
+def _uids(draft: Draft, tag: int, vr: str, changes: Changes) -> None:
+    """UIDs, alone or as a list of the form UID, UID.1, UID.2."""
+    old = texts(draft.dataset, tag, vr)
+
+    def renewed(uid: str) -> str:
+        stem, _, suffix = uid.rpartition(".")
+        if uid not in changes.uids and (stem in changes.uids or stem in old):
+            return f"{renewed(stem)}.{suffix}"
+        return uid and (changes.uids.get(uid) or derived_uid("private", changes.settings, uid))
+
+    draft.put_text(tag, "\\".join(map(renewed, old)), vr)
+
+
+def _references(draft: Draft, tag: int, vr: str, changes: Changes) -> None:
+    """A sequence in which references to the object itself must follow it."""
+
+    def follow(item: Draft) -> None:
+        for found in elements(item.dataset):
+            uid = texts(item.dataset, found.tag, "UI")
+            if len(uid) == 1 and uid[0] in changes.uids:
+                item.put_text(found.tag, changes.uids[uid[0]], "UI")
+
+    draft.edit_items(tag, follow, vr)
+
+
+PRIVATE_ATTRIBUTES = (
+    Private("SIEMENS MED NM", 0x7FE3, 0x14, "OW", _per_frame(lambda tally: tally.lowest)),
+    Private("SIEMENS MED NM", 0x7FE3, 0x15, "OW", _per_frame(lambda tally: tally.highest)),
+    Private("SIEMENS MED NM", 0x7FE3, 0x16, "OW", _per_frame(lambda tally: tally.totals)),
+    Private("SIEMENS MED NM", 0x0041, 0x11, "FL", _scaled_for("time")),  # each view's duration
+    Private("GEMS_GENIE_1", 0x0009, 0x1E, "UI", _uids),  # the dataset's
+    Private("GEMS_GENIE_1", 0x0011, 0x0B, "SL", _scaled_for("time")),  # duration
+    Private("GEMS_GENIE_1", 0x0011, 0x12, "LO", _names),
+    Private("GEMS_GENIE_1", 0x0011, 0x30, "LO", _names),
+    Private("GEMS_GENIE_1", 0x0011, 0x31, "LO", _uids),  # the parent's
+    Private("GEMS_GENIE_1", 0x0011, 0x50, "LO", _names),
+    Private("GEMS_GENIE_1", 0x0033, 0x07, "LO", _uids),  # the object's own
+    Private("GEMS_XELPRV_01", 0x0033, 0x70, "SQ", _references),
+    Private("QUASAR_INTERNAL_USE", 0x0009, 0x01, "UL", _scaled_for("activity")),  # rates
+    Private("QUASAR_INTERNAL_USE", 0x0009, 0x02, "UL", _counts),
+    Private("QUASAR_INTERNAL_USE", 0x0009, 0x03, "UL", _scaled_for("time")),  # durations
+)
+
+
+def update_private_attributes(draft: Draft, changes: Changes) -> None:
+    blocks = private_blocks(draft.dataset)
+    for row in PRIVATE_ATTRIBUTES:
+        if block := blocks.get((row.group, row.creator)):
+            found = element(draft.dataset, block | row.offset)
+            if found is not None and found.value:
+                row.update(draft, block | row.offset, row.vr, changes)

@@ -1,0 +1,93 @@
+"""Run jobs in a child process, so that they use another core and a crashing codec stops no more
+than its own job."""
+
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from multiprocessing.connection import Connection, wait
+from multiprocessing.process import BaseProcess
+from typing import ParamSpec, TypeVar, cast
+
+from scintra import limits
+from scintra.errors import ScintraError, WorkerDiedError, WorkerFaultError
+from scintra.system.logs import describe_fault, silence_libraries
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class Worker:
+    """One child process, for one thread to call. It starts when needed, and again after a crash."""
+
+    def __init__(self) -> None:
+        self._child: tuple[BaseProcess, Connection] | None = None
+        self._closed = False
+
+    def call(self, job: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
+        """Run a module-level function. Its ScintraError or OSError is raised here."""
+        if self._closed:
+            raise WorkerDiedError("the worker was stopped")
+        if self._child is None or not self._child[0].is_alive():
+            self._child = _start()
+        process, pipe = self._child
+        try:
+            pipe.send((job, args, kwargs))
+            if not pipe.poll(limits.JOB_SECONDS):
+                process.kill()
+                raise WorkerDiedError(f"it was still not done after {limits.JOB_SECONDS} s")
+            succeeded, result = pipe.recv()
+        except (EOFError, OSError):
+            process.join()
+            code = process.exitcode or 0
+            cause = signal.strsignal(-code) if code < 0 else f"exit status {code}"
+            raise WorkerDiedError(f"the process that worked on it died ({cause})") from None
+        if not succeeded:
+            raise result
+        return cast(R, result)
+
+    def close(self) -> None:
+        """End the process, even in mid-job. Any thread may call this."""
+        self._closed = True
+        if self._child:
+            self._child[0].kill()
+            self._child[0].join()
+
+
+def _start() -> tuple[BaseProcess, Connection]:
+    context = multiprocessing.get_context("spawn")  # forking a threaded process is unsafe
+    ours, theirs = context.Pipe()
+    process = context.Process(target=_serve, args=(theirs,), daemon=True)
+    process.start()
+    theirs.close()
+    return process, ours
+
+
+def _serve(pipe: Connection) -> None:
+    # Signals sent to the whole group are for the parent, which decides when work stops.
+    for number in (signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, signal.SIG_IGN)
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    silence_libraries()
+    with suppress(EOFError, BrokenPipeError):
+        while True:
+            job, args, kwargs = pipe.recv()
+            try:
+                answer = True, job(*args, **kwargs)
+            except (ScintraError, OSError) as error:
+                answer = False, error.with_traceback(None)
+            except Exception as error:  # noqa: BLE001 - the caller reports it
+                answer = False, WorkerFaultError(f"unforeseen error: {describe_fault(error)}")
+            pipe.send(answer)
+
+
+def _exit_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        wait([parent.sentinel])
+        os._exit(1)
