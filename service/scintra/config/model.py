@@ -1,0 +1,132 @@
+"""The sections of the configuration file. docs/configuration.md describes each key."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, ValidationInfo, model_validator
+
+from scintra.config.conditions import When
+from scintra.config.document import Location
+from scintra.config.recipe import Recipe
+from scintra.config.values import (
+    ANY_TITLE,
+    AeTitle,
+    AnyCase,
+    Host,
+    OneOrMore,
+    Port,
+    Section,
+    suggestion,
+)
+
+Right = Literal["store", "query", "retrieve"]
+
+
+def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
+    if "\0" in str(path):
+        raise ValueError("a path can't hold a NUL character")
+    folder: Path = info.context["folder"] if info.context else Path.cwd()
+    return folder / (path.expanduser() if path.parts[:1] == ("~",) else path)
+
+
+ConfigPath = Annotated[Path, AfterValidator(_beside_the_file)]
+
+
+class NodeSettings(Section):
+    ae_title: AeTitle = "SCINTRA"
+    host: Host = "127.0.0.1"
+    port: int = Field(11112, ge=0, le=65535)
+    data_dir: ConfigPath = Field(Path("scintra-data"), validate_default=True)
+    workers: int | None = Field(None, ge=1, le=256)
+    max_associations: int = Field(64, ge=1, le=1000)
+    timeout_seconds: float = Field(60, gt=0, le=86_400)
+    min_free_mb: int | None = Field(None, ge=0)
+
+
+class Peer(Section):
+    """A DICOM application, or a folder that takes deliveries."""
+
+    ae_title: AeTitle | None = None
+    host: Host | None = None
+    port: Port | None = None
+    may: OneOrMore[AnyCase[Right]] = ()
+    folder: ConfigPath | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.folder:
+            if self.model_fields_set != {"folder"}:
+                raise ValueError("a folder takes no other key; make it a peer of its own")
+        elif not (self.ae_title and self.host):
+            raise ValueError("a peer needs an ae_title and a host, or else a folder")
+        elif self.port and ("/" in self.host or self.ae_title == ANY_TITLE):
+            raise ValueError("a peer with a port is called, so it needs one title and one address")
+        return self
+
+    @property
+    def is_destination(self) -> bool:
+        return bool(self.port or self.folder)
+
+
+class Action(Recipe):
+    """What a rule does. It is stored with each object, which so keeps the recipe it was given."""
+
+    name: str = Field(min_length=1, max_length=100)
+    send_to: OneOrMore[str] = ()
+    send_original_to: OneOrMore[str] = ()
+
+    def recipe(self) -> dict[str, object]:
+        return self.model_dump(mode="json", include=set(Recipe.model_fields))
+
+
+class Rule(Action):
+    when: When = When()
+
+    @classmethod
+    def never_blank(cls) -> tuple[str, ...]:
+        return (*super().never_blank(), "when")
+
+    @model_validator(mode="after")
+    def _does_something(self) -> Self:
+        if not self.derives and self.send_to:
+            raise ValueError(
+                "send_to takes results, and this rule makes none; "
+                "add thin, or use send_original_to to pass objects on unchanged"
+            )
+        if not (self.derives or self.send_original_to):
+            raise ValueError("this rule does nothing; give it thin or send_original_to")
+        return self
+
+    def action(self) -> dict[str, object]:
+        return self.model_dump(mode="json", exclude={"when"})
+
+
+class Config(Section):
+    node: NodeSettings = Field({}, validate_default=True)
+    peers: dict[str, Peer] = Field(default_factory=dict)
+    rules: tuple[Rule, ...] = ()
+
+    @property
+    def called_titles(self) -> list[str]:
+        """Every title that the node answers to."""
+        named = (title for rule in self.rules for title in rule.when.called_titles)
+        return list(dict.fromkeys([self.node.ae_title, *named]))
+
+    @property
+    def destinations(self) -> dict[str, Peer]:
+        return {name: peer for name, peer in self.peers.items() if peer.is_destination}
+
+    def broken_links(self) -> Iterator[tuple[Location, str]]:
+        """Faults that lie between sections."""
+        names = [rule.name for rule in self.rules]
+        for index, rule in enumerate(self.rules):
+            if rule.name in names[:index]:
+                yield ("rules", index, "name"), f"two rules are named {rule.name!r}; rename one"
+            for key in ("send_to", "send_original_to"):
+                for at, name in enumerate(getattr(rule, key)):
+                    where = ("rules", index, key, at)
+                    if name not in self.peers:
+                        yield where, f"no peer is named {name!r}; {suggestion(name, self.peers)}"
+                    elif not self.peers[name].is_destination:
+                        yield where, f"nothing can be sent to {name!r}; give that peer a port"

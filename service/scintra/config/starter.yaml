@@ -1,0 +1,38 @@
+# Scintra's configuration. After each edit, run `scintra check --echo`.
+
+node:
+  ae_title: SCINTRA
+  host: 127.0.0.1          # this machine only; 0.0.0.0 lets other machines connect
+  port: 11112
+  data_dir: scintra-data   # relative to this file; it will hold patient data
+
+# Only these are served, each from its own address. Any of them may echo.
+peers:
+  camera:
+    ae_title: CAM1         # the title that it calls from
+    host: 127.0.0.1        # an address, a range such as 10.0.4.0/24, or a host name
+    may: [store]
+  # pacs:
+  #   ae_title: PACS
+  #   host: pacs.example.org
+  #   port: 104            # with a port, rules can send to it
+  #   may: [store]
+  results:
+    folder: scintra-results
+
+# Every rule that matches fires. The node answers to each called_ae named here,
+# so a sender picks a recipe by the title that it sends to.
+rules:
+  - name: half-count
+    when: {called_ae: HALF}
+    thin: {fractions: [0.5]}
+    send_to: [results]
+
+  # - name: bone-ladder
+  #   when:
+  #     calling_ae: CAM1
+  #     acquisition: [WHOLE BODY, STATIC]
+  #     tags: {SeriesDescription: "*bone*"}
+  #   thin: {fractions: [0.75, 0.5, 0.25], draw: nested, simulate: time}
+  #   send_to: [results]
+  #   send_original_to: [pacs]

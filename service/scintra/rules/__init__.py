@@ -1,0 +1,1 @@
+"""Which rules an object matches, and why the others don't."""
