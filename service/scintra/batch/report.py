@@ -1,0 +1,22 @@
+"""What became of one file."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+Outcome = Literal["reduced", "copied", "skipped", "refused", "failed"]
+
+
+@dataclass(frozen=True)
+class Written:
+    path: str
+    label: str
+    already_there: bool
+    facts: dict[str, object] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Report:
+    file: str
+    outcome: Outcome
+    reason: str = ""
+    results: tuple[Written, ...] = ()

@@ -1,0 +1,54 @@
+"""List the files to work on, and where each one's results go."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from scintra.errors import UsageError
+
+
+@dataclass(frozen=True)
+class Task:
+    source: Path
+    target: Path  # the source's own place in the mirrored tree
+    name: str  # as shown to the user
+    alone: bool = False  # named on the command line, and so meant to be DICOM
+
+
+def list_tasks(source: Path, out: Path) -> list[Task]:
+    if not source.exists():
+        raise UsageError(f"{source} does not exist")
+    if out.exists() and not out.is_dir():
+        raise UsageError(f"{out} is a file; OUT must be a folder")
+    if not source.is_dir():
+        return [Task(source, out / source.name, source.name, alone=True)]
+    if source.resolve() == out.resolve():
+        raise UsageError("OUT is the same folder as IN; results need a folder of their own")
+    return [
+        Task(path, out / path.relative_to(source), str(path.relative_to(source)))
+        for path in _walk(source, out)
+    ]
+
+
+def _walk(root: Path, out: Path) -> Iterator[Path]:
+    """Follow links, visit each folder once, and stay out of OUT. Unreadable folders are listed."""
+    seen = {os.path.realpath(out)}
+    pending = [root]
+    linked: list[Path] = []
+    while pending or linked:
+        # Links come last, so that a folder is mirrored under its own name.
+        folder = (pending or linked).pop()
+        if (real := os.path.realpath(folder)) in seen:
+            continue
+        seen.add(real)
+        try:
+            entries = sorted(folder.iterdir())
+        except OSError:
+            yield folder
+            continue
+        for entry in entries:
+            if os.path.isdir(entry):  # noqa: PTH112 - unlike Path.is_dir, it never raises
+                (linked if entry.is_symlink() else pending).append(entry)
+            else:
+                yield entry

@@ -1,0 +1,1 @@
+"""A recipe and an object in; derived objects or a refusal out. No sockets, no database."""

@@ -1,0 +1,58 @@
+"""The pipeline for Python callers: a pydicom Dataset in, a new one out."""
+
+from io import BytesIO
+
+from pydicom import Dataset, dcmread
+from pydicom.dataelem import RawDataElement
+
+from scintra.dicom import syntaxes
+from scintra.dicom.attributes import text
+from scintra.dicom.conversion import file_chunks
+from scintra.dicom.encoding import encode_file
+from scintra.dicom.exposure import Simulate
+from scintra.dicom.kinds import Kind, kind_of
+from scintra.dicom.reading import DicomObject, read_bytes
+from scintra.errors import RefusedError
+from scintra.pipeline.apply import apply_recipe
+from scintra.pipeline.recipes import make_recipe
+
+
+def reduce(
+    dataset: Dataset,
+    fraction: float,
+    *,
+    seed: int = 0,
+    simulate: Simulate = "activity",
+    same_study: bool = False,
+) -> Dataset:
+    """The scan that the camera would have recorded with `fraction` of the activity or time.
+
+    It has the pixels and UIDs that the node and `scintra reduce` make for the same settings, and
+    `dataset` is left as it was. Raises RefusedError if the dataset does not hold raw NM counts.
+    """
+    recipe = make_recipe(
+        RefusedError,
+        thin={"fractions": [fraction], "seed": seed, "simulate": simulate},
+        study="same" if same_study else "simulation",
+    )
+    source = _as_object(dataset)
+    if kind_of(source.dataset) in (Kind.ATTENUATION, Kind.OTHER):
+        raise RefusedError("it is not an NM emission scan, so it has no counts to thin")
+    (result,) = apply_recipe(source, recipe)
+    return dcmread(BytesIO(b"".join(file_chunks(result.dicom))))
+
+
+def _as_object(dataset: Dataset) -> DicomObject:
+    if not isinstance(dataset, Dataset):
+        raise TypeError(f"expected a pydicom Dataset, not {type(dataset).__name__}")
+    for tag, found in list(dataset.items()):
+        if isinstance(found, RawDataElement) and found.value is None and found.length:
+            dataset[tag]  # loads a value that dcmread deferred
+    syntax = text(getattr(dataset, "file_meta", Dataset()), "TransferSyntaxUID")
+    source = DicomObject(dataset, syntax or syntaxes.EXPLICIT)
+    if not source.sop_uid:
+        raise RefusedError("it has no SOP Instance UID")
+    if source.syntax != syntaxes.BIG_ENDIAN:
+        return source
+    chunks = encode_file(dataset, source.sop_class, source.sop_uid, syntaxes.EXPLICIT)
+    return read_bytes(b"".join(chunks))
