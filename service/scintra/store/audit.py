@@ -1,0 +1,157 @@
+"""The audit trail: records in which each hash covers the record and the hash before it."""
+
+import hashlib
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection, insert, or_, select
+
+from scintra.store.schema import audit
+
+COLUMNS = [column.name for column in audit.c]
+
+_HASHED = [name for name in COLUMNS if name != "hash"]
+_LAST = select(audit.c.number, audit.c.hash).order_by(audit.c.number.desc()).limit(1)
+_APPEND = insert(audit)
+
+
+class Event(StrEnum):
+    NODE_STARTED = "node-started"
+    NODE_STOPPED = "node-stopped"
+    ASSOCIATION_REFUSED = "association-refused"
+    RECEIVED = "received"
+    NOT_STORED = "not-stored"
+    RULE_DECISION = "rule-decision"
+    REPEAT = "repeat"
+    CONFLICT = "conflict"
+    REFUSED = "refused"
+    FAILED = "failed"
+    DERIVED = "derived"
+    DELIVERED = "delivered"
+    DELIVERY_POSTPONED = "delivery-postponed"
+    DELIVERY_FAILED = "delivery-failed"
+    DESTINATION_DOWN = "destination-down"
+    RETRIED = "retried"
+
+
+class Subject(NamedTuple):
+    """Whom and what a record is about."""
+
+    patient_id: str = ""
+    patient_name: str = ""
+    study_uid: str = ""
+    sop_uid: str = ""
+
+    @classmethod
+    def of(cls, row: Any) -> "Subject":
+        return cls(row.patient_id, row.patient_name, row.study_uid, row.sop_uid)
+
+
+class Head(NamedTuple):
+    number: int = 0
+    hash: str = "0" * 64
+
+    def __str__(self) -> str:
+        return f"{self.number}:{self.hash}"
+
+
+@dataclass(frozen=True)
+class Entry:
+    event: Event
+    subject: Subject = field(default_factory=Subject)
+    peer: str = ""
+    details: Mapping[str, object] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Search:
+    patient: str | None = None  # an ID, or part of a name
+    uid: str | None = None
+    events: Sequence[str] = ()
+    peer: str | None = None
+    since: datetime | None = None
+    before: datetime | None = None
+
+
+def timestamp(moment: datetime | None = None) -> str:
+    """UTC, in a form that sorts as text."""
+    return (moment or datetime.now(UTC)).astimezone(UTC).isoformat(timespec="milliseconds")
+
+
+def read_head(connection: Connection) -> Head:
+    return Head(*(connection.execute(_LAST).first() or ()))
+
+
+def append(connection: Connection, entries: Sequence[Entry], time: str) -> Head:
+    """Add records. The caller's transaction holds the write lock."""
+    head, rows = read_head(connection), []
+    for entry in entries:
+        row = {
+            "number": head.number + 1,
+            "time": time,
+            "event": entry.event.value,
+            "peer": entry.peer,
+            **entry.subject._asdict(),
+            "details": json.dumps(entry.details),
+        }
+        head = Head(head.number + 1, _hash(head, row))
+        rows.append(row | {"hash": head.hash})
+    connection.execute(_APPEND, rows)
+    return head
+
+
+def verify(connection: Connection, logged: Head | None = None) -> tuple[Head, str | None]:
+    """The last sound record, and the first fault after it if there is one.
+
+    A chain whose tail was cut, or that was rewritten whole, is sound in itself. Only a head that
+    was `logged` elsewhere shows that.
+    """
+    head = Head()
+    for row in connection.execute(select(audit).order_by(audit.c.number)).mappings():
+        if row["number"] != head.number + 1:
+            return head, f"record {head.number + 1} is missing"
+        if row["hash"] != _hash(head, dict(row)):
+            return head, f"record {row['number']} was altered"
+        if logged and logged.number == row["number"] and logged.hash != row["hash"]:
+            return head, f"record {logged.number} differs from the logged head: it was rewritten"
+        head = Head(row["number"], row["hash"])
+    if logged and logged.number > head.number:
+        return head, f"the trail ends at record {head.number}, but {logged.number} was logged"
+    return head, None
+
+
+def search(connection: Connection, wanted: Search) -> Iterator[dict[str, Any]]:
+    query = select(audit).order_by(audit.c.number)
+    if wanted.uid:
+        mentioned = audit.c.details.contains(json.dumps(wanted.uid), autoescape=True)
+        query = query.where(
+            or_(audit.c.sop_uid == wanted.uid, audit.c.study_uid == wanted.uid, mentioned)
+        )
+    if wanted.events:
+        query = query.where(audit.c.event.in_(wanted.events))
+    if wanted.peer:
+        query = query.where(audit.c.peer == wanted.peer)
+    if wanted.since:
+        query = query.where(audit.c.time >= timestamp(wanted.since))
+    if wanted.before:
+        query = query.where(audit.c.time < timestamp(wanted.before))
+    for row in connection.execute(query).mappings():
+        # Matched here, because SQLite ignores letter case only in ASCII.
+        if wanted.patient is None or _is_patient(
+            wanted.patient, row["patient_id"], row["patient_name"]
+        ):
+            yield {**row, "details": json.loads(row["details"])}
+
+
+def _is_patient(wanted: str, patient_id: str, name: str) -> bool:
+    words = wanted.casefold().replace("^", " ").replace(",", " ").split()
+    return wanted.casefold() == patient_id.casefold() or all(w in name.casefold() for w in words)
+
+
+def _hash(previous: Head, row: Mapping[str, object]) -> str:
+    content = json.dumps([previous.hash, *(row[name] for name in _HASHED)])
+    return hashlib.sha256(content.encode()).hexdigest()

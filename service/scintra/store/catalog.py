@@ -1,0 +1,94 @@
+"""Rows for objects, and the work that waits on them."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Connection, Row, bindparam, func, insert, select, update
+
+from scintra.dicom.attributes import text
+from scintra.dicom.reading import DicomObject
+from scintra.store.files import StoredFile
+from scintra.store.schema import Fate, objects
+from scintra.store.writer import Transaction
+
+ObjectRow = Row[*tuple[Any, ...]]
+
+PAGE = 64
+
+_ADD = insert(objects)
+_FIRST_WITH_UID = select(func.min(objects.c.id)).where(objects.c.sop_uid == bindparam("uid"))
+_RESULT_WITH_UID = _FIRST_WITH_UID.where(objects.c.source_id.is_not(None))
+_BY_ID = select(objects).where(objects.c.id == bindparam("id"))
+_WAITING = (
+    select(objects)
+    .where(objects.c.fate == Fate.WAITING, objects.c.id > bindparam("after"))
+    .order_by(objects.c.id)
+    .limit(PAGE)
+)
+_CHANGE = update(objects).where(objects.c.id == bindparam("row"))
+
+
+@dataclass(frozen=True)
+class Description:
+    """The columns that come from an object and its file."""
+
+    file: str
+    size: int
+    sha256: str
+    syntax: str
+    sop_class: str
+    sop_uid: str
+    series_uid: str
+    study_uid: str
+    patient_id: str
+    patient_name: str
+
+    @classmethod
+    def of(cls, source: DicomObject, file: StoredFile) -> "Description":
+        keywords = ("SeriesInstanceUID", "StudyInstanceUID", "PatientID", "PatientName")
+        values = (source.sop_class, source.sop_uid, *(text(source.dataset, k) for k in keywords))
+        return cls(file.key, file.size, file.sha256, source.syntax, *map(storable, values))
+
+
+def storable(value: str) -> str:
+    """Text as a database takes it: of bounded length, and without NULs."""
+    return value[:1024].replace("\0", " ")
+
+
+def add_object(transaction: Transaction, description: Description, **columns: object) -> int:
+    values = vars(description) | columns | {"created": transaction.time}
+    key = transaction.connection.execute(_ADD, values).inserted_primary_key
+    assert key is not None
+    return int(key[0])
+
+
+def first_with_uid(connection: Connection, sop_uid: str) -> int | None:
+    found: int | None = connection.scalar(_FIRST_WITH_UID, {"uid": sop_uid})
+    return found
+
+
+def result_with_uid(connection: Connection, sop_uid: str) -> int | None:
+    found: int | None = connection.scalar(_RESULT_WITH_UID, {"uid": sop_uid})
+    return found
+
+
+def get_object(connection: Connection, object_id: int) -> ObjectRow:
+    return connection.execute(_BY_ID, {"id": object_id}).one()
+
+
+def waiting_objects(connection: Connection, after: int) -> list[ObjectRow]:
+    return list(connection.execute(_WAITING, {"after": after}))
+
+
+def set_fate(
+    transaction: Transaction, object_id: int, fate: Fate, reason: str | None, attempts: int = 0
+) -> None:
+    values = {"row": object_id, "fate": fate.value, "reason": reason, "attempts": attempts}
+    transaction.connection.execute(_CHANGE, values)
+
+
+def failed_objects(connection: Connection, ids: Collection[int]) -> list[ObjectRow]:
+    """Those with the given ids or, with none given, all."""
+    query = select(objects).where(objects.c.fate == Fate.FAILED)
+    return list(connection.execute(query.where(objects.c.id.in_(ids)) if ids else query))

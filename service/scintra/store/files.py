@@ -1,0 +1,131 @@
+"""Object files, under generated names that owe nothing to what a sender wrote."""
+
+import errno
+import hashlib
+import os
+import shutil
+import time
+import uuid
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from scintra import limits
+from scintra.system.files import make_folder, sync_folder
+
+_USUAL_FLOOR_BYTES = 1024**3
+
+
+@dataclass(frozen=True)
+class StoredFile:
+    key: str
+    size: int
+    sha256: str
+
+
+@dataclass(frozen=True)
+class ObjectFiles:
+    root: Path
+    floor_bytes: int  # free space that new objects must leave
+
+    @classmethod
+    def at(cls, root: Path, min_free_mb: int | None) -> "ObjectFiles":
+        make_folder(root)
+        if min_free_mb is None:
+            return cls(root, min(_USUAL_FLOOR_BYTES, shutil.disk_usage(root).total // 10))
+        return cls(root, min_free_mb * 1024**2)
+
+    def path(self, key: str) -> Path:
+        return self.root / key
+
+    def receive(self) -> "NewFile":
+        return NewFile(self, self.floor_bytes)
+
+    def put(self, chunks: Iterable[bytes | memoryview]) -> StoredFile:
+        """Store a result. It may use half of the floor, so that accepted work can finish."""
+        file = NewFile(self, self.floor_bytes // 2)
+        for chunk in chunks:
+            file.write(chunk)
+        return file.finish()
+
+    def delete(self, key: str) -> None:
+        self.path(key).unlink(missing_ok=True)
+
+    def set_aside_strays(self, known_from: Callable[[str], Collection[str]], to: Path) -> int:
+        """Move out the newest files that no row names, as a crash can leave. None is deleted."""
+        days = sorted(self.root.glob("2???-??-??"))[-2:]
+        hours = sorted(hour for day in days for hour in day.glob("[0-2][0-9]"))[-2:]
+        if not hours:
+            return 0
+        known = known_from(str(hours[0].relative_to(self.root)))
+        files = (file for hour in hours for file in hour.glob("*.dcm"))
+        strays = [file for file in files if str(file.relative_to(self.root)) not in known]
+        for file in strays:
+            make_folder(to)
+            file.rename(to / file.name)
+        return len(strays)
+
+
+class NewFile:
+    """A file being written. A fault is held until `finish`, so that a sender can be told of it."""
+
+    def __init__(self, files: ObjectFiles, floor_bytes: int) -> None:
+        self.key = f"{time.strftime('%Y-%m-%d/%H', time.gmtime())}/{uuid.uuid4().hex}.dcm"
+        self.path = files.path(self.key)
+        self._size = self._room = 0
+        self._floor = floor_bytes
+        self._digest = hashlib.sha256()
+        self._descriptor: int | None = None
+        self._fault: OSError | None = None
+        try:
+            make_folder(self.path.parent)
+            self._descriptor = os.open(self.path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+        except OSError as error:
+            self._fault = error
+
+    def write(self, chunk: bytes | memoryview) -> None:
+        if self._descriptor is None:
+            return
+        try:
+            self._make_room(len(chunk))
+            self._digest.update(chunk)
+            rest = memoryview(chunk)
+            while rest:
+                rest = rest[os.write(self._descriptor, rest) :]
+        except OSError as error:
+            self._fault = error
+            self.discard()
+
+    def finish(self) -> StoredFile:
+        """Make the file and its name durable, or raise the OSError that stood in the way."""
+        if self._descriptor is None:
+            raise self._fault or OSError(errno.EBADF, "the file was discarded")
+        try:
+            os.fsync(self._descriptor)
+            sync_folder(self.path.parent)
+        except OSError:
+            self.discard()
+            raise
+        self._close()
+        return StoredFile(self.key, self._size, self._digest.hexdigest())
+
+    def discard(self) -> None:
+        if self._descriptor is not None or self._fault is None:
+            self._close()
+            self.path.unlink(missing_ok=True)
+
+    def _make_room(self, size: int) -> None:
+        self._size += size
+        if self._size > limits.OBJECT_BYTES:
+            raise OSError(errno.EFBIG, f"over the limit of {limits.OBJECT_BYTES >> 30} GiB")
+        self._room -= size
+        if self._room < 0:
+            spare = shutil.disk_usage(self.path.parent).free - self._floor - size
+            if spare < 0:
+                raise OSError(errno.ENOSPC, "the disk's free space is down to its floor")
+            self._room = min(spare, 4 * 1024**2)  # others write too, so look again soon
+
+    def _close(self) -> None:
+        if self._descriptor is not None:
+            os.close(self._descriptor)
+            self._descriptor = None

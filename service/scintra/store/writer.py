@@ -1,0 +1,101 @@
+"""All changes to the catalog, with their audit records, committed in groups.
+
+A commit waits for the disk. Changes that arrive meanwhile share the next commit, so that thirty
+senders cost little more than one.
+"""
+
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from queue import SimpleQueue
+from typing import Any, TypeVar
+
+from sqlalchemy import Connection, Engine
+
+from scintra.store import audit
+from scintra.store.audit import Entry, Event, Head, Subject
+from scintra.store.database import begin_writing
+
+R = TypeVar("R")
+
+_LARGEST_GROUP = 64
+
+
+@dataclass
+class Transaction:
+    connection: Connection
+    time: str = field(default_factory=audit.timestamp)
+    entries: list[Entry] = field(default_factory=list)
+
+    def audit(
+        self, event: Event, subject: Subject | None = None, peer: str = "", /, **details: object
+    ) -> None:
+        self.entries.append(Entry(event, subject or Subject(), peer, details))
+
+
+_Pending = tuple[Callable[[Transaction], Any], Future[Any]]
+
+
+class Writer:
+    def __init__(self, engine: Engine) -> None:
+        self._connection = engine.connect()
+        self._queue: SimpleQueue[_Pending | None] = SimpleQueue()
+        self._closing = threading.Lock()
+        self._closed = False
+        self.head: Head | None = None  # of the audit trail, as of this writer's last record
+        self._thread = threading.Thread(target=self._run, name="catalog", daemon=True)
+        self._thread.start()
+
+    def submit(self, change: Callable[[Transaction], R]) -> Future[R]:
+        """The future ends once the change is durable. It may be run twice, so must only write."""
+        future: Future[R] = Future()
+        with self._closing:
+            if self._closed:
+                future.set_exception(OSError("the catalog is closed"))
+            else:
+                self._queue.put((change, future))
+        return future
+
+    def commit(self, change: Callable[[Transaction], R]) -> R:
+        return self.submit(change).result()
+
+    def close(self) -> None:
+        with self._closing:
+            self._closed = True
+            self._queue.put(None)
+        self._thread.join()
+        self._connection.close()
+
+    def _run(self) -> None:
+        while True:
+            group = [self._queue.get()]
+            while len(group) < _LARGEST_GROUP and not self._queue.empty():
+                group.append(self._queue.get())
+            if changes := [pending for pending in group if pending]:
+                self._commit(changes)
+            if None in group:
+                return
+
+    def _commit(self, group: list[_Pending]) -> None:
+        try:
+            results = self._transact(group)
+        except Exception as error:  # noqa: BLE001 - it goes to whoever waits for the change
+            if len(group) == 1:
+                group[0][1].set_exception(error)
+                return
+            for pending in group:  # one bad change must not take the others with it
+                self._commit([pending])
+            return
+        for (_, future), result in zip(group, results, strict=True):
+            future.set_result(result)
+
+    def _transact(self, group: list[_Pending]) -> list[Any]:
+        transaction, head = Transaction(self._connection), self.head
+        with self._connection.begin():
+            begin_writing(self._connection)
+            results = [change(transaction) for change, _ in group]
+            if transaction.entries:
+                head = audit.append(self._connection, transaction.entries, transaction.time)
+        self.head = head
+        return results
