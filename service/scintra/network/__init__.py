@@ -1,0 +1,1 @@
+"""DICOM services offered and called, on pynetdicom."""

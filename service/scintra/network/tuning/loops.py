@@ -1,0 +1,163 @@
+"""An association's two threads, made to sleep until there is work where pynetdicom polls."""
+
+import socket
+import threading
+from contextlib import suppress
+from struct import Struct
+from typing import Any
+
+from pynetdicom.association import Association
+from pynetdicom.dimse_primitives import C_STORE
+from pynetdicom.dul import DULServiceProvider
+from pynetdicom.service_class import StorageServiceClass
+
+from scintra import limits
+from scintra.network.tuning.messages import Messages
+from scintra.network.tuning.wire import Wire
+
+_PDU_HEAD = Struct(">BxI")
+_VALUE_HEAD = Struct(">IB")
+_ASSOCIATE_RQ, _P_DATA = 1, 4
+_CONNECTION_CLOSED, _INVALID_PDU = "Evt17", "Evt19"  # PS3.8 table 9-10
+_IDLE, _TRANSFERRING, _CLOSING = "Sta1", "Sta6", "Sta13"
+_TIMER_SECONDS = 0.5  # how often pynetdicom gets to look at its timers
+
+
+class Reader(DULServiceProvider):
+    """The thread that reads PDUs and runs the state machine."""
+
+    wire: Wire
+    messages: Messages
+
+    def __init__(self, assoc: Association) -> None:
+        super().__init__(assoc)
+        self.daemon = True
+        self._run_loop_delay = 0.0001
+        self._alarm, self._bell = socket.socketpair()
+        self._alarm.setblocking(False)
+        self._bell.setblocking(False)
+        self._buffer = memoryview(bytearray(16 * 1024))
+
+    def run_reactor(self) -> None:
+        try:
+            with suppress(Exception):  # a peer that breaks the protocol ends only its association
+                super().run_reactor()
+        finally:
+            self._kill_thread = True
+            self.messages.discard_spools()
+            self.messages.msg_queue.put((None, None))
+            self.messages.activity.set()
+            for end in (self.wire.connection, self._alarm, self._bell):
+                end.close()
+
+    def send_pdu(self, primitive: Any) -> None:
+        super().send_pdu(primitive)
+        self._ring()
+
+    def kill_dul(self) -> None:
+        super().kill_dul()
+        self._ring()
+
+    def stop_dul(self) -> bool:
+        self._ring()
+        return super().stop_dul()
+
+    def _ring(self) -> None:
+        with suppress(OSError):
+            self._bell.send(b"!")
+
+    def _is_transport_event(self) -> bool:
+        if self.to_user_queue.queue:
+            self.messages.activity.set()
+        if self.state_machine.current_state in (_IDLE, _CLOSING) or not self.wire.is_open:
+            return super()._is_transport_event()
+        while not (self._kill_thread or self.to_provider_queue.queue or self.event_queue.queue):
+            if not self.wire.wait_for_data(_TIMER_SECONDS, self._alarm):
+                with suppress(BlockingIOError):
+                    self._alarm.recv(4096)
+                break
+            self._read_pdu_data()
+            self._idle_timer.restart()
+        return False
+
+    def _read_pdu_data(self) -> None:
+        try:
+            self.wire.read_into(self._buffer[:6])
+            kind, size = _PDU_HEAD.unpack_from(self._buffer)
+            if not 1 <= kind <= 7 or size > limits.PDU_BYTES:
+                self._give_up()
+                return
+            if size + 6 > len(self._buffer):
+                self._buffer = memoryview(bytearray(self._buffer[:6]) + bytes(size))
+            pdu = self._buffer[: size + 6]
+            self.wire.read_into(pdu[6:])
+        except OSError:
+            self.event_queue.put(_CONNECTION_CLOSED)
+            return
+        try:
+            if kind == _P_DATA and self.state_machine.current_state == _TRANSFERRING:
+                self._unpack_values(pdu[6:])
+            else:
+                self._hand_to_state_machine(kind, bytearray(pdu))
+        except Exception:  # noqa: BLE001 - pynetdicom's decoders raise many types
+            self._give_up()
+
+    def _give_up(self) -> None:
+        """Abort, without reading the rest of what the peer claims to be sending."""
+        closing = self.state_machine.current_state == _CLOSING
+        self.event_queue.put(_CONNECTION_CLOSED if closing else _INVALID_PDU)
+
+    def _unpack_values(self, values: memoryview) -> None:
+        while values:
+            size, context_id = _VALUE_HEAD.unpack_from(values)
+            if not 2 <= size <= len(values) - 4:
+                raise ValueError("a value runs past its PDU")
+            self.messages.receive_fragment(context_id, values[5 : 4 + size])
+            values = values[4 + size :]
+
+    def _hand_to_state_machine(self, kind: int, data: bytearray) -> None:
+        if kind == _ASSOCIATE_RQ:
+            for title in (slice(10, 26), slice(26, 42)):  # some cameras pad these with NULs
+                data[title] = data[title].lstrip(b"\0").partition(b"\0")[0].ljust(16)
+        pdu, event = self._decode_pdu(data)
+        self._recv_pdu.put(pdu)
+        self.event_queue.put(event)
+
+
+class Checkpoint(threading.Event):
+    """Where the association's loop pauses. It now also waits there, and serves requests at once."""
+
+    def __init__(self, assoc: Association, messages: Messages) -> None:
+        super().__init__()
+        self._assoc, self._messages = assoc, messages
+        self.set()
+
+    def wait(self, timeout: float | None = None) -> bool:
+        assoc, activity = self._assoc, self._messages.activity
+        while True:
+            activity.clear()
+            super().wait(timeout)
+            context_id, request = self._messages.get_msg()
+            if request:
+                assoc._serve_request(request, context_id)
+                assoc._is_paused = True
+                continue
+            ending = assoc.dul._kill_thread or assoc.dul.to_user_queue.queue
+            if ending or not activity.wait(_TIMER_SECONDS):
+                break
+        return super().wait(timeout)
+
+
+def serve_any_storage_class(assoc: Association) -> None:
+    """pynetdicom picks a service by SOP class, and so would abort on a vendor's private one."""
+    serve = assoc._serve_request
+
+    def serve_request(request: Any, context_id: int) -> None:
+        if not isinstance(request, C_STORE):
+            serve(request, context_id)
+        elif request.is_valid_request and context_id in assoc._accepted_cx:
+            StorageServiceClass(assoc).SCP(request, assoc._accepted_cx[context_id])
+        else:
+            assoc.abort()
+
+    assoc._serve_request = serve_request  # type: ignore[method-assign,assignment]

@@ -1,0 +1,1 @@
+"""The running node: intake, workers and deliveries, wired to the store and the network."""

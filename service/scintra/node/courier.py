@@ -1,0 +1,139 @@
+"""Work through one destination's queue. Each destination has its own, so none holds up another."""
+
+import threading
+import time
+from concurrent.futures import Future
+from functools import partial
+
+import structlog
+
+from scintra.errors import ScintraError
+from scintra.network.client import Outcome, UnreachableError
+from scintra.node.backoff import Setbacks, pause_after
+from scintra.node.destinations import Destination
+from scintra.node.signals import POLL_SECONDS, Signals
+from scintra.store import deliveries
+from scintra.store.catalog import storable
+from scintra.store.deliveries import DeliveryRow
+from scintra.store.schema import DeliveryState
+from scintra.store.store import Store
+from scintra.system.files import is_out_of_space
+from scintra.system.logs import describe_fault
+
+log = structlog.get_logger()
+
+_LINGER_SECONDS = 1.0  # how long an idle association stays open
+
+
+class Courier:
+    def __init__(self, name: str, destination: Destination, store: Store, signals: Signals) -> None:
+        self._name, self._destination, self._store = name, destination, store
+        self._stopping, self._wake = signals.stopping, signals.deliveries[name]
+        self._setbacks = Setbacks()
+        self._outage: str | None = "not yet tried"
+        self._position = 0  # in the queue, so that what keeps failing can't block what follows
+        self._recording: dict[int, Future[None]] = {}
+        self._last_sent = 0.0
+        self._thread = threading.Thread(target=self._run, name=f"courier {name}", daemon=True)
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def stop(self, deadline: float) -> None:
+        self._thread.join(max(deadline - time.monotonic(), 0))
+        self._destination.interrupt()
+        self._thread.join(1)
+
+    def _run(self) -> None:
+        failures = 0
+        while not self._stopping.is_set():
+            try:
+                self._step()
+                failures = 0
+                continue
+            except UnreachableError as error:
+                self._note_outage(str(error))
+            except Exception as error:  # noqa: BLE001 - the thread must outlive a catalog fault
+                log.error("deliveries are held up", to=self._name, fault=describe_fault(error))
+            failures, self._position = failures + 1, 0
+            self._stopping.wait(pause_after(failures))
+        self._destination.rest()
+
+    def _step(self) -> None:
+        self._wake.clear()
+        self._forget_recorded()
+        with self._store.engine.connect() as connection:
+            page = deliveries.waiting_deliveries(connection, self._name, self._position)
+        for delivery in page:
+            self._position = delivery.id
+            if delivery.id in self._recording or not self._setbacks.is_due(delivery.id):
+                continue
+            if self._stopping.is_set() or not self._attempt(delivery, page):
+                return
+        if len(page) < deliveries.PAGE:
+            self._position = 0
+            if time.monotonic() - self._last_sent > _LINGER_SECONDS:
+                self._destination.rest()
+            if not self._stopping.is_set():
+                self._wake.wait(self._setbacks.seconds_to_next(POLL_SECONDS))
+
+    def _forget_recorded(self) -> None:
+        for number, recording in list(self._recording.items()):
+            if recording.done():
+                del self._recording[number]
+                recording.result()
+
+    def _attempt(self, delivery: DeliveryRow, page: list[DeliveryRow]) -> bool:
+        """Try one delivery, and return whether to go on with the page."""
+        outcome = self._deliver(delivery, page)
+        if outcome.verdict == "waiting" and self._stopping.is_set():
+            return False
+        was_failing = self._setbacks.failures_in_a_row > 1
+        if outcome.verdict == "waiting" and self._setbacks.postponed(delivery.id):
+            reason = f"set aside, as it kept failing while others got through: {outcome.reason}"
+            outcome = Outcome("failed", reason, outcome.comment)
+        if outcome.verdict != "waiting":
+            self._setbacks.settled(delivery.id, delivered=outcome.verdict == "delivered")
+        self._record(delivery, outcome)
+        self._note_outage(None)
+        self._last_sent = time.monotonic()
+        if (failures := self._setbacks.failures_in_a_row) > 1:
+            if failures > 4:
+                self._destination.rest()
+            self._stopping.wait(pause_after(failures - 1))
+        elif was_failing:  # the destination is back: start again from the oldest
+            self._position = 0
+            return False
+        return True
+
+    def _deliver(self, delivery: DeliveryRow, page: list[DeliveryRow]) -> Outcome:
+        try:
+            return self._destination.deliver(delivery, page)
+        except UnreachableError:
+            raise
+        except Exception as error:  # noqa: BLE001 - one bad object must not block the queue
+            cause = str(error) if isinstance(error, ScintraError) else describe_fault(error)
+            passing = is_out_of_space(error) or self._stopping.is_set()
+            return Outcome("waiting" if passing else "failed", f"can't read or convert it: {cause}")
+
+    def _record(self, delivery: DeliveryRow, outcome: Outcome) -> None:
+        """Without waiting: after a crash, the worst is that the same bytes are sent again."""
+        reason = outcome.reason
+        if outcome.comment:
+            reason = storable(f"{reason}: {outcome.comment}")
+        state = DeliveryState(outcome.verdict)
+        change = partial(deliveries.record_attempt, delivery=delivery, state=state, reason=reason)
+        self._recording[delivery.id] = self._store.writer.submit(change)
+        if not outcome.reason:
+            log.info("delivered", object=delivery.object_id, to=self._name)
+        elif reason != delivery.reason or state is not DeliveryState.WAITING:
+            log.warning(
+                f"delivery {state}", object=delivery.object_id, to=self._name, reason=outcome.reason
+            )
+
+    def _note_outage(self, reason: str | None) -> None:
+        if reason != self._outage and not self._stopping.is_set():
+            self._outage = reason
+            self._store.writer.submit(lambda t: deliveries.set_outage(t, self._name, reason))
+            if reason:
+                log.warning("destination is down", to=self._name, reason=reason)

@@ -1,0 +1,117 @@
+"""Receive an object: success is answered only once its file, row, record and work are durable."""
+
+import errno
+from collections.abc import Callable
+from functools import partial
+
+import structlog
+
+from scintra.config.model import Config
+from scintra.dicom.reading import read_file
+from scintra.errors import UnreadableError
+from scintra.network.access import Caller
+from scintra.network.server import CANNOT_UNDERSTAND, OUT_OF_RESOURCES, SUCCESS, Answer
+from scintra.network.tuning import Spool
+from scintra.node.plan import matching_rules, read_plan, write_plan
+from scintra.node.signals import Signals
+from scintra.rules.matching import Arrival
+from scintra.store import catalog, deliveries
+from scintra.store.audit import Event, Subject
+from scintra.store.catalog import Description
+from scintra.store.files import NewFile
+from scintra.store.schema import Fate
+from scintra.store.store import Store
+from scintra.store.writer import Transaction
+from scintra.system.logs import describe_fault
+
+log = structlog.get_logger()
+
+UNROUTED = "no rule matches it"
+
+
+class Intake:
+    def __init__(self, config: Callable[[], Config], store: Store, signals: Signals) -> None:
+        self._config, self._store, self._signals = config, store, signals
+
+    def refused(self, caller: Caller, reason: str) -> None:
+        self._record_refusal(Event.ASSOCIATION_REFUSED, caller, reason)
+
+    def open_spool(self) -> NewFile:
+        return self._store.files.receive()
+
+    def store(self, caller: Caller, spool: Spool) -> Answer:
+        assert isinstance(spool, NewFile)
+        try:
+            file = spool.finish()
+            source = read_file(spool.path)
+            arrival = Arrival(source.dataset, caller.called_ae, caller.calling_ae)
+            plan = write_plan(matching_rules(self._config(), arrival), caller.peers)
+            description = Description.of(source, file)
+            number, fate = self._store.writer.commit(partial(_accept, caller, description, plan))
+        except Exception as error:  # noqa: BLE001 - whatever it was, the sender must keep its copy
+            spool.discard()
+            return self._not_stored(caller, error)
+        if fate is Fate.WAITING:
+            self._signals.work.set()
+        self._signals.wake(read_plan(plan).originals_to)
+        log.info("received", object=number, peer=caller.name, bytes=file.size, fate=fate.value)
+        return Answer(SUCCESS)
+
+    def _not_stored(self, caller: Caller, error: Exception) -> Answer:
+        unreadable = isinstance(error, UnreadableError)
+        reason = str(error) if unreadable else describe_fault(error)
+        self._record_refusal(Event.NOT_STORED, caller, reason)
+        hopeless = unreadable or getattr(error, "errno", None) == errno.EFBIG
+        return Answer(CANNOT_UNDERSTAND if hopeless else OUT_OF_RESOURCES, reason)
+
+    def _record_refusal(self, event: Event, caller: Caller, reason: str) -> None:
+        details = _origin(caller) | {"reason": reason}
+        log.warning(event.value.replace("-", " "), **details)
+        recorded = self._store.writer.submit(lambda t: t.audit(event, None, caller.name, **details))
+        if fault := recorded.exception():
+            log.error("a refusal could not be audited", fault=describe_fault(fault))
+
+
+def _origin(caller: Caller) -> dict[str, str]:
+    return {
+        "calling_ae": caller.calling_ae,
+        "called_ae": caller.called_ae,
+        "address": caller.address,
+    }
+
+
+def _accept(
+    caller: Caller, description: Description, stored_plan: str, transaction: Transaction
+) -> tuple[int, Fate]:
+    plan = read_plan(stored_plan)
+    # With a twin, a worker must first tell a repeat from a conflict.
+    twin = catalog.first_with_uid(transaction.connection, description.sop_uid)
+    fate = Fate.WAITING if twin or plan.derives else Fate.DONE if plan.actions else Fate.UNROUTED
+    number = catalog.add_object(
+        transaction,
+        description,
+        peer=caller.name,
+        calling_ae=caller.calling_ae,
+        called_ae=caller.called_ae,
+        plan=stored_plan,
+        fate=fate.value,
+        reason=UNROUTED if fate is Fate.UNROUTED else None,
+        twin_id=twin,
+    )
+    if not twin:  # the original goes on even if its reduction then fails
+        deliveries.queue(transaction, number, plan.originals_to, is_new=True)
+    about = Subject.of(description), caller.name
+    transaction.audit(
+        Event.RECEIVED,
+        *about,
+        object=number,
+        **_origin(caller),
+        sop_class=description.sop_class,
+        series_uid=description.series_uid,
+        syntax=description.syntax,
+        bytes=description.size,
+        sha256=description.sha256,
+    )
+    rules = [action.name for action in plan.actions]
+    transaction.audit(Event.RULE_DECISION, *about, object=number, rules=rules)
+    return number, fate

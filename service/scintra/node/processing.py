@@ -1,0 +1,142 @@
+"""Hand waiting objects to worker processes, oldest first."""
+
+import threading
+import time
+from collections import deque
+from concurrent.futures import Future
+from contextlib import suppress
+from functools import partial
+
+import structlog
+
+from scintra.errors import ScintraError, WorkerDiedError
+from scintra.node import jobs
+from scintra.node.findings import Recorded, record_findings
+from scintra.node.signals import POLL_SECONDS, Signals
+from scintra.store import catalog
+from scintra.store.audit import Event, Subject
+from scintra.store.catalog import ObjectRow
+from scintra.store.schema import Fate
+from scintra.store.store import Store
+from scintra.store.writer import Transaction
+from scintra.system.files import is_out_of_space
+from scintra.system.logs import describe_fault
+from scintra.system.worker import Worker
+
+log = structlog.get_logger()
+
+_MOST_ATTEMPTS = 3
+_PAUSE_SECONDS = 2
+
+
+class Processing:
+    def __init__(self, store: Store, signals: Signals, workers: int) -> None:
+        self._store, self._signals = store, signals
+        self._workers = [Worker() for _ in range(workers)]
+        self._threads = [
+            threading.Thread(target=self._run, args=(worker,), name="worker", daemon=True)
+            for worker in self._workers
+        ]
+        self._taking = threading.Lock()
+        self._ready: deque[ObjectRow] = deque()
+        self._in_hand: set[int] = set()
+
+    def start(self) -> None:
+        for thread in self._threads:
+            thread.start()
+
+    def stop(self, deadline: float) -> None:
+        """Let work in hand finish if it can. What is cut short waits for the next start."""
+        for thread, worker in zip(self._threads, self._workers, strict=True):
+            while self._in_hand and thread.is_alive() and time.monotonic() < deadline:
+                thread.join(0.05)
+            worker.close()
+            thread.join()
+
+    def _run(self, worker: Worker) -> None:
+        with suppress(ScintraError, OSError):
+            worker.call(jobs.warm_up)
+        while not self._signals.stopping.is_set():
+            try:
+                if row := self._take():
+                    self._process(worker, row)
+            except Exception as error:  # noqa: BLE001 - the thread must outlive a catalog fault
+                log.error("work is held up", fault=describe_fault(error))
+                self._signals.stopping.wait(_PAUSE_SECONDS)
+
+    def _take(self) -> ObjectRow | None:
+        with self._taking:  # one idle thread watches for work, and the others queue behind it
+            if not self._ready and not self._signals.stopping.is_set():
+                self._signals.work.clear()
+                self._refill()
+                if not self._ready:
+                    self._signals.work.wait(POLL_SECONDS)
+                    self._signals.work.clear()
+                    self._refill()
+            if not self._ready or self._signals.stopping.is_set():
+                return None
+            self._in_hand.add(self._ready[0].id)
+            return self._ready.popleft()
+
+    def _refill(self) -> None:
+        taken, after = set(self._in_hand), 0  # copied first: a row may be finished as we read
+        with self._store.engine.connect() as connection:
+            while not self._ready and (rows := catalog.waiting_objects(connection, after)):
+                self._ready.extend(row for row in rows if row.id not in taken)
+                if len(rows) < catalog.PAGE:
+                    return
+                after = rows[-1].id
+
+    def _process(self, worker: Worker, row: ObjectRow) -> None:
+        try:
+            source = row
+            if row.twin_id:
+                with self._store.engine.connect() as connection:
+                    source = catalog.get_object(connection, row.twin_id)
+            twin_file = source.file if row.twin_id else None
+            findings = worker.call(jobs.process, self._store.files, row.file, twin_file, row.plan)
+        except Exception as error:  # noqa: BLE001 - it becomes the object's visible fate
+            try:
+                if not self._signals.stopping.is_set():
+                    self._setback(row, error)
+            finally:
+                self._in_hand.discard(row.id)
+            return
+        # The worker takes its next object while this is committed.
+        recording = self._store.writer.submit(partial(record_findings, row, source, findings))
+        recording.add_done_callback(partial(self._recorded, row, findings))
+
+    def _recorded(self, row: ObjectRow, findings: jobs.Findings, done: Future[Recorded]) -> None:
+        if fault := done.exception():
+            log.error("results could not be recorded", object=row.id, fault=describe_fault(fault))
+            spare = [made.description.file for made in findings.made]
+            retry = threading.Timer(_PAUSE_SECONDS, self._in_hand.discard, [row.id])
+            retry.daemon = True
+            retry.start()
+        else:
+            recorded, spare = done.result(), done.result().spare_files
+            self._in_hand.discard(row.id)
+            self._signals.wake(recorded.destinations)
+            if recorded.fate is Fate.DONE:
+                log.info("done", object=row.id, results=len(findings.made))
+            else:
+                log.warning(recorded.fate.value, object=row.id, reason=recorded.reason)
+        for key in spare:
+            self._store.files.delete(key)
+
+    def _setback(self, row: ObjectRow, error: Exception) -> None:
+        """A full disk is no fault of the object's, so it waits for as long as that takes."""
+        reason = str(error) if isinstance(error, ScintraError) else describe_fault(error)
+        attempts = row.attempts + (not is_out_of_space(error))
+        fate = Fate.FAILED if attempts >= _MOST_ATTEMPTS else Fate.WAITING
+
+        def record(transaction: Transaction) -> None:
+            catalog.set_fate(transaction, row.id, fate, reason, attempts)
+            if fate is Fate.FAILED:
+                transaction.audit(Event.FAILED, Subject.of(row), object=row.id, reason=reason)
+
+        if (fate, reason, attempts) != (row.fate, row.reason, row.attempts):
+            log.error("could not be processed", object=row.id, fate=fate.value, reason=reason)
+            self._store.writer.commit(record)
+        if not isinstance(error, WorkerDiedError):
+            self._signals.stopping.wait(_PAUSE_SECONDS if is_out_of_space(error) else 0.1)
