@@ -23,16 +23,16 @@ def as_counts(values: ArrayLike) -> Counts:
     return counts
 
 
-def flat_words(counts: Counts) -> Counts:
+def flat_words(counts: Counts) -> NDArray[Any]:
     """The values in reading order as uint16 if they fit, else as uint64; a view if possible."""
     if counts.dtype == np.int16:
         counts = counts.view(np.uint16)
     wide = counts.itemsize > 2 and counts.max(initial=0) > 0xFFFF
-    words: Counts = np.ascontiguousarray(counts, np.uint64 if wide else np.uint16).reshape(-1)
-    return read_only(words)
+    dtype: type[np.integer[Any]] = np.uint64 if wide else np.uint16
+    return read_only(np.ascontiguousarray(counts, dtype).reshape(-1))
 
 
-def read_only(counts: Counts) -> Counts:
+def read_only(counts: Counts) -> NDArray[Any]:
     """A view that can't be written to, so that a kernel is compiled once for every caller."""
     view = counts.view()
     view.flags.writeable = False

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from scintra.errors import RefusedError
-from scintra.thinning import DrawMode
+from scintra.thinning import DrawMode, check_fractions
 from scintra.thinning.counts import Counts, as_counts, fingerprint, flat_words, read_only
 from scintra.thinning.kernels import draw_large, draw_small
 from scintra.thinning.tables import high_table, low_table
@@ -70,18 +70,6 @@ def thin_several(
             del part
 
 
-def check_fractions(fractions: Sequence[float], draw: DrawMode) -> None:
-    if draw not in ("independent", "nested", "split"):
-        raise RefusedError(f"draw must be independent, nested or split, not {draw!r}")
-    if draw == "nested" and list(fractions) != sorted(fractions, reverse=True):
-        raise RefusedError("nested fractions must run from the largest to the smallest")
-    if draw == "split" and math.fsum(fractions) > 1 + 1e-9:
-        raise RefusedError(
-            f"a split can't give out {math.fsum(fractions):.1%} of the counts: "
-            "its parts must add up to 100% or less"
-        )
-
-
 def _share(fraction: float, pool: float) -> float:
     """The probability that takes `fraction` of the source from a pool that holds `pool` of it."""
     return 1.0 if fraction >= pool * (1 - 1e-9) else fraction / pool
@@ -90,7 +78,7 @@ def _share(fraction: float, pool: float) -> float:
 def _as_fractions(fraction: ArrayLike) -> NDArray[np.float64]:
     fractions = np.asarray(fraction, dtype=np.float64)
     if not ((fractions >= 0) & (fractions <= 1)).all():
-        raise RefusedError(f"a fraction must be from 0 to 1, such as 0.5 for half; got {fraction}")
+        raise RefusedError(f"a fraction must be from 0 to 1, such as 0.5 for half; got {fractions}")
     return fractions
 
 
@@ -99,7 +87,7 @@ def _draw(counts: Counts, p: float, stream: str) -> Counts:
         return counts.copy() if p else np.zeros_like(counts)
     words = flat_words(counts)
     # With the counts in the key, two scans, or a scan thinned twice, never share random words.
-    name = f"{stream} {float(p).hex()} {fingerprint(words)}"
+    name = f"{stream} {float.hex(float(p))} {fingerprint(words)}"
     keys = np.frombuffer(hashlib.blake2b(name.encode(), digest_size=24).digest(), "<u8")
     small = read_only(words.astype(np.uint16, copy=False))
     rows = 1 << (int(small.max(initial=0)) >> 8).bit_length()

@@ -1,0 +1,62 @@
+"""The `scintra` command. Each command imports what it needs as it runs, so all start fast."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from scintra.cli import audit, check, demo, explain, init, reduce, retry, serve, status
+from scintra.cli.output import complain
+from scintra.errors import ScintraError, UsageError
+from scintra.version import __version__
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (
+    demo.demo,
+    init.init,
+    check.check,
+    explain.explain,
+    serve.serve,
+    status.status,
+    retry.retry,
+    audit.audit,
+    reduce.reduce,
+):
+    app.command()(command)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"scintra {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _scintra(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Simulate nuclear-medicine scans made with less activity or less time.
+
+    For service evaluation and research; not a certified medical device. Start with `scintra demo`.
+    """
+    from scintra.system.logs import silence_libraries
+
+    silence_libraries()
+
+
+def main() -> None:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads only slow the start
+    try:
+        app(prog_name="scintra")
+    except (ScintraError, OSError) as error:
+        complain(str(error))
+        sys.exit(2 if isinstance(error, UsageError) else 1)

@@ -1,0 +1,111 @@
+"""`scintra audit`"""
+
+import csv
+import json
+import re
+import sys
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from scintra.cli.options import AsJson, ConfigFile
+from scintra.cli.output import counted, local_time, print_json, say, spreadsheet_cell
+from scintra.errors import UsageError
+
+if TYPE_CHECKING:
+    from sqlalchemy import Connection
+
+Records = Iterable[dict[str, Any]]
+
+
+def audit(
+    config_file: ConfigFile = None,
+    patient: Annotated[str | None, typer.Option(help="A patient ID, or part of a name.")] = None,
+    uid: Annotated[str | None, typer.Option(help="A study, series or instance UID.")] = None,
+    event: Annotated[list[str] | None, typer.Option(help="Such as derived; repeatable.")] = None,
+    peer: Annotated[str | None, typer.Option(help="A peer's name in the config.")] = None,
+    since: Annotated[str | None, typer.Option(help="2026-01-31, or 2026-01-31T08:00.")] = None,
+    until: Annotated[str | None, typer.Option(help="Likewise; a date includes its day.")] = None,
+    as_json: AsJson = False,
+    as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
+    verify: Annotated[bool, typer.Option("--verify", help="Check the hash chain.")] = False,
+    head: Annotated[
+        str | None, typer.Option(help="An audit head from the log, which the chain must hold.")
+    ] = None,
+) -> None:
+    """Search, export or verify the audit trail."""
+    from scintra.config.loading import load_config
+    from scintra.config.values import suggestion
+    from scintra.store import audit as trail
+    from scintra.store.store import Store
+
+    if as_json and as_csv:
+        raise UsageError("choose one of --json and --csv")
+    events = [name.strip().lower() for name in event or ()]
+    for name in set(events) - set(trail.Event):
+        raise UsageError(f"there is no event {name!r}; {suggestion(name, map(str, trail.Event))}")
+    wanted = trail.Search(patient, uid, events, peer, _moment(since), _moment(until, end=True))
+    with Store(load_config(config_file).node) as store, store.engine.connect() as connection:
+        if verify or head:
+            _verify(connection, head, as_json)
+        elif as_csv:
+            _print_csv(trail.COLUMNS, trail.search(connection, wanted))
+        else:
+            (_print_array if as_json else _print_lines)(trail.search(connection, wanted))
+
+
+def _moment(written: str | None, *, end: bool = False) -> datetime | None:
+    if written is None:
+        return None
+    try:
+        moment = datetime.fromisoformat(written.strip()).astimezone()
+        return moment + timedelta(days=end and len(written.strip()) <= len("2026-01-31"))
+    except (ValueError, OverflowError):
+        raise UsageError(f"write {written!r} in the form 2026-01-31 or 2026-01-31T08:00") from None
+
+
+def _verify(connection: "Connection", logged: str | None, as_json: bool) -> None:
+    from scintra.store.audit import Head, verify
+
+    match = re.fullmatch(r"(\d+):([0-9a-f]{64})", (logged or "").strip().lower())
+    if logged and not match:
+        raise UsageError("--head takes NUMBER:HASH, as in the log's `audit head` lines")
+    head, fault = verify(connection, Head(int(match[1]), match[2]) if match else None)
+    if as_json:
+        print_json({"intact": not fault, "records": head.number, "head": str(head), "fault": fault})
+    elif fault:
+        say(f"The audit trail is broken: {fault}.")
+    else:
+        say(f"The audit trail is intact: {counted(head.number, 'record')}, with the head {head}")
+    if fault:
+        raise typer.Exit(1)
+
+
+def _print_lines(records: Records) -> None:
+    for record in records:
+        patient = f"{record['patient_name']} {record['patient_id']}".strip()
+        details = (
+            f"{key}={json.dumps(value, ensure_ascii=False)}"
+            for key, value in record["details"].items()
+            if not key.endswith(("sha256", "uid", "recipe", "sop_class", "syntax"))
+        )
+        start = f"{record['number']:>6}  {local_time(record['time'])}  {record['event']:<19}"
+        say("  ".join(filter(None, [start, record["peer"], patient, " ".join(details)])))
+
+
+def _print_array(records: Records) -> None:
+    """One record at a time, since years of them need not fit in memory."""
+    print("[", end="")
+    for index, record in enumerate(records):
+        print("," if index else "", json.dumps(record), sep="\n", end="")
+    print("\n]")
+
+
+def _print_csv(columns: list[str], records: Records) -> None:
+    writer = csv.writer(sys.stdout)
+    writer.writerow(columns)
+    for record in records:
+        record["details"] = json.dumps(record["details"], ensure_ascii=False)
+        writer.writerow(spreadsheet_cell(record[column]) for column in columns)

@@ -1,0 +1,67 @@
+"""Run a recipe over files, with a progress bar and a closing summary."""
+
+import sys
+from collections import Counter, defaultdict
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, get_args
+
+import typer
+
+from scintra.batch.report import Outcome, Report
+from scintra.batch.run import run_batch
+from scintra.batch.tree import list_tasks
+from scintra.cli.output import counted, print_json, print_table, say
+from scintra.config.recipe import Recipe
+from scintra.system.worker import usable_cores
+
+
+def run_and_report(
+    source: Path, out: Path, recipe: Recipe, jobs: int | None, as_json: bool
+) -> None:
+    tasks = list_tasks(source, out)
+    running = run_batch(tasks, recipe, jobs or usable_cores())
+    if sys.stderr.isatty():
+        from rich.console import Console
+        from rich.progress import track
+
+        console = Console(stderr=True)
+        running = iter(track(running, "Working", len(tasks), console=console, transient=True))
+    reports = list(running)
+    totals = Counter(report.outcome for report in reports)
+    summary = {outcome: totals[outcome] for outcome in get_args(Outcome)}
+    if as_json:
+        print_json({"summary": summary, "files": list(map(asdict, reports))})
+    else:
+        _show(reports, summary, out)
+    if totals["refused"] or totals["failed"]:
+        raise typer.Exit(1)
+
+
+def _show(reports: list[Report], summary: dict[str, int], out: Path) -> None:
+    for report in reports:
+        if report.reason:
+            say(f"{report.outcome}: {report.file}: {report.reason}")
+    if any(report.reason for report in reports):
+        say()
+    results = [result for report in reports for result in report.results]
+    series: defaultdict[str, list[Any]] = defaultdict(list)
+    for result in results:
+        if result.facts:
+            series[result.label].append(result.facts)
+    if series:
+        rows = (
+            (
+                label,
+                len(made),
+                *(sum(f[key] for f in made) for key in ("counts_before", "counts_after")),
+            )
+            for label, made in series.items()
+        )
+        print_table(("Result", "Files", "Counts before", "Counts after"), rows)
+        say()
+    outcomes = ", ".join(f"{count:,} {outcome}" for outcome, count in summary.items() if count)
+    say(f"{counted(len(reports), 'file')}: {outcomes or 'nothing to do'}.")
+    if results:
+        there = sum(result.already_there for result in results)
+        say(f"Results are in {out}" + (f"; {there:,} were there already." if there else "."))

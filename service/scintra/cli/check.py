@@ -1,0 +1,40 @@
+"""`scintra check`"""
+
+from typing import Annotated
+
+import typer
+
+from scintra.cli.options import ConfigFile
+from scintra.cli.output import counted, say
+
+
+def check(
+    config_file: ConfigFile = None,
+    echo: Annotated[bool, typer.Option("--echo", help="C-ECHO each peer with a port.")] = False,
+) -> None:
+    """Validate the config, and optionally test the peers."""
+    from scintra.config.loading import load_config
+
+    config = load_config(config_file)
+    node = config.node
+    peers, rules = counted(len(config.peers), "peer"), counted(len(config.rules), "rule")
+    say(f"The config is valid: {peers}, {rules}.")
+    say(f"The node listens on {node.host}:{node.port} as {', '.join(config.called_titles)}.")
+    if not echo:
+        return
+    from concurrent.futures import ThreadPoolExecutor
+
+    from scintra.network.client import Client
+
+    with ThreadPoolExecutor(16) as threads:
+        echoes = {
+            name: threads.submit(Client(node, peer).echo)
+            for name, peer in config.peers.items()
+            if peer.port
+        }
+        for name, answer in echoes.items():
+            say(f"{name}: {answer.exception() or 'answered the echo'}")
+    if not echoes:
+        say("No peer has a port, so there is none to echo.")
+    if any(answer.exception() for answer in echoes.values()):
+        raise typer.Exit(1)

@@ -1,0 +1,72 @@
+"""`scintra status`"""
+
+from typing import Annotated, Any
+
+import typer
+
+from scintra.cli.options import AsJson, ConfigFile
+from scintra.cli.output import counted, local_time, print_json, print_table, say
+
+
+def status(
+    config_file: ConfigFile = None,
+    as_json: AsJson = False,
+    limit: Annotated[int, typer.Option(min=0, help="The most problems to list.")] = 50,
+) -> None:
+    """Show each object's fate, the queues, and what went wrong."""
+    from scintra.config.loading import load_config
+    from scintra.store.status import read_status
+    from scintra.store.store import Store
+
+    config = load_config(config_file)
+    with Store(config.node) as store, store.engine.connect() as connection:
+        found = read_status(connection, config.destinations, limit)
+        found = {"running": store.node_is_running(), **found}
+    if as_json:
+        print_json(found)
+    else:
+        _show(found)
+
+
+def _show(found: dict[str, Any]) -> None:
+    fates = ", ".join(f"{count:,} {fate}" for fate, count in found["objects"].items() if count)
+    say(f"The node is {'running' if found['running'] else 'not running'}.")
+    say(f"Objects: {fates or 'none yet'}. {counted(found['results'], 'result')} made.")
+    queues = [{"name": name, **queue} for name, queue in found["destinations"].items()]
+    for rows, columns in (
+        (
+            queues,
+            (
+                "name:Destination",
+                "waiting",
+                "delivered",
+                "failed",
+                "oldest:Waiting since",
+                "problem",
+            ),
+        ),
+        (
+            found["object_problems"],
+            ("id:Object", "created:Received", "peer:From", "called_ae:To", "fate", "reason"),
+        ),
+        (
+            found["delivery_problems"],
+            ("object_id:Object", "destination", "state", "attempts", "reason"),
+        ),
+    ):
+        if rows:
+            named = [column.partition(":") for column in columns]
+            say()
+            print_table(
+                [heading or key.capitalize() for key, _, heading in named],
+                ([_cell(key, row[key]) for key, _, _ in named] for row in rows),
+            )
+    if found["objects"]["failed"] or found["deliveries"]["failed"]:
+        say()
+        say("Once the cause is put right, `scintra retry` queues what failed again.")
+
+
+def _cell(key: str, value: Any) -> object:
+    if key in ("id", "object_id"):
+        return str(value)
+    return local_time(value) if value and key in ("oldest", "created") else value
