@@ -111,8 +111,8 @@ def left_ventricle(volume: float) -> Shapes:
 
 
 def other_chambers(volume: float) -> Shapes:
-    right = ellipsoid((-18, -62, 452), np.array([22, 27, 40]) * np.cbrt(volume), axis=_HEART_AXIS)
-    return right + ellipsoid((-18, 5, 398), np.array([34, 24, 22]) * np.cbrt(1.6 - 0.6 * volume))
+    right = ellipsoid((-8, -62, 452), np.array([22, 27, 40]) * np.cbrt(volume), axis=_HEART_AXIS)
+    return right + ellipsoid((-18, -5, 375), np.array([34, 24, 22]) * np.cbrt(1.6 - 0.6 * volume))
 
 
 def myocardium(volume: float) -> Shapes:

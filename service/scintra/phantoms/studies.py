@@ -89,7 +89,7 @@ def gated() -> Study:
     still += anatomy.spleen() * 0.5 + anatomy.liver() * 0.15
     volumes = [anatomy.ventricle_volume(gate / 16, EJECTION_FRACTION) for gate in range(16)]
     frames = [
-        BLOOD_POOL_CAMERA.view(still + anatomy.left_ventricle(v) + anatomy.other_chambers(v), 45)
+        BLOOD_POOL_CAMERA.view(still + anatomy.left_ventricle(v) + anatomy.other_chambers(v), 40)
         for v in volumes
     ]
     expected = _with_total(frames, 3e6, 1, 1, 1, 16)

@@ -1,0 +1,1 @@
+"""Run one with `python -m benchmarks.NAME`. Each prints a Markdown table."""

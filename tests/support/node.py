@@ -1,0 +1,95 @@
+"""`scintra serve` as a real process."""
+
+import json
+import signal
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+
+import yaml
+
+from tests.support.tools import free_port, scintra, wait_for
+
+HALF = {"name": "half", "when": {"called_ae": "HALF"}, "thin": {"fractions": [0.5]}}
+
+
+def peer(title, port=None, may=("store",), **more):
+    entry = {"ae_title": title, "host": "127.0.0.1", "may": list(may), **more}
+    return entry | ({"port": port} if port else {})
+
+
+class RunningNode:
+    """By default CAM1 may store, and what it sends to HALF goes, halved, to `pacs_port`."""
+
+    def __init__(self, folder, pacs_port=None, *, node=None, peers=None, rules=None, **sections):
+        self.folder, self.port, self.pacs_port = folder, free_port(), pacs_port or free_port()
+        self.config, self.data = folder / "scintra.yaml", folder / "data"
+        self.log, self.process = folder / "node.log", None
+        self.settings = {
+            "node": {"port": self.port, "data_dir": "data", "workers": 1, **(node or {})},
+            "peers": {"camera": peer("CAM1"), "pacs": peer("PACS", self.pacs_port), **(peers or {})},
+            "rules": [HALF | {"send_to": ["pacs"]}] if rules is None else rules,
+            **sections,
+        }
+        folder.mkdir(exist_ok=True)
+        self.write_config()
+
+    def __enter__(self):
+        return self.start()
+
+    def __exit__(self, *_):
+        if self.process.poll() is None:
+            self.stop()
+
+    def write_config(self):
+        self.config.write_text(yaml.safe_dump(self.settings))
+
+    def start(self, launcher=("-m", "scintra"), **options):
+        starts = len(self.logged("listening"))
+        with self.log.open("a") as log:
+            command = [sys.executable, *launcher, "serve", "-c", self.config]
+            self.process = subprocess.Popen(command, stdout=log, stderr=log, **options)
+        wait_for(lambda: len(self.logged("listening")) > starts or self.process.poll() is not None)
+        assert self.process.poll() is None, self.log.read_text()
+        return self
+
+    def stop(self, how=signal.SIGTERM):
+        self.process.send_signal(how)
+        return self.process.wait(30)
+
+    def logged(self, event):
+        lines = self.log.read_text().split("\n")[:-1] if self.log.exists() else []
+        return [json.loads(line) for line in lines if f'"event": "{event}"' in line]
+
+    def command(self, *arguments, **options):
+        return scintra(*arguments, "-c", self.config, **options)
+
+    def status(self):
+        return json.loads(self.command("status", "--json").stdout)
+
+    def audit(self, *arguments):
+        return json.loads(self.command("audit", "--json", *arguments).stdout)
+
+    def sql(self, query, *values):
+        with closing(sqlite3.connect(self.data / "catalog.sqlite", timeout=30)) as catalog, catalog:
+            return catalog.execute(query, values).fetchall()
+
+    def fates(self):
+        return self.column("fate FROM objects WHERE source_id IS NULL ORDER BY id")
+
+    def delivery_states(self):
+        return self.column("state FROM deliveries ORDER BY id")
+
+    def column(self, query):
+        return [value for (value,) in self.sql(f"SELECT {query}")]
+
+    def files(self):
+        return list((self.data / "objects").rglob("*.dcm"))
+
+    def wait_until_idle(self, seconds=90):
+        busy = (
+            "EXISTS (SELECT 1 FROM objects WHERE fate = 'waiting')"
+            " OR EXISTS (SELECT 1 FROM deliveries WHERE state = 'waiting')"
+        )
+        wait_for(lambda: not self.column(busy)[0], seconds)

@@ -1,0 +1,80 @@
+"""Find outside programs and data, and wait on conditions."""
+
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+DATA = ROOT.parent / "shared" / "data"
+
+
+def missing(what):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is not available")
+
+
+def program(name):
+    """pynetdicom installs scripts with DCMTK's names, so Python's own folders are passed over."""
+    folders = [*os.environ["PATH"].split(os.pathsep), "/usr/sbin"]
+    for folder in folders:
+        if (path := shutil.which(name, path=folder)) and not is_script(path):
+            return path
+    return missing(name)
+
+
+def is_script(path):
+    with Path(path).open("rb") as file:
+        return file.read(2) == b"#!"
+
+
+def real_files(kind):
+    return sorted((DATA / kind).iterdir()) if DATA.is_dir() else missing("../shared/data")
+
+
+def real_file(name):
+    return DATA / name if DATA.is_dir() else missing("../shared/data")
+
+
+def free_port():
+    """Below the range that the kernel hands out, so that no outgoing connection can take it."""
+    while True:
+        port = 10_000 + int.from_bytes(os.urandom(2)) % 20_000
+        with socket.socket() as probe:
+            try:
+                probe.bind(("127.0.0.1", port))
+            except OSError:
+                continue
+        return port
+
+
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def wait_for(condition, seconds=90, every=0.02):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"still not true after {seconds} s"
+        time.sleep(every)
+    return result
+
+
+def run(*command, **options):
+    return subprocess.run(
+        list(map(str, command)),
+        capture_output=True,
+        text=True,
+        errors="replace",
+        timeout=600,
+        **options,
+    )
+
+
+def scintra(*arguments, **options):
+    return run(sys.executable, "-m", "scintra", *arguments, **options)
