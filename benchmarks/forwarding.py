@@ -100,7 +100,14 @@ def row(peers: str, size: str) -> list[str]:
     env = QUICK if peers == "quick" else STOCK
     ours, theirs, plain = (
         # Slow combinations get fewer objects, so that every round takes a second or more.
-        rate(relay, name, count if label == "Scintra" or (label, peers) == ("Orthanc", "quick") else max(count // 8, 10), env)
+        rate(
+            relay,
+            name,
+            count
+            if label == "Scintra" or (label, peers) == ("Orthanc", "quick")
+            else max(count // 8, 10),
+            env,
+        )
         for label, relay in RELAYS.items()
     )
     rates = (f"{value:.0f}" if value > 20 else f"{value:.1f}" for value in (ours, theirs, plain))
@@ -108,7 +115,15 @@ def row(peers: str, size: str) -> list[str]:
 
 
 def main() -> None:
-    headings = ("peers", "object", "Scintra", "Orthanc", "plain script", "over Orthanc", "over plain")
+    headings = (
+        "peers",
+        "object",
+        "Scintra",
+        "Orthanc",
+        "plain script",
+        "over Orthanc",
+        "over plain",
+    )
     rows = (row(peers, size) for peers in sys.argv[1:] or ("quick", "stock") for size in SIZES)
     print_table("Objects a second", headings, rows)
 

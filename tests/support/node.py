@@ -28,7 +28,11 @@ class RunningNode:
         self.log, self.process = folder / "node.log", None
         self.settings = {
             "node": {"port": self.port, "data_dir": "data", "workers": 1, **(node or {})},
-            "peers": {"camera": peer("CAM1"), "pacs": peer("PACS", self.pacs_port), **(peers or {})},
+            "peers": {
+                "camera": peer("CAM1"),
+                "pacs": peer("PACS", self.pacs_port),
+                **(peers or {}),
+            },
             "rules": [HALF | {"send_to": ["pacs"]}] if rules is None else rules,
             **sections,
         }

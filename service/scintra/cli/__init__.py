@@ -1,5 +1,6 @@
 """The `scintra` command. Each command imports what it needs as it runs, so all start fast."""
 
+import io
 import os
 import sys
 from typing import Annotated
@@ -55,6 +56,8 @@ def _scintra(
 
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads only slow the start
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # names come in any script
     try:
         app(prog_name="scintra")
     except (ScintraError, OSError) as error:

@@ -91,6 +91,8 @@ def read_document(source: bytes, name: str) -> Document:
 
 def _explain(error: yaml.YAMLError, source: bytes, name: str) -> str:
     hint = next((f"; {fix}" for sign, fix in _HINTS.items() if sign in str(error)), "")
+    if "\N{NO-BREAK SPACE}".encode() in source:
+        hint = "; the file has no-break spaces, as web pages do: replace them with plain ones"
     if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
         return f"{name}:{error.problem_mark.line + 1}: this is not YAML: {error.problem}{hint}"
     line = source[: getattr(error, "position", 0)].count(b"\n") + 1

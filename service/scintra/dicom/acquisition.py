@@ -141,13 +141,13 @@ def _check_pixels(dataset: Dataset, counts: Counts, tally: Tally, noise: Dispers
             f"it is too smooth for raw counts ({measured}): it was filtered, scaled down "
             "or compressed with loss"
         )
-    if noise.overall > 3 and noise.dim_half > 1.6:
-        raise RefusedError(
-            f"it is too noisy for raw counts ({measured}): it was scaled up or corrected"
-        )
     recorded = integer(dataset, "CountsAccumulated") or 0
     if noise.overall > 1.3 and recorded > 1.25 * tally.total:
         raise RefusedError(
             f"counts were subtracted from it, as in scatter correction: the camera recorded "
             f"{recorded:,} but the pixels hold {tally.total:,}, and {measured}"
+        )
+    if noise.overall > 3 and noise.dim_half > 1.6:
+        raise RefusedError(
+            f"it is too noisy for raw counts ({measured}): it was scaled up or corrected"
         )

@@ -13,7 +13,7 @@ class Caller:
     calling_ae: str
     called_ae: str
     address: str
-    peers: tuple[str, ...] = ()  # the entries that it matches, those with its own title first
+    peers: tuple[str, ...] = ()  # the entries that stand for it, the best match first
     rights: frozenset[Right] = frozenset()
 
     @property
@@ -32,7 +32,9 @@ def identify(config: Config, calling_ae: str, called_ae: str, address: str) -> C
     entries = entries_titled(config, calling_ae).items()
     found = {name: peer for name, peer in entries if peer.host and _is_at(peer.host, address)}
     rights = frozenset(right for peer in found.values() for right in peer.may)
-    return Caller(calling_ae, called_ae, address, tuple(found), rights)
+    # An archive may call from one address and listen on another, under one title.
+    aliases = (name for name, peer in entries if found and peer.ae_title != ANY_TITLE)
+    return Caller(calling_ae, called_ae, address, tuple(dict.fromkeys([*found, *aliases])), rights)
 
 
 def why_unknown(config: Config, caller: Caller) -> str:

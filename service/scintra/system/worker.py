@@ -41,6 +41,7 @@ class Worker:
             pipe.send((job, args, kwargs))
             if not pipe.poll(limits.JOB_SECONDS):
                 process.kill()
+                process.join()
                 raise WorkerDiedError(f"it was still not done after {limits.JOB_SECONDS} s")
             succeeded, result = pipe.recv()
         except (EOFError, OSError):

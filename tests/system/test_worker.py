@@ -1,0 +1,35 @@
+import os
+import signal
+
+import pytest
+
+from scintra import limits
+from scintra.errors import WorkerDiedError, WorkerFaultError
+from scintra.system.worker import Worker
+
+
+@pytest.fixture
+def worker():
+    running = Worker()
+    yield running
+    running.close()
+
+
+def test_a_crash_ends_only_its_own_job(worker):
+    with pytest.raises(WorkerDiedError, match="Abort"):
+        worker.call(os.abort)
+    assert worker.call(abs, -1) == 1
+
+
+def test_a_job_that_hangs_is_ended(worker, monkeypatch):
+    monkeypatch.setattr(limits, "JOB_SECONDS", 0.2)
+    with pytest.raises(WorkerDiedError, match="still not done"):
+        worker.call(signal.pause)
+    monkeypatch.undo()
+    assert worker.call(abs, -1) == 1
+
+
+def test_an_unforeseen_error_does_not_quote_its_data(worker):
+    with pytest.raises(WorkerFaultError, match="ValueError") as caught:
+        worker.call(int, "Secret^Name")
+    assert "Secret" not in str(caught.value)
