@@ -18,6 +18,7 @@ lint: $(READY)
 	$(BIN)/lint-imports
 
 benchmarks: $(READY)
+	$(BIN)/python -m pip install --quiet bm3d
 	$(BIN)/python -m benchmarks
 
 # Works out requirements.txt again, keeping each pin that still fits. Needs uv.

@@ -31,7 +31,7 @@ def reduce_file(task: Task, recipe: Recipe) -> Report:
         if "DirectoryRecordSequence" in source.dataset:
             return Report(task.name, "skipped", "a DICOMDIR would not describe the new files")
         written = []
-        for result in apply_recipe(source, recipe):
+        for result in apply_recipe(source, recipe, take_thinned=True):
             if result.unchanged:
                 return _copy(task)
             target = _tagged(task.target, result.file_tag or "sim")

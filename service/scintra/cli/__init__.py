@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from scintra.cli import audit, check, demo, explain, init, reduce, retry, serve, status
+from scintra.cli import audit, check, demo, denoise, explain, init, reduce, retry, serve, status
 from scintra.cli.output import complain
 from scintra.errors import ScintraError, UsageError
 from scintra.version import __version__
@@ -29,6 +29,7 @@ for command in (
     retry.retry,
     audit.audit,
     reduce.reduce,
+    denoise.denoise,
 ):
     app.command()(command)
 

@@ -1,9 +1,11 @@
 """Options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, get_args
 
 import typer
+
+from scintra.denoising import Method
 
 ConfigFile = Annotated[
     Path | None,
@@ -12,3 +14,12 @@ ConfigFile = Annotated[
     ),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else.")]
+Source = Annotated[Path, typer.Argument(metavar="IN", help="A DICOM file, or a folder tree.")]
+Out = Annotated[Path, typer.Argument(metavar="OUT", help="The folder for the results.")]
+SameStudy = Annotated[
+    bool, typer.Option("--same-study", help="Keep results in the source's study.")
+]
+Label = Annotated[str, typer.Option(help="The word that leads each description.")]
+Jobs = Annotated[int | None, typer.Option(min=1, help="Processes. Default: one for each core.")]
+
+METHODS = f"{', '.join(get_args(Method))}."

@@ -1,17 +1,16 @@
 """`scintra reduce`"""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from scintra.cli.options import AsJson
+from scintra.cli.options import METHODS, AsJson, Jobs, Label, Out, SameStudy, Source
 from scintra.errors import UsageError
 
 
 def reduce(
-    source: Annotated[Path, typer.Argument(metavar="IN", help="A DICOM file, or a folder tree.")],
-    out: Annotated[Path, typer.Argument(metavar="OUT", help="The folder for the results.")],
+    source: Source,
+    out: Out,
     fraction: Annotated[
         list[str] | None,
         typer.Option("--fraction", "-f", help="The share to keep, as 0.5 or 50%; repeatable."),
@@ -23,11 +22,12 @@ def reduce(
     replicates: Annotated[int, typer.Option(help="Independent draws of each.")] = 1,
     seed: Annotated[int, typer.Option(help="The same seed gives the same results.")] = 0,
     simulate: Annotated[str, typer.Option(help="What was less: activity or time.")] = "activity",
-    same_study: Annotated[
-        bool, typer.Option("--same-study", help="Keep the results in the source's study.")
-    ] = False,
-    label: Annotated[str, typer.Option(help="The word that leads each description.")] = "SIM",
-    jobs: Annotated[int | None, typer.Option(min=1, help="Default: one for each core.")] = None,
+    denoise: Annotated[
+        str | None, typer.Option(metavar="METHOD", help=f"Also denoise each result: {METHODS}")
+    ] = None,
+    same_study: SameStudy = False,
+    label: Label = "SIM",
+    jobs: Jobs = None,
     as_json: AsJson = False,
 ) -> None:
     """Thin the counts of a file, or of each NM scan in a folder tree."""
@@ -44,6 +44,5 @@ def reduce(
         "seed": seed,
         "simulate": simulate,
     }
-    study = "same" if same_study else "simulation"
-    recipe = make_recipe(UsageError, thin=thin, study=study, label=label)
+    recipe = make_recipe(UsageError, same_study, thin=thin, denoise=denoise, label=label)
     run_and_report(source, out, recipe, jobs, as_json)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, ValidationInfo, model_validator
 
@@ -87,15 +87,22 @@ class Rule(Action):
     def never_blank(cls) -> tuple[str, ...]:
         return (*super().never_blank(), "when")
 
+    @model_validator(mode="before")
+    @classmethod
+    def _no_blank_stage(cls, data: Any) -> Any:
+        if isinstance(data, dict) and data.get("denoise", "") is None:
+            raise ValueError("denoise has no value; write `denoise: auto`, or remove the line")
+        return data
+
     @model_validator(mode="after")
     def _does_something(self) -> Self:
         if not self.derives and self.send_to:
             raise ValueError(
                 "send_to takes results, and this rule makes none; "
-                "add thin, or use send_original_to to pass objects on unchanged"
+                "add thin or denoise, or use send_original_to to pass objects on unchanged"
             )
         if not (self.derives or self.send_original_to):
-            raise ValueError("this rule does nothing; give it thin or send_original_to")
+            raise ValueError("this rule does nothing; give it thin, denoise or send_original_to")
         return self
 
     def action(self) -> dict[str, object]:

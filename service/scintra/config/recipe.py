@@ -1,12 +1,13 @@
 """What to make from a scan. The node, the command line and Python share these models."""
 
 import re
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from scintra import limits
 from scintra.config.values import AnyCase, Count, Fraction, OneOrMore, Section
+from scintra.denoising import Method, Motion
 from scintra.thinning import DrawMode, check_fractions
 
 
@@ -36,15 +37,27 @@ class Thin(Section):
         return self
 
 
+class Denoise(Section):
+    method: AnyCase[Method] = "auto"
+    motion: AnyCase[Motion] = "blocks"
+    steps_per_count: int = Field(1, ge=1, le=10_000)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _shorthand(cls, data: Any) -> Any:
+        return {"method": data} if isinstance(data, str) else data
+
+
 class Recipe(Section):
     thin: Thin | None = None
+    denoise: Denoise | None = None
     study: AnyCase[Literal["simulation", "same"]] = "simulation"
     label: str = "SIM"
     pass_others: bool = True
 
     @property
     def derives(self) -> bool:
-        return self.thin is not None
+        return bool(self.thin or self.denoise)
 
     @classmethod
     def never_blank(cls) -> tuple[str, ...]:

@@ -34,5 +34,6 @@ rules:
   #     acquisition: [WHOLE BODY, STATIC]
   #     tags: {SeriesDescription: "*bone*"}
   #   thin: {fractions: [0.75, 0.5, 0.25], draw: nested, simulate: time}
+  #   denoise: {method: auto}
   #   send_to: [results]
   #   send_original_to: [pacs]

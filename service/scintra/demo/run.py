@@ -106,8 +106,8 @@ def send_and_wait(node: Node, scans: list[Dataset]) -> None:
 
 
 def journeys(folder: Path, scans: list[Dataset]) -> list[Journey]:
-    arrived = sorted(map(dcmread, (folder / "pacs").iterdir()), key=lambda d: -d.SeriesNumber)
-    sources = [result.SourceImageSequence[-1].ReferencedSOPInstanceUID for result in arrived]
+    arrived = sorted(map(dcmread, (folder / "pacs").iterdir()), key=lambda d: d.SeriesNumber)
+    sources = [result.SourceImageSequence[0].ReferencedSOPInstanceUID for result in arrived]
     return [
         Journey(
             scan, [r for r, uid in zip(arrived, sources, strict=True) if uid == scan.SOPInstanceUID]

@@ -10,5 +10,6 @@ peers:
 rules:
   - name: ladder
     when: {called_ae: LADDER}
-    thin: {fractions: [0.5, 0.1], draw: nested}
+    thin: {fractions: [0.25]}
+    denoise: {method: auto}
     send_to: [pacs]

@@ -9,11 +9,11 @@ from pydicom import Dataset
 from scintra.dicom import provenance, syntaxes
 from scintra.dicom.acquisition import Acquisition, Tally
 from scintra.dicom.attributes import codes, numbers, text
-from scintra.dicom.draft import Draft
+from scintra.dicom.draft import Draft, new_item
 from scintra.dicom.encoding import padded
 from scintra.dicom.exposure import Simulate, reduce_exposure
 from scintra.dicom.identity import content_digest, patient_and_study
-from scintra.dicom.labels import SHORT_STRING, labelled, labelled_if_it_fits
+from scintra.dicom.labels import SHORT_STRING, Label
 from scintra.dicom.reading import DicomObject
 from scintra.dicom.uids import derived_uid, digest_of
 from scintra.dicom.vendors import Changes, update_private_attributes
@@ -50,33 +50,35 @@ class Derivation:
     steps: tuple[provenance.Code, ...]
     versions: str
     same_study: bool
+    series_number: int
     fraction: float = 1.0
     simulate: Simulate | None = None
-    # Series Numbers are `band` * 10,000 plus four digits, which differ within one `family`.
-    band: int = 100
-    family: str = ""
-    member: int = 0
+    earlier_label: str = ""  # the source's, if it is a result itself
+    steps_per_count: int = 1
 
 
-def derive(scan: Acquisition, counts: Counts, how: Derivation) -> tuple[DicomObject, Tally]:
-    """The scan's object with `counts` for pixels, and a header that is true of them."""
-    source, tally = scan.source.dataset, Tally.of(counts)
-    draft = Draft(source)
+def derive(scan: Acquisition, values: Counts, how: Derivation) -> Acquisition:
+    """The scan with `values` for pixels, under a header that is true of them."""
+    source, tally = scan.source.dataset, Tally.of(values)
+    draft, label = Draft(source), Label(how.label, how.earlier_label)
     series = derived_uid("series", _series_of(source), how.settings)
-    uids = _renew_identity(draft, source, series, fingerprint(counts), how.same_study)
-    digits = (digest_of(_series_of(source), how.family) + how.member) % 10_000
-    draft.put_numbers("SeriesNumber", [how.band * 10_000 + digits])
-    _label(draft, scan, how.label)
-    provenance.add_provenance(draft, source, how.description, how.steps, how.versions)
-    put_pixels(draft, counts)
-    _restate_counts(draft, scan.tally, tally, signed=counts.dtype.kind == "i")
+    uids = _renew_identity(draft, source, series, fingerprint(values), how.same_study)
+    draft.put_numbers("SeriesNumber", [how.series_number])
+    _label(draft, scan, label)
+    provenance.add_provenance(draft, source, how.description, how.steps, how.versions, how.label)
+    put_pixels(draft, values)
+    _restate_counts(draft, scan.tally, tally, values.dtype.kind == "i", how.steps_per_count)
     if how.simulate:
         reduce_exposure(draft, how.simulate, how.fraction)
-    update_private_attributes(
-        draft,
-        Changes(uids, how.settings, how.label, how.fraction, how.simulate, (scan.tally, tally)),
-    )
-    return DicomObject(draft.dataset, scan.source.native_syntax), tally
+    changes = Changes(uids, how.settings, label, how.fraction, how.simulate, (scan.tally, tally))
+    update_private_attributes(draft, changes)
+    result = DicomObject(draft.dataset, scan.source.native_syntax)
+    return Acquisition(result, scan.type, values, tally, None)
+
+
+def series_digits(source: Dataset, settings: str, replicate: int = 0) -> int:
+    """Four digits for a Series Number, with no counter to keep. Replicates never share them."""
+    return (digest_of(_series_of(source), settings) + replicate) % 10_000
 
 
 def copy_for_simulation(original: DicomObject) -> DicomObject:
@@ -122,7 +124,7 @@ def _renew_identity(
     if not same_study:
         # One study holds every recipe's series, so its label can't depend on the recipe.
         name = text(source, "StudyDescription") or "(simulation)"
-        draft.put_text("StudyDescription", labelled("SIM", name))
+        draft.put_text("StudyDescription", Label("SIM").leading(name))
         draft.put_text("AccessionNumber", "")
         draft.remove(*_ORDER_LINKS)
     for keyword, uid in renewed.items():
@@ -131,7 +133,7 @@ def _renew_identity(
     return {study: study} | {text(source, keyword): uid for keyword, uid in renewed.items()}
 
 
-def _label(draft: Draft, scan: Acquisition, label: str) -> None:
+def _label(draft: Draft, scan: Acquisition, label: Label) -> None:
     source = scan.source.dataset
     further = codes(source, "ImageType")[3:]
     image_type = ["DERIVED", "PRIMARY", scan.type, "".join(further[:1]) or "EMISSION", *further[1:]]
@@ -139,16 +141,16 @@ def _label(draft: Draft, scan: Acquisition, label: str) -> None:
     image_id = text(source, "ImageID")
     # GE leaves the description empty and names the series in Image ID, which has little room.
     draft.put_text(
-        "SeriesDescription", labelled(label, text(source, "SeriesDescription") or image_id)
+        "SeriesDescription", label.leading(text(source, "SeriesDescription") or image_id)
     )
-    if (new_id := labelled_if_it_fits(label, image_id, SHORT_STRING)) != image_id:
+    if (new_id := label.if_it_fits(image_id, SHORT_STRING)) != image_id:
         draft.put_text("ImageID", new_id)
 
 
-def _restate_counts(draft: Draft, before: Tally, after: Tally, signed: bool) -> None:
+def _restate_counts(draft: Draft, before: Tally, after: Tally, signed: bool, steps: int) -> None:
     dataset, highest = draft.dataset, int(after.highest.max())
     if any(numbers(dataset, "CountsAccumulated")):
-        draft.put_numbers("CountsAccumulated", [after.total])
+        draft.put_numbers("CountsAccumulated", [after.total / steps])
     extremes = {"SmallestImagePixelValue": after.lowest.min(), "LargestImagePixelValue": highest}
     for keyword, value in extremes.items():
         if numbers(dataset, keyword):
@@ -158,4 +160,20 @@ def _restate_counts(draft: Draft, before: Tally, after: Tally, signed: bool) -> 
     draft.scale("WindowCenter", shrink)
     if any(widths := numbers(dataset, "WindowWidth")):
         draft.put_numbers("WindowWidth", [max(width * shrink, 1.0) for width in widths])
+    if steps > 1:
+        draft.put_items("RealWorldValueMappingSequence", [_mapping(steps, highest, signed)])
     draft.remove("IconImageSequence", *_STALE_WITH_NEW_PIXELS)
+
+
+def _mapping(steps_per_count: int, highest: int, signed: bool) -> Dataset:
+    """NM objects have no rescale slope, so this is how stored values say that they are finer."""
+    units = provenance.code_item(provenance.Code("{counts}", "UCUM", "Counts"))
+    item = new_item(
+        LUTLabel="COUNTS", LUTExplanation="Counts", MeasurementUnitsCodeSequence=[units]
+    )
+    mapping = Draft(item)
+    for end, value in (("First", 0), ("Last", highest)):
+        mapping.put_numbers(f"RealWorldValue{end}ValueMapped", [value], "SS" if signed else "US")
+    mapping.put_numbers("RealWorldValueIntercept", [0])
+    mapping.put_numbers("RealWorldValueSlope", [1 / steps_per_count])
+    return mapping.dataset

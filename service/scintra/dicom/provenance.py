@@ -1,6 +1,6 @@
 """Record in an object that Scintra made it, and recognise that later."""
 
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from pydicom import Dataset
@@ -21,6 +21,8 @@ class Code(NamedTuple):
 
 
 THINNED = Code("THINNED", _SCHEME, "Binomial thinning of counts")
+DENOISED = Code("DENOISED", _SCHEME, "Denoised counts")
+SMOOTHED = Code("113087", "DCM", "Smoothing")
 COPIED = Code("COPIED", _SCHEME, "Copy for a simulation study")
 _SOURCE_IMAGE = Code("121322", "DCM", "Source image for image processing operation")
 _PROCESSING_EQUIPMENT = Code("109102", "DCM", "Processing Equipment")
@@ -34,7 +36,12 @@ def code_item(code: Code) -> Dataset:
 
 
 def add_provenance(
-    draft: Draft, source: Dataset, description: str, steps: tuple[Code, ...], versions: str
+    draft: Draft,
+    source: Dataset,
+    description: str,
+    steps: tuple[Code, ...],
+    versions: str,
+    label: str = "",
 ) -> None:
     """Add to what the source says of its own history."""
     earlier = shortened(text(source, "DerivationDescription"), 1022 - len(description))
@@ -46,7 +53,7 @@ def add_provenance(
         PurposeOfReferenceCodeSequence=[code_item(_SOURCE_IMAGE)],
     )
     draft.append_items("SourceImageSequence", reference)
-    draft.append_items("ContributingEquipmentSequence", _equipment(versions))
+    draft.append_items("ContributingEquipmentSequence", _equipment(versions, label))
 
 
 def made_by_scintra(dataset: Dataset) -> bool:
@@ -70,11 +77,24 @@ def described(what: str) -> str:
     return f"{_MAKER}: {what}"
 
 
-@cache
-def _equipment(versions: str) -> Dataset:
+def last_step(dataset: Dataset) -> Code | None:
+    """What Scintra did to an object, if nothing else has been done to it since."""
+    steps = [text(item, "CodeValue") for item in items(dataset, "DerivationCodeSequence")]
+    return next((code for code in (THINNED, COPIED) if steps[-1:] == [code.value]), None)
+
+
+def label_of(dataset: Dataset) -> str:
+    equipment = items(dataset, "ContributingEquipmentSequence")
+    ours = [item for item in equipment if text(item, "Manufacturer") == _MAKER]
+    return text(ours[-1], "ContributionDescription") if ours else ""
+
+
+@lru_cache(maxsize=256)
+def _equipment(versions: str, label: str) -> Dataset:
     # The methods' versions and not the program's: a new release must make the same object.
     return new_item(
         Manufacturer=_MAKER,
         SoftwareVersions=versions,
+        ContributionDescription=label,
         PurposeOfReferenceCodeSequence=[code_item(_PROCESSING_EQUIPMENT)],
     )

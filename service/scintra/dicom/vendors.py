@@ -10,7 +10,7 @@ from scintra.dicom.acquisition import Tally
 from scintra.dicom.attributes import element, elements, numbers, private_blocks, texts
 from scintra.dicom.draft import Draft
 from scintra.dicom.exposure import Simulate
-from scintra.dicom.labels import LONG_STRING, labelled_if_it_fits
+from scintra.dicom.labels import Label
 from scintra.dicom.uids import derived_uid
 from scintra.thinning.counts import Counts
 
@@ -21,7 +21,7 @@ class Changes:
 
     uids: Mapping[str, str]  # the object's own, old to new
     settings: str
-    label: str = ""
+    label: Label | None = None
     fraction: float = 1.0
     simulate: Simulate | None = None
     tallies: tuple[Tally, Tally] | None = None  # before and after
@@ -73,7 +73,7 @@ def _counts(draft: Draft, tag: int, vr: str, changes: Changes) -> None:
 def _names(draft: Draft, tag: int, vr: str, changes: Changes) -> None:
     if changes.label:
         names = texts(draft.dataset, tag, vr)
-        labelled = [labelled_if_it_fits(changes.label, name, LONG_STRING) for name in names]
+        labelled = list(map(changes.label.if_it_fits, names))
         if labelled != names:
             draft.put_text(tag, "\\".join(labelled), vr)
 

@@ -12,6 +12,7 @@ from scintra.phantoms.camera import Camera
 from scintra.phantoms.shapes import Floats, Shapes, ellipsoid, join
 
 EJECTION_FRACTION = 0.6
+BLOOD_POOL_ANGLE = 40
 BLOOD_POOL_CAMERA = Camera(64, 64, 4.4, 440, 5)
 RENAL_CAMERA = Camera(64, 64, 7.0, 700, fwhm_mm=12)
 
@@ -89,7 +90,9 @@ def gated() -> Study:
     still += anatomy.spleen() * 0.5 + anatomy.liver() * 0.15
     volumes = [anatomy.ventricle_volume(gate / 16, EJECTION_FRACTION) for gate in range(16)]
     frames = [
-        BLOOD_POOL_CAMERA.view(still + anatomy.left_ventricle(v) + anatomy.other_chambers(v), 40)
+        BLOOD_POOL_CAMERA.view(
+            still + anatomy.left_ventricle(v) + anatomy.other_chambers(v), BLOOD_POOL_ANGLE
+        )
         for v in volumes
     ]
     expected = _with_total(frames, 3e6, 1, 1, 1, 16)

@@ -32,8 +32,8 @@ def reduce(
     """
     recipe = make_recipe(
         RefusedError,
+        same_study,
         thin={"fractions": [fraction], "seed": seed, "simulate": simulate},
-        study="same" if same_study else "simulation",
     )
     source = _as_object(dataset)
     if kind_of(source.dataset) in (Kind.ATTENUATION, Kind.OTHER):

@@ -1,16 +1,46 @@
-"""Name and describe each series that a recipe makes."""
+"""The thin stage: a raw scan in, a series for each fraction and replicate out."""
 
 import json
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from scintra import thinning
 from scintra.config.recipe import Recipe, Thin
 from scintra.dicom import provenance
-from scintra.dicom.derived import Derivation
+from scintra.dicom.acquisition import Acquisition
+from scintra.dicom.derived import Derivation, derive, series_digits
+from scintra.errors import RefusedError
+from scintra.pipeline.result import Result
+from scintra.thinning.counts import Counts
+from scintra.thinning.draws import thin_several
+
+
+def thinned(scan: Acquisition, recipe: Recipe, thin: Thin) -> Iterator[tuple[Result, Acquisition]]:
+    """Each result, and the same as a scan for the next stage."""
+    if thin.simulate == "time" and scan.type == "DYNAMIC":
+        raise RefusedError(
+            "a dynamic study can't simulate less time, since shorter frames would falsify its "
+            "time axis; simulate less activity instead"
+        )
+    fractions = _fractions(thin, scan.tally.total)
+    for replicate in range(1, thin.replicates + 1):
+        seed = f"{scan.source.sop_uid} {thin.seed} {replicate}"
+        draws = thin_several(scan.counts, fractions, draw=thin.draw, seed=seed)
+        for index, fraction in enumerate(fractions):
+            yield _Draw(recipe, thin, index, replicate, fraction).result(scan, next(draws))
+
+
+def _fractions(thin: Thin, total: int) -> list[float]:
+    if thin.fractions:
+        return thin.amounts
+    wanted = sum(thin.amounts) if thin.draw == "split" else max(thin.amounts)
+    if wanted > total:
+        raise RefusedError(f"it holds {total:,} counts, fewer than the {wanted:,} asked for")
+    return [target / total for target in thin.amounts]
 
 
 @dataclass(frozen=True)
-class Draw:
+class _Draw:
     """One of a recipe's thinned series."""
 
     recipe: Recipe
@@ -18,6 +48,20 @@ class Draw:
     index: int  # in thin.amounts
     replicate: int  # from 1
     fraction: float
+
+    def result(self, scan: Acquisition, counts: Counts) -> tuple[Result, Acquisition]:
+        how = self.derivation(scan)
+        fewer = derive(scan, counts, how)
+        facts: dict[str, object] = {
+            "method": how.versions,
+            "fraction": self.fraction,
+            "seed": self.thin.seed,
+            "replicate": self.replicate,
+            "counts_before": scan.tally.total,
+            "counts_after": fewer.tally.total,
+            "dispersion": scan.dispersion,
+        }
+        return Result(fewer.source, how.label, self.file_tag, facts), fewer
 
     @property
     def size(self) -> str:
@@ -31,7 +75,6 @@ class Draw:
 
     @property
     def file_tag(self) -> str:
-        """For file names: it differs wherever the settings do."""
         thin, recipe = self.thin, self.recipe
         size = self.size.replace("%", "").replace(" part ", "-part").replace(" #", "-r")
         words = [
@@ -43,12 +86,14 @@ class Draw:
         ]
         return "-".join(word for word in words if word)
 
-    def derivation(self, dispersion: float | None) -> Derivation:
+    def derivation(self, scan: Acquisition) -> Derivation:
         thin, recipe = self.thin, self.recipe
         family = [thinning.VERSION, thin.draw, thin.seed, thin.simulate, recipe.study, recipe.label]
         # In a nested or split draw, each result also depends on those drawn before it.
         amounts = thin.amounts[0 if thin.draw != "independent" else self.index : self.index + 1]
-        noise = "too few counts to measure" if dispersion is None else dispersion
+        noise = "too few counts to measure" if scan.dispersion is None else scan.dispersion
+        band = max(round(self.fraction * 100), 1) if thin.fractions else 101
+        digits = series_digits(scan.source.dataset, json.dumps([family, amounts]), self.replicate)
         description = (
             f"simulated reduced {thin.simulate}; binomial thinning version {thinning.VERSION}, "
             f"fraction {self.fraction:.10g}, seed {thin.seed}, {thin.draw} draw, "
@@ -63,9 +108,7 @@ class Draw:
             same_study=recipe.study == "same",
             fraction=self.fraction,
             simulate=thin.simulate,
-            band=max(round(self.fraction * 100), 1) if thin.fractions else 101,
-            family=json.dumps([family, amounts]),
-            member=self.replicate,
+            series_number=band * 10_000 + digits,
         )
 
 

@@ -1,0 +1,103 @@
+"""Gain and speed of the denoisers on real scans, beside Anscombe + BM3D and the best Gaussian.
+
+BM3D is the `bm3d` package. Its licence is not for commercial use, so it is no dependency of
+Scintra's: `make benchmarks` installs it.
+"""
+
+import time
+from functools import partial
+from statistics import geometric_mean
+
+import bm3d
+import numpy as np
+import pywt
+from pydicom import dcmread
+
+import scintra
+from benchmarks.common import print_table
+from scintra.denoising import anscombe
+from scintra.denoising.clip import Frames, smoothed
+from scintra.denoising.gaussian import WIDTHS
+from scintra.evaluation.gain import Denoiser, gains
+from scintra.thinning.counts import Counts
+from tests.support.tools import real_file
+
+DRAWS = 2
+SCANS = {  # the file, its frames, and whether they are one sequence
+    "GE whole body": ("ge-wholebody-jpeg-lossless.dcm", slice(None), False),
+    "Siemens whole body": ("siemens-wholebody.dcm", slice(None), False),
+    "Lu-177 SPECT, 208 keV": ("lu177-tomo-6-windows.dcm", slice(60, 120), True),
+    "cardiac SPECT": ("cardiac-tomo.dcm", slice(None), True),
+    "bar phantom": ("mediso-quadrant-bar.dcm", slice(None), False),
+}
+OURS = ("auto", "wavelet", "llmmse", "llmmse-recursive", "hanning")
+
+
+def anscombe_bm3d(counts: Counts) -> Frames:
+    stable = anscombe.forward(counts.astype(np.float32))
+    return anscombe.inverse(np.array([bm3d.bm3d(frame, 1) for frame in stable], np.float32))
+
+
+def bayes_shrink(counts: Counts) -> Frames:
+    """Chang, Yu and Vetterli's rule after Anscombe's transform, with the noise known to be 1."""
+
+    def shrunk(band: Frames) -> Frames:
+        signal = np.sqrt(np.maximum(np.mean(band**2, (1, 2), keepdims=True) - 1, 1e-9))
+        return band - band.clip(-1 / signal, 1 / signal)
+
+    coarse, *levels = pywt.wavedec2(anscombe.forward(counts.astype(np.float32)), "db2", level=3)
+    return anscombe.inverse(
+        pywt.waverec2([coarse, *(tuple(map(shrunk, b)) for b in levels)], "db2")
+    )
+
+
+def gaussian(counts: Counts, sigma: float) -> Frames:
+    return smoothed(counts.astype(np.float32), sigma)
+
+
+def score(name: str) -> tuple[dict[str, float], dict[str, float]]:
+    """Each method's gain, and its CPU seconds for one draw."""
+    file, frames, is_sequence = SCANS[name]
+    pixels = dcmread(real_file(f"raw/{file}")).pixel_array
+    counts, seconds = pixels.reshape(-1, *pixels.shape[-2:])[frames], {}
+
+    def ours(part: Counts, method: str) -> Frames:
+        if is_sequence:
+            return scintra.denoise(part, method)
+        return np.array([scintra.denoise(frame, method) for frame in part])
+
+    def timed(label: str, denoiser: Denoiser, part: Counts) -> Frames:
+        start = time.process_time()
+        result = denoiser(part)
+        seconds[label] = time.process_time() - start  # the last draw's, with everything loaded
+        return result
+
+    methods = {method: partial(ours, method=method) for method in OURS}
+    methods |= {"BM3D": anscombe_bm3d, "BayesShrink": bayes_shrink}
+    found = gains(counts, {n: partial(timed, n, m) for n, m in methods.items()}, draws=DRAWS)
+    blurs = gains(counts, {str(s): partial(gaussian, sigma=s) for s in WIDTHS}, draws=DRAWS)
+    values = {label: gain.value for label, gain in found.items()}
+    return values | {"best Gaussian": max(gain.value or 0 for gain in blurs.values())}, seconds
+
+
+def main() -> None:
+    results = {name: score(name) for name in SCANS}
+    scores = {name: result[0] for name, result in results.items()}
+    labels = list(scores["bar phantom"])
+    for group, names in (("whole body", list(SCANS)[:2]), ("SPECT", list(SCANS)[2:4])):
+        means = {label: geometric_mean(scores[n][label] for n in names) for label in labels}
+        scores[f"{group}, geometric mean"] = means
+    rows = (
+        [name, *(f"{s[label]:.1f}" for label in labels), f"{s['auto'] / s['BM3D']:.2f}x"]
+        for name, s in scores.items()
+    )
+    print_table("Gain at a quarter of the counts", ("scan", *labels, "auto over BM3D"), rows)
+    rows = (
+        [name, f"{s['BM3D']:.1f} s", *(f"{s['BM3D'] / s[method]:.0f}x" for method in OURS[:4])]
+        for name, (_, s) in results.items()
+    )
+    print_table("Speed over BM3D, by CPU time", ("scan", "BM3D", *OURS[:4]), rows)
+
+
+if __name__ == "__main__":
+    main()

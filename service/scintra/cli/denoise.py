@@ -1,0 +1,32 @@
+"""`scintra denoise`"""
+
+from typing import Annotated
+
+import typer
+
+from scintra.cli.options import METHODS, AsJson, Jobs, Label, Out, SameStudy, Source
+from scintra.errors import UsageError
+
+
+def denoise(
+    source: Source,
+    out: Out,
+    method: Annotated[str, typer.Option(help=METHODS)] = "auto",
+    motion: Annotated[
+        str, typer.Option(help="For the LLMMSE filters: blocks, pel-recursive or none.")
+    ] = "blocks",
+    steps_per_count: Annotated[
+        int, typer.Option(help="Store finer values, through a Real World Value Mapping.")
+    ] = 1,
+    same_study: SameStudy = False,
+    label: Label = "SIM",
+    jobs: Jobs = None,
+    as_json: AsJson = False,
+) -> None:
+    """Denoise raw scans, or ones that Scintra has thinned."""
+    from scintra.cli.batch import run_and_report
+    from scintra.pipeline.recipes import make_recipe
+
+    settings = {"method": method, "motion": motion, "steps_per_count": steps_per_count}
+    recipe = make_recipe(UsageError, same_study, denoise=settings, label=label)
+    run_and_report(source, out, recipe, jobs, as_json)

@@ -1,0 +1,37 @@
+"""The locally linear minimum-mean-square-error step, and the local statistics that it needs."""
+
+import numpy as np
+from scipy.ndimage import uniform_filter
+
+from scintra.denoising.clip import Frames, smoothed
+
+WINDOW = 5
+_SIGMA = 1.1
+
+
+def local_mean(values: Frames, size: int = WINDOW) -> Frames:
+    result: Frames = uniform_filter(values, size, axes=(-2, -1))
+    return result
+
+
+def kuan(counts: Frames) -> Frames:
+    """The filter of Kuan et al. 1985 for one frame, over a 5 x 5 window."""
+    mean = local_mean(counts)
+    return _estimate(counts, mean, local_mean(counts * counts) - mean * mean, 1.0)
+
+
+def kuan_of_several(rate: Frames, dose: Frames) -> Frames:
+    """The same for the mean of several frames, at their summed dose.
+
+    As Chan et al. note, more frames allow a smaller window. It is a Gaussian one here, and the
+    variance is taken about each pixel's own local mean, so that a slope does not count as detail.
+    """
+    mean = smoothed(rate, _SIGMA)
+    return _estimate(rate, mean, smoothed((rate - mean) ** 2, 2 * _SIGMA), dose)
+
+
+def _estimate(rate: Frames, mean: Frames, variance: Frames, dose: Frames | float) -> Frames:
+    noise = np.maximum(mean, 0) / dose
+    signal = np.maximum(variance - noise, 0)
+    result: Frames = mean + signal / (signal + noise + 1e-12) * (rate - mean)
+    return result

@@ -1,0 +1,54 @@
+"""What both LLMMSE filters do to a neighbouring frame: move it, and decide how far to trust it."""
+
+import numpy as np
+
+from scintra.denoising import Motion, block_matching, pel_recursive
+from scintra.denoising.clip import Frames, smoothed
+from scintra.denoising.kuan import kuan, local_mean
+from scintra.system.jit import kernel
+
+_COMPARED = 7  # the side of the square over which two frames are compared
+_REGION_SIGMA = 2.5
+
+
+def prefiltered(counts: Frames, dose: float) -> Frames:
+    """A frame to estimate motion on: filtered in space, and with its noise evened out."""
+    return np.sqrt(np.maximum(smoothed(kuan(counts), 1), 0) * (4 / dose), dtype=np.float32)
+
+
+def motion_between(frame: Frames, other: Frames, estimator: Motion) -> Frames:
+    if estimator == "none":
+        return np.zeros((2, *frame.shape), np.float32)
+    return (block_matching if estimator == "blocks" else pel_recursive).estimate(frame, other)
+
+
+@kernel
+def moved(images: Frames, field: Frames, outside: float) -> Frames:
+    """Fetch each pixel from where `field` points. Whole pixels, so that counts stay Poisson."""
+    _, rows, columns = images.shape
+    result = np.full(images.shape, outside, np.float32)
+    for row in range(rows):
+        for column in range(columns):
+            y, x = row + 0.5 + field[0, row, column], column + 0.5 + field[1, row, column]
+            if 0 <= y < rows and 0 <= x < columns:
+                for index in range(len(images)):
+                    result[index, row, column] = images[index, int(y), int(x)]
+    return result
+
+
+def change(rate: Frames, other: Frames, noise: Frames) -> Frames:
+    """The variance of the difference between two frames, beyond the `noise` expected in it.
+
+    Tracer arriving is not motion, and no vector can register it. It shows as a shift in the local
+    mean; a wrong vector shows in the mean square.
+    """
+    difference, noise = rate - other, local_mean(noise, _COMPARED)
+    shift = local_mean(difference, _COMPARED) ** 2 - 3 * noise / _COMPARED**2
+    scatter = local_mean(difference**2, _COMPARED) - (1 + 3.5 / _COMPARED) * noise
+    result: Frames = np.maximum(np.maximum(shift, scatter), 0)
+    return result
+
+
+def with_regional_counts(estimate: Frames, counts: Frames) -> Frames:
+    """Put back changes that are too slight to see locally, so that organs keep their curves."""
+    return estimate + smoothed(counts - estimate, _REGION_SIGMA)

@@ -1,0 +1,1 @@
+"""Scores for denoisers and reduced scans. Arrays in, figures out."""

@@ -1,0 +1,64 @@
+"""Score a denoiser on a real scan, for which there is no clean image.
+
+Split the counts into a and b, which are independent. With k = p / (1 - p), k b is an unbiased copy
+of a's mean, so sum((f - k b)^2) - k^2 sum(b) estimates the squared error of f = denoise(a).
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import stats
+
+from scintra.thinning.counts import Counts
+from scintra.thinning.draws import thin
+
+Denoiser = Callable[[Counts], NDArray[Any]]
+
+_TILE = 4
+
+
+@dataclass(frozen=True)
+class Gain:
+    """The raw image's squared error over the denoised one's, with a 95% interval.
+
+    It is a ratio of pixel errors, which any blur raises, and not a factor by which dose can fall.
+    A figure is None if there are too few counts to bound it.
+    """
+
+    value: float | None
+    low: float | None
+    high: float | None
+
+
+def gains(
+    counts: Counts, denoisers: Mapping[str, Denoiser], fraction: float = 0.25, draws: int = 4
+) -> dict[str, Gain]:
+    """Each denoiser's gain at `fraction` of the counts, all on the same draws."""
+    k = fraction / (1 - fraction)
+    errors = {name: np.zeros(counts.shape) for name in denoisers}
+    for seed in range(draws):
+        part = thin(counts, fraction, seed=seed)
+        rest = k * (counts - part)
+        for name, denoiser in denoisers.items():
+            errors[name] += ((denoiser(part) - rest) ** 2 - k * rest) / draws
+    raw_error = fraction * float(counts.sum())
+    return {name: _gain(raw_error, error) for name, error in errors.items()}
+
+
+def _gain(raw_error: float, errors: NDArray[np.float64]) -> Gain:
+    """Draws share the scan's own noise, so the interval comes from the scatter between places."""
+    rows, columns = errors.shape[-2:]
+    tiles = np.add.reduceat(errors.reshape(-1, rows, columns), range(0, rows, _TILE), 1)
+    tiles = np.add.reduceat(tiles, range(0, columns, _TILE), 2).ravel()
+    steps = np.diff(tiles, append=0)  # neighbours have like means, so these hold mostly noise
+    spread = float(np.sqrt(np.square(steps).sum() / 2))
+    freedom = 8 * spread**4 / max(float((steps**4).sum()), 1e-300)  # Welch and Satterthwaite
+    margin = float(stats.t.ppf(0.975, max(freedom, 1))) * spread
+    total = float(tiles.sum())
+    value, low, high = (
+        raw_error / e if e > 0 else None for e in (total, total + margin, total - margin)
+    )
+    return Gain(value, low, high)

@@ -1,0 +1,90 @@
+"""The denoise stage: a raw or thinned scan in, a denoised series out."""
+
+import json
+
+import numpy as np
+
+from scintra import denoising
+from scintra.config.recipe import Denoise, Recipe
+from scintra.denoising.clip import Clip, Frames
+from scintra.denoising.methods import denoise_clip
+from scintra.denoising.rounding import diffuse_errors
+from scintra.dicom import provenance
+from scintra.dicom.acquisition import Acquisition
+from scintra.dicom.attributes import integer
+from scintra.dicom.derived import Derivation, derive, series_digits
+from scintra.dicom.frames import runs_of
+from scintra.errors import RefusedError
+from scintra.pipeline.result import Result
+from scintra.thinning.counts import Counts
+
+_USING_NEIGHBOURS = ("learned", "llmmse", "llmmse-recursive")
+
+
+def denoised(scan: Acquisition, recipe: Recipe, settings: Denoise, file_tag: str = "") -> Result:
+    how = _derivation(scan, recipe, settings)
+    derived = derive(scan, _stored(_estimate(scan, settings), scan, settings), how)
+    facts: dict[str, object] = {
+        "method": how.versions,
+        "counts_before": scan.tally.total,
+        "counts_after": round(derived.tally.total / settings.steps_per_count),
+    }
+    words = [
+        file_tag,
+        "dn" if settings.method == "auto" else f"dn-{settings.method}",
+        settings.motion != "blocks" and settings.motion,
+        settings.steps_per_count > 1 and f"x{settings.steps_per_count}",
+        not file_tag and recipe.study == "same" and "same-study",
+    ]
+    return Result(derived.source, how.label, "-".join(word for word in words if word), facts)
+
+
+def _estimate(scan: Acquisition, settings: Denoise) -> Frames:
+    """Gated SPECT has neighbours two ways, and the mean of both estimates is better than either."""
+    method = denoising.resolved(settings.method)
+    directions = runs_of(scan.source.dataset, scan.type, len(scan.counts))
+    directions = directions if method in _USING_NEIGHBOURS else directions[:1]
+    estimate = np.zeros(scan.counts.shape, np.float32)
+    for run in (run for runs in directions for run in runs):
+        clip = Clip(scan.counts[run.frames], np.ones(len(run.frames)), run.cyclic, settings.motion)
+        for frame, values in zip(run.frames, denoise_clip(clip, method), strict=True):
+            estimate[frame] += values / len(directions)
+    return estimate
+
+
+def _stored(estimate: Frames, scan: Acquisition, settings: Denoise) -> Counts:
+    steps, dtype = settings.steps_per_count, scan.counts.dtype
+    bits = min(integer(scan.source.dataset, "BitsStored") or 32, 8 * dtype.itemsize)
+    highest = max(2 ** (bits - (dtype.kind == "i")) - 1, int(scan.tally.highest.max()))
+    if steps > 1 and estimate.max() * steps > highest:
+        raise RefusedError(
+            f"its hottest pixel, {estimate.max():.0f} counts, does not fit in {bits} bits at "
+            f"{steps} steps a count; use at most {max(int(highest / estimate.max()), 1)}"
+        )
+    stored = np.empty(estimate.shape, dtype)
+    diffuse_errors(estimate, float(steps), highest, stored)
+    return stored
+
+
+def _derivation(scan: Acquisition, recipe: Recipe, settings: Denoise) -> Derivation:
+    source, method = scan.source.dataset, denoising.resolved(settings.method)
+    motion = f", motion {settings.motion}" if method.startswith("llmmse") else ""
+    what = f"{method} version {denoising.VERSIONS[method]}{motion}"
+    thinned = provenance.made_by_scintra(source)
+    earlier = provenance.label_of(source) if thinned else ""
+    # A thinned scan has its study and its label already.
+    identity = [what, settings.steps_per_count, *([] if thinned else [recipe.study, recipe.label])]
+    number = (integer(source, "SeriesNumber") or 0) % 2_000_000
+    if not thinned:
+        number = 1_500_000 + series_digits(source, json.dumps(identity))
+    return Derivation(
+        settings=json.dumps(identity),
+        label=f"{earlier or recipe.label} DN",
+        earlier_label=earlier,
+        description=provenance.described(f"denoised by {what}; no longer Poisson counts"),
+        steps=(provenance.DENOISED, provenance.SMOOTHED),
+        versions=f"{method} {denoising.VERSIONS[method]}",
+        same_study=thinned or recipe.study == "same",
+        series_number=number + 2_000_000 * (1 + list(denoising.VERSIONS).index(method)),
+        steps_per_count=settings.steps_per_count,
+    )

@@ -1,0 +1,14 @@
+"""What the pipeline gives back."""
+
+from dataclasses import dataclass, field
+
+from scintra.dicom.reading import DicomObject
+
+
+@dataclass(frozen=True)
+class Result:
+    dicom: DicomObject
+    label: str
+    file_tag: str = ""  # for file names: it differs wherever the settings do
+    facts: dict[str, object] = field(default_factory=dict)  # for the audit trail
+    unchanged: bool = False  # then `dicom` is the source itself
