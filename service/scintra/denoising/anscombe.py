@@ -13,7 +13,7 @@ _AT_ZERO = 2 * (3 / 8) ** 0.5
 
 
 def forward(counts: Frames) -> Frames:
-    return np.sqrt(4 * counts + 3 / 2, dtype=np.float32)
+    return np.asarray(np.sqrt(4 * counts + 3 / 2), np.float32)
 
 
 def inverse(level: Frames) -> Frames:

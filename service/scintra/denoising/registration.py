@@ -13,13 +13,15 @@ _REGION_SIGMA = 2.5
 
 def prefiltered(counts: Frames, dose: float) -> Frames:
     """A frame to estimate motion on: filtered in space, and with its noise evened out."""
-    return np.sqrt(np.maximum(smoothed(kuan(counts), 1), 0) * (4 / dose), dtype=np.float32)
+    guide: Frames = 2 * np.sqrt(np.maximum(smoothed(kuan(counts), 1), 0) / dose)
+    return guide
 
 
 def motion_between(frame: Frames, other: Frames, estimator: Motion) -> Frames:
     if estimator == "none":
         return np.zeros((2, *frame.shape), np.float32)
-    return (block_matching if estimator == "blocks" else pel_recursive).estimate(frame, other)
+    estimate = block_matching.estimate if estimator == "blocks" else pel_recursive.estimate
+    return estimate(frame, other)
 
 
 @kernel
