@@ -133,7 +133,7 @@ from scintra.config.recipe import Recipe
 folder = Path(sys.argv[1])
 recipe = Recipe(thin={"fractions": [0.4, 0.3, 0.2, 0.1], "draw": sys.argv[2]})
 for name in ("small", "large"):
-    report = reduce_file(Task(folder / name, folder / "out" / name, name), recipe)
+    report = reduce_file(Task(folder / name, folder / "out", name), recipe)
     assert report.outcome == "reduced"
     print(next(line.split()[1] for line in open("/proc/self/status") if "VmHWM" in line))
 """

@@ -9,6 +9,7 @@ import xxhash
 from scintra.batch.report import Report, Written
 from scintra.batch.tree import Task
 from scintra.config.recipe import Recipe
+from scintra.dicom.attributes import text
 from scintra.dicom.conversion import file_chunks
 from scintra.dicom.encoding import Chunk
 from scintra.dicom.provenance import made_by_scintra
@@ -35,11 +36,19 @@ def reduce_file(task: Task, recipe: Recipe) -> Report:
             if result.unchanged:
                 return _copy(task)
             target = _tagged(task.target, result.file_tag or "sim")
+            if recipe.deidentify:  # files and folders are often named after patients
+                keys = ("PatientID", "StudyInstanceUID", "SOPInstanceUID")
+                patient, study, instance = (text(result.dicom.dataset, key) for key in keys)
+                target = _tagged(
+                    task.out / patient / study / f"{instance}.dcm", result.file_tag or "sim"
+                )
             there = _write(target, file_chunks(result.dicom).copy)
             written.append(Written(str(target), result.label, there, result.facts))
             del result
     except NotDicomError as error:
-        return Report(task.name, "refused", str(error)) if task.alone else _copy(task)
+        if task.alone or recipe.deidentify:
+            return Report(task.name, "refused" if task.alone else "skipped", str(error))
+        return _copy(task)
     except RefusedError as error:
         return Report(task.name, "refused", str(error))
     if not written:

@@ -11,9 +11,13 @@ from scintra.errors import UsageError
 @dataclass(frozen=True)
 class Task:
     source: Path
-    target: Path  # the source's own place in the mirrored tree
-    name: str  # as shown to the user
+    out: Path
+    name: str  # its path within IN
     alone: bool = False  # named on the command line, and so meant to be DICOM
+
+    @property
+    def target(self) -> Path:
+        return self.out / self.name
 
 
 def list_tasks(source: Path, out: Path) -> list[Task]:
@@ -22,13 +26,10 @@ def list_tasks(source: Path, out: Path) -> list[Task]:
     if out.exists() and not out.is_dir():
         raise UsageError(f"{out} is a file; OUT must be a folder")
     if not source.is_dir():
-        return [Task(source, out / source.name, source.name, alone=True)]
+        return [Task(source, out, source.name, alone=True)]
     if source.resolve() == out.resolve():
         raise UsageError("OUT is the same folder as IN; results need a folder of their own")
-    return [
-        Task(path, out / path.relative_to(source), str(path.relative_to(source)))
-        for path in _walk(source, out)
-    ]
+    return [Task(path, out, str(path.relative_to(source))) for path in _walk(source, out)]
 
 
 def _walk(root: Path, out: Path) -> Iterator[Path]:

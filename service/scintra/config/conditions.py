@@ -154,3 +154,7 @@ class When(Section):
     @property
     def called_titles(self) -> list[str]:
         return [*self.called_ae, *(title for inner in self.any for title in inner.called_titles)]
+
+    def without_titles(self) -> "When":
+        choices = tuple(choice.without_titles() for choice in self.any)
+        return self.model_copy(update={"called_ae": (), "calling_ae": None, "any": choices})

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Literal, Self
 
-from pydantic import AfterValidator, Field, ValidationInfo, model_validator
+from pydantic import Field, model_validator
 
 from scintra.config.conditions import When
 from scintra.config.document import Location
@@ -13,24 +13,19 @@ from scintra.config.values import (
     ANY_TITLE,
     AeTitle,
     AnyCase,
+    ConfigPath,
     Host,
     OneOrMore,
     Port,
     Section,
     suggestion,
 )
+from scintra.dicom.pseudonyms import read_secret
+from scintra.errors import UsageError
 
-Right = Literal["store", "query", "retrieve"]
-
-
-def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
-    if "\0" in str(path):
-        raise ValueError("a path can't hold a NUL character")
-    folder: Path = info.context["folder"] if info.context else Path.cwd()
-    return folder / (path.expanduser() if path.parts[:1] == ("~",) else path)
-
-
-ConfigPath = Annotated[Path, AfterValidator(_beside_the_file)]
+Right = Literal["store", "query", "retrieve", "originals"]
+Compression = Literal["jpeg-ls", "jpeg-2000", "rle", "deflated"]
+Syntax = Literal["explicit", "implicit", "jpeg-lossless", Compression]
 
 
 class NodeSettings(Section):
@@ -44,6 +39,27 @@ class NodeSettings(Section):
     min_free_mb: int | None = Field(None, ge=0)
 
 
+class Tls(Section):
+    port: Port | None = None
+    certificate: ConfigPath | None = None
+    key: ConfigPath | None = None
+    trusted: ConfigPath | None = None
+    require_client_certificate: bool = False
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if (self.port or self.key) and not self.certificate:
+            raise ValueError("add the node's certificate")
+        if self.require_client_certificate and not self.trusted:
+            raise ValueError("add trusted: the authorities that issue callers' certificates")
+        return self
+
+
+class AuditRepository(Section):
+    host: Host
+    port: Port = 6514
+
+
 class Peer(Section):
     """A DICOM application, or a folder that takes deliveries."""
 
@@ -51,6 +67,11 @@ class Peer(Section):
     host: Host | None = None
     port: Port | None = None
     may: OneOrMore[AnyCase[Right]] = ()
+    tls: bool = False
+    commitment: bool = False
+    syntaxes: OneOrMore[AnyCase[Syntax]] = ()
+    compress: AnyCase[Compression] | None = None
+    max_associations: int | None = Field(None, ge=1, le=32)
     folder: ConfigPath | None = None
 
     @model_validator(mode="after")
@@ -62,6 +83,10 @@ class Peer(Section):
             raise ValueError("a peer needs an ae_title and a host, or else a folder")
         elif self.port and ("/" in self.host or self.ae_title == ANY_TITLE):
             raise ValueError("a peer with a port is called, so it needs one title and one address")
+        elif self.commitment and not self.port:
+            raise ValueError("commitment is asked of a destination; give this peer a port")
+        elif self.syntaxes and self.compress and self.compress not in self.syntaxes:
+            raise ValueError(f"add {self.compress} to syntaxes, or remove compress")
         return self
 
     @property
@@ -90,8 +115,9 @@ class Rule(Action):
     @model_validator(mode="before")
     @classmethod
     def _no_blank_stage(cls, data: Any) -> Any:
-        if isinstance(data, dict) and data.get("denoise", "") is None:
-            raise ValueError("denoise has no value; write `denoise: auto`, or remove the line")
+        for key in ("denoise", "deidentify"):
+            if isinstance(data, dict) and data.get(key, "") is None:
+                raise ValueError(f"{key} has no value; give it one, or remove the line")
         return data
 
     @model_validator(mode="after")
@@ -111,6 +137,8 @@ class Rule(Action):
 
 class Config(Section):
     node: NodeSettings = Field({}, validate_default=True)
+    tls: Tls | None = None
+    audit_repository: AuditRepository | None = None
     peers: dict[str, Peer] = Field(default_factory=dict)
     rules: tuple[Rule, ...] = ()
 
@@ -130,6 +158,11 @@ class Config(Section):
         for index, rule in enumerate(self.rules):
             if rule.name in names[:index]:
                 yield ("rules", index, "name"), f"two rules are named {rule.name!r}; rename one"
+            if rule.deidentify:
+                try:
+                    read_secret(rule.deidentify.secret_file)
+                except UsageError as error:
+                    yield ("rules", index, "deidentify"), str(error)
             for key in ("send_to", "send_original_to"):
                 for at, name in enumerate(getattr(rule, key)):
                     where = ("rules", index, key, at)

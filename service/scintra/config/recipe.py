@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from scintra import limits
-from scintra.config.values import AnyCase, Count, Fraction, OneOrMore, Section
+from scintra.config.values import AnyCase, ConfigPath, Count, Fraction, OneOrMore, Section
 from scintra.denoising import Method, Motion
 from scintra.thinning import DrawMode, check_fractions
 
@@ -48,9 +48,14 @@ class Denoise(Section):
         return {"method": data} if isinstance(data, str) else data
 
 
+class Deidentify(Section):
+    secret_file: ConfigPath
+
+
 class Recipe(Section):
     thin: Thin | None = None
     denoise: Denoise | None = None
+    deidentify: Deidentify | None = None
     study: AnyCase[Literal["simulation", "same"]] = "simulation"
     label: str = "SIM"
     pass_others: bool = True
@@ -62,6 +67,12 @@ class Recipe(Section):
     @classmethod
     def never_blank(cls) -> tuple[str, ...]:
         return ("label",)
+
+    @model_validator(mode="after")
+    def _has_results_to_deidentify(self) -> Self:
+        if self.deidentify and not self.derives:
+            raise ValueError("deidentify applies to results; add thin, with 100% for full counts")
+        return self
 
     @field_validator("label")
     @classmethod

@@ -5,9 +5,18 @@ import ipaddress
 import re
 from collections.abc import Iterable
 from decimal import Decimal
+from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationInfo,
+    model_validator,
+)
 
 T = TypeVar("T")
 
@@ -110,6 +119,13 @@ def _host(host: str) -> str:
     return host
 
 
+def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
+    if "\0" in str(path):
+        raise ValueError("a path can't hold a NUL character")
+    folder: Path = info.context["folder"] if info.context else Path.cwd()
+    return folder / (path.expanduser() if path.parts[:1] == ("~",) else path)
+
+
 def same_title(one: str, other: str) -> bool:
     return one.upper() == other.upper()
 
@@ -121,3 +137,4 @@ Count = Annotated[int, BeforeValidator(_count), Field(gt=0)]
 AeTitle = Annotated[str, AfterValidator(_ae_title)]
 Host = Annotated[str, AfterValidator(_host)]
 Port = Annotated[int, Field(ge=1, le=65535)]
+ConfigPath = Annotated[Path, AfterValidator(_beside_the_file)]

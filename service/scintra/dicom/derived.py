@@ -3,17 +3,16 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-import numpy as np
 from pydicom import Dataset
 
 from scintra.dicom import provenance, syntaxes
 from scintra.dicom.acquisition import Acquisition, Tally
 from scintra.dicom.attributes import codes, numbers, text
 from scintra.dicom.draft import Draft, new_item
-from scintra.dicom.encoding import padded
 from scintra.dicom.exposure import Simulate, reduce_exposure
 from scintra.dicom.identity import content_digest, patient_and_study
 from scintra.dicom.labels import SHORT_STRING, Label
+from scintra.dicom.pixels import put_pixels
 from scintra.dicom.reading import DicomObject
 from scintra.dicom.uids import derived_uid, digest_of
 from scintra.dicom.vendors import Changes, update_private_attributes
@@ -92,16 +91,6 @@ def copy_for_simulation(original: DicomObject) -> DicomObject:
     update_private_attributes(draft, Changes(uids, "copy"))
     native = original.syntax in syntaxes.NATIVE
     return DicomObject(draft.dataset, original.native_syntax if native else original.syntax)
-
-
-def put_pixels(draft: Draft, values: Counts) -> None:
-    """Store values uncompressed, without copying them."""
-    data = np.ascontiguousarray(values, values.dtype.newbyteorder("<")).data.cast("B")
-    vr = "OB" if values.itemsize == 1 else "OW"
-    draft.put_bytes("PixelData", vr, padded(bytes(data), "OB") if len(data) % 2 else data)
-    draft.remove(
-        "ExtendedOffsetTable", "ExtendedOffsetTableLengths", "EncapsulatedPixelDataValueTotalLength"
-    )
 
 
 def _series_of(source: Dataset) -> tuple[str, ...]:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import cast
 
 from pydicom import Dataset
-from pydicom.charset import encode_string
+from pydicom.charset import convert_encodings, encode_string
 from pydicom.dataelem import DataElement, RawDataElement
 from pydicom.tag import BaseTag
 from pydicom.valuerep import format_number_as_ds
@@ -44,6 +44,11 @@ class Draft:
             self.dataset.is_undefined_length_sequence_item = (
                 source.is_undefined_length_sequence_item
             )
+
+    def use_character_set(self, name: str) -> None:
+        """For a new dataset, before any text is put in it."""
+        self.put_text("SpecificCharacterSet", name)
+        self.dataset.set_original_encoding(None, None, convert_encodings(name))
 
     def put_bytes(self, name: Name, vr: str, value: Chunk, length: int | None = None) -> None:
         tag = tag_of(name)

@@ -1,4 +1,4 @@
-"""Get an object's stored values, trusting the pixel data where the header is missing or odd."""
+"""Get and set an object's stored values, trusting the pixel data where the header is odd."""
 
 from typing import Any
 
@@ -13,6 +13,8 @@ from pydicom.uid import UID
 from scintra import limits
 from scintra.dicom import syntaxes
 from scintra.dicom.attributes import element, integer, text
+from scintra.dicom.draft import Draft
+from scintra.dicom.encoding import padded
 from scintra.dicom.reading import DicomObject
 from scintra.errors import RefusedError, UnreadableError
 
@@ -58,6 +60,32 @@ def decode_pixels(source: DicomObject) -> tuple[Pixels, str]:
         raise UnreadableError(f"its pixel data can't be decompressed as {name}") from error
 
 
+def put_pixels(draft: Draft, values: Pixels) -> None:
+    """Store values uncompressed, without copying them."""
+    data = np.ascontiguousarray(values, values.dtype.newbyteorder("<")).data.cast("B")
+    vr = "OB" if values.itemsize == 1 else "OW"
+    draft.put_bytes("PixelData", vr, padded(bytes(data), "OB") if len(data) % 2 else data)
+    draft.remove(
+        "ExtendedOffsetTable", "ExtendedOffsetTableLengths", "EncapsulatedPixelDataValueTotalLength"
+    )
+
+
+def codec_options(
+    dataset: Dataset, frames: int, dtype: np.dtype[np.integer[Any]], colours: str
+) -> dict[str, Any]:
+    return {
+        "rows": integer(dataset, "Rows"),
+        "columns": integer(dataset, "Columns"),
+        "samples_per_pixel": integer(dataset, "SamplesPerPixel") or 1,
+        "planar_configuration": integer(dataset, "PlanarConfiguration") or 0,
+        "number_of_frames": frames,
+        "bits_allocated": 8 * dtype.itemsize,
+        "bits_stored": integer(dataset, "BitsStored") or 8 * dtype.itemsize,
+        "pixel_representation": int(dtype.kind == "i"),
+        "photometric_interpretation": colours,
+    }
+
+
 def _dtype(dataset: Dataset, bytes_per_value: float) -> np.dtype[np.integer[Any]]:
     bits = integer(dataset, "BitsAllocated") or 8 * bytes_per_value
     if bits not in (8, 16, 32):
@@ -92,17 +120,7 @@ def _decompress(
     if source.syntax == syntaxes.ENCAPSULATED_RAW:
         fragments = generate_fragments(stream)
         return np.frombuffer(b"".join(part[:frame_bytes] for part in fragments), dtype), colours
-    options: dict[str, Any] = {
-        "rows": integer(dataset, "Rows"),
-        "columns": integer(dataset, "Columns"),
-        "samples_per_pixel": integer(dataset, "SamplesPerPixel") or 1,
-        "planar_configuration": integer(dataset, "PlanarConfiguration") or 0,
-        "number_of_frames": frames,
-        "bits_allocated": 8 * dtype.itemsize,
-        "bits_stored": integer(dataset, "BitsStored") or 8 * dtype.itemsize,
-        "pixel_representation": int(dtype.kind == "i"),
-        "photometric_interpretation": colours,
-        "pixel_keyword": "PixelData",
-    }
+    options = codec_options(dataset, frames, dtype, colours)
+    options["pixel_keyword"] = "PixelData"
     values, described = get_decoder(source.syntax).as_array(data, raw=True, **options)
     return values.astype(dtype, copy=False), str(described["photometric_interpretation"])

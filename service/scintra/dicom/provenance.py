@@ -83,6 +83,21 @@ def last_step(dataset: Dataset) -> Code | None:
     return next((code for code in (THINNED, COPIED) if steps[-1:] == [code.value]), None)
 
 
+def own_description(dataset: Dataset) -> str:
+    """Derivation Description, without what the source had there."""
+    whole = text(dataset, "DerivationDescription")
+    return whole[start:] if (start := whole.find(described(""))) >= 0 else ""
+
+
+def is_simulation_study(dataset: Dataset) -> bool:
+    return is_derived_uid(text(dataset, "StudyInstanceUID"))
+
+
+def relabel(equipment: Draft, label: str) -> None:
+    if text(equipment.dataset, "Manufacturer") == _MAKER:
+        equipment.put_text("ContributionDescription", label)
+
+
 def label_of(dataset: Dataset) -> str:
     equipment = items(dataset, "ContributingEquipmentSequence")
     ours = [item for item in equipment if text(item, "Manufacturer") == _MAKER]

@@ -29,3 +29,14 @@ LOSSY = (
     uid.HTJ2K,
     *uid.MPEGTransferSyntaxes,
 )
+# The names that the config uses.
+BY_NAME: dict[str, str] = {
+    "explicit": EXPLICIT,
+    "implicit": IMPLICIT,
+    "deflated": DEFLATED,
+    "rle": uid.RLELossless,
+    "jpeg-lossless": uid.JPEGLosslessSV1,
+    "jpeg-ls": uid.JPEGLSLossless,
+    "jpeg-2000": uid.JPEG2000Lossless,
+}
+WRITABLE = tuple(syntax for syntax in BY_NAME.values() if syntax != uid.JPEGLosslessSV1)

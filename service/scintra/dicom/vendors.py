@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from pydicom import Dataset
 
 from scintra.dicom.acquisition import Tally
 from scintra.dicom.attributes import element, elements, numbers, private_blocks, texts
@@ -129,3 +130,13 @@ def update_private_attributes(draft: Draft, changes: Changes) -> None:
             found = element(draft.dataset, block | row.offset)
             if found is not None and found.value:
                 row.update(draft, block | row.offset, row.vr, changes)
+
+
+def safe_private_tags(dataset: Dataset) -> set[int]:
+    """The rows that hold only counts and durations, and their creators. No other is known safe."""
+    blocks, safe = private_blocks(dataset), set()
+    for row in PRIVATE_ATTRIBUTES:
+        block = blocks.get((row.group, row.creator))
+        if block and row.vr in ("OW", "FL", "SL", "UL") and block | row.offset in dataset:
+            safe |= {block | row.offset, block & 0xFFFF0000 | block >> 8 & 0xFF}
+    return safe

@@ -1,12 +1,15 @@
 """The one pipeline behind the node, the command line and the Python functions."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from scintra.config.recipe import Recipe
 from scintra.dicom import provenance
 from scintra.dicom.acquisition import read_acquisition
+from scintra.dicom.deidentification import check_for_burned_in_text, deidentified
 from scintra.dicom.derived import copy_for_simulation
 from scintra.dicom.kinds import Kind, kind_of
+from scintra.dicom.pseudonyms import read_secret
 from scintra.dicom.reading import DicomObject
 from scintra.errors import RefusedError
 from scintra.pipeline.denoise import denoised
@@ -24,6 +27,22 @@ def apply_recipe(
     of an earlier one that only thinned; a node never allows that, lest it feed on itself.
     """
     kind = kind_of(source.dataset)
+    results = _results(source, kind, recipe, take_thinned)
+    if not recipe.deidentify:
+        yield from results
+        return
+    secret, checked = read_secret(recipe.deidentify.secret_file), False
+    for result in results:
+        if not checked:  # only now, so that a scan that isn't raw is refused as that
+            check_for_burned_in_text(source)
+        checked = True
+        yield replace(result, dicom=deidentified(result.dicom, secret), unchanged=False)
+        del result
+
+
+def _results(
+    source: DicomObject, kind: Kind, recipe: Recipe, take_thinned: bool
+) -> Iterator[Result]:
     if kind is Kind.OWN:
         step = provenance.last_step(source.dataset) if take_thinned and not recipe.thin else None
         if step == provenance.COPIED:
@@ -37,7 +56,7 @@ def apply_recipe(
     elif kind is Kind.ATTENUATION and recipe.study == "simulation":
         yield Result(copy_for_simulation(source), "copy for the simulation study")
     elif kind is Kind.ATTENUATION or recipe.pass_others:
-        yield Result(source, "unchanged", unchanged=True)
+        yield Result(source, "as it came", unchanged=True)
 
 
 def _from_counts(source: DicomObject, recipe: Recipe) -> Iterator[Result]:

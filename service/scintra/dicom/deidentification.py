@@ -1,0 +1,155 @@
+"""The Basic Application Level Confidentiality Profile (PS3.15 E.1), from dicom-anonymizer's tables.
+
+Cameras put names in places that no table lists. So of the text that the profile leaves alone, only
+what is known to describe equipment or method stays.
+"""
+
+import re
+from dataclasses import dataclass
+from functools import cache
+
+from pydicom import Dataset, uid
+from pydicom.datadict import keyword_for_tag
+
+from scintra import limits
+from scintra.dicom import provenance, syntaxes
+from scintra.dicom.attributes import codes, elements, integer, standard_vr, text, texts
+from scintra.dicom.conversion import decompressed
+from scintra.dicom.draft import Draft
+from scintra.dicom.kinds import Kind, kind_of
+from scintra.dicom.pixels import decode_pixels
+from scintra.dicom.provenance import Code
+from scintra.dicom.pseudonyms import Pseudonyms
+from scintra.dicom.reading import DicomObject
+from scintra.dicom.vendors import safe_private_tags
+from scintra.errors import RefusedError, UnreadableError
+
+METHODS = (
+    Code("113100", "DCM", "Basic Application Confidentiality Profile"),
+    Code("113107", "DCM", "Retain Longitudinal Temporal Information Modified Dates Option"),
+    Code("113108", "DCM", "Retain Patient Characteristics Option"),
+    Code("113111", "DCM", "Retain Safe Private Option"),
+)
+
+_CHARACTERISTICS = ("PatientWeight", "PatientSize", "PatientSex", "PatientAge")
+_TECHNICAL_TEXT = {
+    *("Manufacturer", "ManufacturerModelName", "SoftwareVersions", "CollimatorGridName"),
+    *("CodeValue", "CodingSchemeDesignator", "CodingSchemeVersion", "CodeMeaning"),
+    *("Radiopharmaceutical", "EnergyWindowName", "TriggerSourceOrType", "CardiacFramingType"),
+    *("ConvolutionKernel", "FilterType", "RescaleType", "LUTLabel", "LUTExplanation"),
+}
+_TEXT_VRS = ("AE", "LO", "LT", "PN", "SH", "ST", "UC", "UR", "UT")
+_CLASS_UIDS = ("SOPClassUID", "ReferencedSOPClassUID")
+
+
+def check_for_burned_in_text(source: DicomObject) -> None:
+    """Only scanners' own images are trusted to hold none."""
+    dataset, kind = source.dataset, kind_of(source.dataset)
+    stated = codes(dataset, "BurnedInAnnotation")
+    if source.sop_class.startswith(uid.SecondaryCaptureImageStorage):
+        # Text would have added to the pixels' sum.
+        counted = integer(dataset, "CountsAccumulated")
+        clean = kind is not Kind.OTHER and (
+            stated == ["NO"] or counted == decode_pixels(source)[0].sum()
+        )
+    elif source.sop_class == uid.NuclearMedicineImageStorage:
+        clean = kind is not Kind.OTHER
+    else:
+        tomographic = kind is Kind.ATTENUATION or (
+            source.sop_class == uid.PositronEmissionTomographyImageStorage
+        )
+        clean = tomographic and (stated == ["NO"] or "ORIGINAL" in codes(dataset, "ImageType"))
+    if not clean or stated == ["YES"] or codes(dataset, "RecognizableVisualFeatures") == ["YES"]:
+        raise RefusedError(
+            "it can't be de-identified, since it may have text burned into its pixels or content"
+        )
+
+
+def deidentified(source: DicomObject, secret: bytes) -> DicomObject:
+    # Compressed pixel data can carry comments.
+    dataset = decompressed(source) if source.syntax not in syntaxes.NATIVE else source.dataset
+    names, draft = Pseudonyms.of(dataset, secret), Draft(dataset)
+    _Cleaner(names, _identifying_words(dataset)).clean(draft)
+    draft.put_text("PatientName", names.patient_id)
+    draft.put_text("PatientID", names.patient_id)
+    if re.fullmatch(r"(09|[1-9]\d)\dY", text(dataset, "PatientAge")):
+        draft.put_text("PatientAge", "090Y")  # few people are older
+    if label := provenance.label_of(dataset):  # a simulation must stay labelled
+        draft.put_text("SeriesDescription", label)
+        draft.put_text("DerivationDescription", provenance.own_description(dataset))
+        draft.edit_items(
+            "ContributingEquipmentSequence", lambda item: provenance.relabel(item, label)
+        )
+    if provenance.is_simulation_study(dataset):
+        draft.put_text("StudyDescription", "SIM")
+    draft.put_text("PatientIdentityRemoved", "YES")
+    draft.put_text("LongitudinalTemporalInformationModified", "MODIFIED")
+    draft.put_items("DeidentificationMethodCodeSequence", map(provenance.code_item, METHODS))
+    draft.remove("DeidentificationMethod")
+    return DicomObject(draft.dataset, source.native_syntax)
+
+
+@cache
+def _profile() -> dict[int, str]:
+    """For each tag: X to remove, Z to empty, D to replace, or U for a new UID."""
+    from dicomanonymizer.dicom_anonymization_databases import dicomfields_2026c as table
+
+    # Where the standard gives a choice, this takes the one that is valid for the most objects.
+    chosen = {
+        "X": table.X_TAGS,
+        "Z": table.Z_TAGS + table.X_Z_TAGS + table.Z_D_TAGS + table.X_Z_D_TAGS + table.X_D_TAGS,
+        "D": table.D_TAGS,
+        "U": table.U_TAGS + table.X_Z_U_STAR_TAGS,
+    }
+    return {tag[0] << 16 | tag[1]: action for action, tags in chosen.items() for tag in tags}
+
+
+def _identifying_words(dataset: Dataset) -> list[str]:
+    name = re.split(r"[\^= ,]+", text(dataset, "PatientName"))
+    others = (text(dataset, key) for key in ("PatientID", "AccessionNumber", "PatientBirthDate"))
+    return [word.casefold() for word in (*name, *others) if len(word) >= 4]
+
+
+@dataclass(frozen=True)
+class _Cleaner:
+    names: Pseudonyms
+    words: list[str]
+    depth: int = 0
+
+    def clean(self, draft: Draft) -> None:
+        if self.depth > limits.NESTING:
+            raise UnreadableError(f"its sequences nest more than {limits.NESTING} deep")
+        safe = safe_private_tags(draft.dataset)
+        for found in elements(draft.dataset):
+            if (tag := int(found.tag)) not in safe:
+                self._clean_one(draft, tag, standard_vr(tag), keyword_for_tag(tag))
+
+    def _clean_one(self, draft: Draft, tag: int, vr: str, keyword: str) -> None:
+        action, group = _profile().get(tag), tag >> 16
+        if keyword in (*_CHARACTERISTICS, "PixelData") or keyword.endswith("LookupTableData"):
+            return
+        if group % 2 or group >> 8 in (0x50, 0x60) or vr == "UN" or vr.startswith("O"):
+            draft.remove(tag)  # private, a curve, an overlay, unknown, or opaque
+        elif vr in ("DA", "DT", "TM") and group != 0x0010:
+            if vr != "TM":
+                draft.put_text(
+                    tag, "\\".join(map(self.names.shifted, texts(draft.dataset, tag))), vr
+                )
+        elif action == "X" or (
+            vr == "SQ" and action in ("Z", "D") and keyword != "AcquisitionContextSequence"
+        ):
+            draft.remove(tag)
+        elif vr == "SQ" and action != "Z":
+            draft.edit_items(tag, _Cleaner(self.names, self.words, self.depth + 1).clean)
+        elif vr == "UI":
+            if keyword not in _CLASS_UIDS:
+                old = texts(draft.dataset, tag)
+                new = (u if u.startswith("1.2.840.10008.") else self.names.uid(u) for u in old)
+                draft.put_text(tag, "\\".join(new), vr)
+        elif action or (vr in _TEXT_VRS and not self._is_technical(draft, tag, keyword)):
+            needs_value = action == "D" or keyword.startswith("Code")
+            draft.put_bytes(tag, vr[:2], b"REMOVED " if needs_value and vr in _TEXT_VRS else b"")
+
+    def _is_technical(self, draft: Draft, tag: int, keyword: str) -> bool:
+        value = text(draft.dataset, tag).casefold()
+        return keyword in _TECHNICAL_TEXT and not any(word in value for word in self.words)
