@@ -5,6 +5,7 @@ import pytest
 from pydicom import uid
 from pynetdicom import AllStoragePresentationContexts, build_context
 
+from scintra.config.model import Peer
 from scintra.network.contexts import proposals
 from tests.support import wire
 from tests.support.dcmtk import storescu
@@ -95,7 +96,7 @@ def test_128_contexts_mostly_useless_still_work(node):
 
 def test_onward_associations_stay_within_128_contexts():
     kinds = [(c.abstract_syntax, uid.RLELossless) for c in AllStoragePresentationContexts]
-    contexts = proposals(kinds)
+    contexts = list(proposals(kinds, Peer(ae_title="PACS", host="pacs")))
     assert 120 < len(contexts) <= 128
     assert contexts[0].abstract_syntax == kinds[0][0]
 

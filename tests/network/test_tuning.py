@@ -4,11 +4,14 @@ import socket
 import threading
 
 import pytest
-from pynetdicom import association, dimse_messages, dul, transport
+from pynetdicom import association, build_context, dimse_messages, dul, transport
+from pynetdicom.dimse_primitives import C_STORE
 
-from scintra.config.model import Config, NodeSettings, Peer
+from scintra.config.model import Config, Peer
 from scintra.network.client import Client
-from scintra.network.server import Answer, Server
+from scintra.network.server import Server
+from scintra.network.storage import StorageLink
+from scintra.network.tuning import take_spool
 from tests.support.node import peer
 
 NM, EXPLICIT = "1.2.840.10008.5.1.4.1.1.20", "1.2.840.10008.1.2.1"
@@ -20,18 +23,19 @@ class Collector(list):
     def open_spool(self):
         return self
 
-    def store(self, caller, spool):
-        return Answer(0)
+    def serve(self, caller, exchange):
+        take_spool(exchange.assoc)
+        exchange.answer(0)
 
 
 @pytest.fixture
 def link():
     config = Config.model_validate({"node": {"port": 0}, "peers": {"us": peer("SCINTRA")}})
-    server = Server(lambda: config, collector := Collector())
+    collector = Collector()
+    server = Server(lambda: config, collector, {C_STORE: ("store", collector.serve)})
     server.start()
-    client = Client(NodeSettings(), Peer(ae_title="SCINTRA", host="127.0.0.1", port=server.port))
-    assert client.syntax_for((NM, EXPLICIT), []) == EXPLICIT
-    yield client, collector
+    client = Client(config, Peer(ae_title="SCINTRA", host="127.0.0.1", port=server.port))
+    yield StorageLink(client.open([build_context(NM, EXPLICIT)])), collector
     client.release()
     server.stop(1)
 

@@ -38,3 +38,12 @@ def validation_errors(path):
     report = run(program("dciodvfy"), path).stderr
     assert report.strip(), "dciodvfy printed nothing"
     return {line for line in report.splitlines() if line.startswith("Error")}
+
+
+def query(name, port, *options, calling="VIEW", called="SCINTRA", env=QUICK, **keys):
+    """findscu, movescu or getscu. `level` is the Query/Retrieve Level."""
+    keys = {"QueryRetrieveLevel": keys.pop("level", "STUDY"), **keys}
+    asked = [part for key, value in keys.items() for part in ("-k", f"{key}={value}")]
+    model = [] if "-P" in options else ["-S"]
+    titles = ("-aet", calling, "-aec", called)
+    return run(program(name), *model, *options, *titles, *asked, "127.0.0.1", port, env=env)

@@ -12,11 +12,11 @@ class Orthanc:
     def __init__(self, port, http_port):
         self.port, self.http_port = port, http_port
 
-    def call(self, path, body=None):
+    def call(self, path, body=None, parse=True):
         data = body if isinstance(body, bytes | None) else json.dumps(body).encode()
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         with direct.open(f"http://127.0.0.1:{self.http_port}{path}", data, timeout=120) as answer:
-            return json.load(answer)
+            return json.load(answer) if parse else None
 
 
 @contextmanager

@@ -14,6 +14,18 @@ def no_delay(event):
     event.assoc.dul.socket.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 
 
+def keep_responses(assoc):
+    """pynetdicom's own loop can take a quick response from under the thread that awaits it."""
+    take = assoc.dimse.get_msg
+
+    def get_msg(block=False):
+        message = assoc.dimse.peek_msg()[1]
+        is_request = message is not None and message.MessageIDBeingRespondedTo is None
+        return take(block) if block or is_request else (None, None)
+
+    assoc.dimse.get_msg = get_msg
+
+
 @contextmanager
 def association(port, contexts=None, called="HALF", calling="CAM1", handlers=(), **options):
     contexts = contexts or [build_context(NuclearMedicineImageStorage, ExplicitVRLittleEndian)]
@@ -21,6 +33,7 @@ def association(port, contexts=None, called="HALF", calling="CAM1", handlers=(),
     assoc = AE(calling).associate(
         "127.0.0.1", port, contexts, called, evt_handlers=handlers, **options
     )
+    keep_responses(assoc)
     try:
         yield assoc
     finally:

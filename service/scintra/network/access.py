@@ -4,7 +4,7 @@ import ipaddress
 import socket
 from dataclasses import dataclass
 
-from scintra.config.model import Config, Peer, Right
+from scintra.config.model import Config, Peer
 from scintra.config.values import ANY_TITLE, same_title
 
 
@@ -14,11 +14,16 @@ class Caller:
     called_ae: str
     address: str
     peers: tuple[str, ...] = ()  # the entries that stand for it, the best match first
-    rights: frozenset[Right] = frozenset()
+    # Those of `may`; "echo"; and "report", for a peer that the node asks for commitment.
+    rights: frozenset[str] = frozenset()
 
     @property
     def name(self) -> str:
         return self.peers[0] if self.peers else ""
+
+    @property
+    def origin(self) -> dict[str, str]:
+        return {"calling_ae": self.calling_ae, "called_ae": self.called_ae, "address": self.address}
 
 
 def entries_titled(config: Config, calling_ae: str) -> dict[str, Peer]:
@@ -28,17 +33,29 @@ def entries_titled(config: Config, calling_ae: str) -> dict[str, Peer]:
     return named | {name: peer for name, peer in titled.items() if peer.ae_title == ANY_TITLE}
 
 
-def identify(config: Config, calling_ae: str, called_ae: str, address: str) -> Caller:
+def identify(
+    config: Config, calling_ae: str, called_ae: str, address: str, encrypted: bool
+) -> Caller:
     entries = entries_titled(config, calling_ae).items()
-    found = {name: peer for name, peer in entries if peer.host and _is_at(peer.host, address)}
-    rights = frozenset(right for peer in found.values() for right in peer.may)
+    found = {
+        name: peer
+        for name, peer in entries
+        if (encrypted or not peer.tls) and _is_at(peer.host or "", address)
+    }
+    rights = {"echo", *(right for peer in found.values() for right in peer.may)}
+    if any(peer.commitment for _, peer in entries):
+        rights.add("report")
     # An archive may call from one address and listen on another, under one title.
     aliases = (name for name, peer in entries if found and peer.ae_title != ANY_TITLE)
-    return Caller(calling_ae, called_ae, address, tuple(dict.fromkeys([*found, *aliases])), rights)
+    return Caller(
+        calling_ae, called_ae, address, tuple(dict.fromkeys([*found, *aliases])), frozenset(rights)
+    )
 
 
 def why_unknown(config: Config, caller: Caller) -> str:
     for name, peer in entries_titled(config, caller.calling_ae).items():
+        if peer.tls and _is_at(peer.host or "", caller.address):
+            return f"the peer {name!r} must call over TLS"
         return f"the peer {name!r} has this title, but its host is {peer.host}"
     return "no peer in the config has this title"
 

@@ -7,17 +7,17 @@ from functools import partial
 
 import structlog
 
-from scintra.errors import ScintraError
-from scintra.network.client import Outcome, UnreachableError
+from scintra.network.client import UnreachableError
+from scintra.network.storage import Outcome
 from scintra.node.backoff import Setbacks, pause_after
-from scintra.node.destinations import Destination
-from scintra.node.signals import POLL_SECONDS, Signals
+from scintra.node.folders import Folder
+from scintra.node.shipping import Line
+from scintra.node.signals import POLL_SECONDS
 from scintra.store import deliveries
-from scintra.store.catalog import storable
-from scintra.store.deliveries import DeliveryRow
+from scintra.store.deliveries import DeliveryRow, Lane
+from scintra.store.keys import storable
 from scintra.store.schema import DeliveryState
 from scintra.store.store import Store
-from scintra.system.files import is_out_of_space
 from scintra.system.logs import describe_fault
 
 log = structlog.get_logger()
@@ -26,15 +26,22 @@ _LINGER_SECONDS = 1.0  # how long an idle association stays open
 
 
 class Courier:
-    def __init__(self, name: str, destination: Destination, store: Store, signals: Signals) -> None:
-        self._name, self._destination, self._store = name, destination, store
-        self._stopping, self._wake = signals.stopping, signals.deliveries[name]
+    def __init__(
+        self,
+        lane: Lane,
+        destination: Line | Folder,
+        store: Store,
+        stopping: threading.Event,
+        bell: threading.Event,
+    ) -> None:
+        self._lane, self._destination, self._store = lane, destination, store
+        self._name, self._stopping, self._wake = lane.destination, stopping, bell
         self._setbacks = Setbacks()
         self._outage: str | None = "not yet tried"
         self._position = 0  # in the queue, so that what keeps failing can't block what follows
         self._recording: dict[int, Future[None]] = {}
         self._last_sent = 0.0
-        self._thread = threading.Thread(target=self._run, name=f"courier {name}", daemon=True)
+        self._thread = threading.Thread(target=self._run, name="courier", daemon=True)
 
     def start(self) -> None:
         self._thread.start()
@@ -63,7 +70,7 @@ class Courier:
         self._wake.clear()
         self._forget_recorded()
         with self._store.engine.connect() as connection:
-            page = deliveries.waiting_deliveries(connection, self._name, self._position)
+            page = deliveries.waiting_deliveries(connection, self._lane, self._position)
         for delivery in page:
             self._position = delivery.id
             if delivery.id in self._recording or not self._setbacks.is_due(delivery.id):
@@ -86,7 +93,7 @@ class Courier:
     def _attempt(self, delivery: DeliveryRow, page: list[DeliveryRow]) -> bool:
         """Try one delivery, and return whether to go on with the page."""
         outcome = self._deliver(delivery, page)
-        if outcome.verdict == "waiting" and self._stopping.is_set():
+        if outcome.verdict != "delivered" and self._stopping.is_set():
             return False
         was_failing = self._setbacks.failures_in_a_row > 1
         if outcome.verdict == "waiting" and self._setbacks.postponed(delivery.id):
@@ -112,9 +119,7 @@ class Courier:
         except UnreachableError:
             raise
         except Exception as error:  # noqa: BLE001 - one bad object must not block the queue
-            cause = str(error) if isinstance(error, ScintraError) else describe_fault(error)
-            passing = is_out_of_space(error) or self._stopping.is_set()
-            return Outcome("waiting" if passing else "failed", f"can't read or convert it: {cause}")
+            return Outcome("failed", f"can't be sent: {describe_fault(error)}")
 
     def _record(self, delivery: DeliveryRow, outcome: Outcome) -> None:
         """Without waiting: after a crash, the worst is that the same bytes are sent again."""
@@ -122,7 +127,13 @@ class Courier:
         if outcome.comment:
             reason = storable(f"{reason}: {outcome.comment}")
         state = DeliveryState(outcome.verdict)
-        change = partial(deliveries.record_attempt, delivery=delivery, state=state, reason=reason)
+        change = partial(
+            deliveries.record_attempt,
+            lane=self._lane,
+            delivery=delivery,
+            state=state,
+            reason=reason,
+        )
         self._recording[delivery.id] = self._store.writer.submit(change)
         if not outcome.reason:
             log.info("delivered", object=delivery.object_id, to=self._name)

@@ -8,7 +8,7 @@ from scintra.node.plan import read_plan
 from scintra.store import catalog, deliveries
 from scintra.store.audit import Event, Subject
 from scintra.store.catalog import ObjectRow
-from scintra.store.schema import Fate
+from scintra.store.schema import Audience, Fate
 from scintra.store.writer import Transaction
 
 
@@ -42,6 +42,8 @@ def record_findings(
         onward += plan.originals_to
     deliveries.queue(transaction, source.id, onward, is_new=False)
     recorded.destinations.update(onward)
+    if findings.goes_with_results:
+        catalog.show_to_all(transaction, source.id)
     for made in findings.made:
         _record_result(transaction, row, source, made, recorded)
     for at, reason in findings.refusals.items():
@@ -59,7 +61,7 @@ def _record_result(
     if stored := catalog.result_with_uid(transaction.connection, result.sop_uid):
         recorded.spare_files.append(result.file)
     number = stored or catalog.add_object(
-        transaction, result, source_id=source.id, label=made.label
+        transaction, result, source_id=source.id, label=made.label, audience=Audience.ALL.value
     )
     deliveries.queue(transaction, number, action.send_to, is_new=not stored)
     recorded.destinations.update(action.send_to)

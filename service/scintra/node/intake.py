@@ -10,16 +10,16 @@ from scintra.config.model import Config
 from scintra.dicom.reading import read_file
 from scintra.errors import UnreadableError
 from scintra.network.access import Caller
-from scintra.network.server import CANNOT_UNDERSTAND, OUT_OF_RESOURCES, SUCCESS, Answer
-from scintra.network.tuning import Spool
-from scintra.node.plan import matching_rules, read_plan, write_plan
+from scintra.network.exchange import CANNOT_UNDERSTAND, OUT_OF_RESOURCES, SUCCESS, Exchange
+from scintra.network.tuning import take_spool
+from scintra.node.plan import Plan, matching_rules, read_plan, write_plan
 from scintra.node.signals import Signals
 from scintra.rules.matching import Arrival
-from scintra.store import catalog, deliveries
+from scintra.store import catalog, deliveries, fetches
 from scintra.store.audit import Event, Subject
 from scintra.store.catalog import Description
 from scintra.store.files import NewFile
-from scintra.store.schema import Fate
+from scintra.store.schema import Audience, Fate
 from scintra.store.store import Store
 from scintra.store.writer import Transaction
 from scintra.system.logs import describe_fault
@@ -39,50 +39,48 @@ class Intake:
     def open_spool(self) -> NewFile:
         return self._store.files.receive()
 
-    def store(self, caller: Caller, spool: Spool) -> Answer:
-        assert isinstance(spool, NewFile)
+    def serve_store(self, caller: Caller, exchange: Exchange) -> None:
+        spool = take_spool(exchange.assoc)
+        if not isinstance(spool, NewFile):
+            exchange.answer(CANNOT_UNDERSTAND, comment="the request had no dataset")
+            return
         try:
             file = spool.finish()
             source = read_file(spool.path)
             arrival = Arrival(source.dataset, caller.called_ae, caller.calling_ae)
-            plan = write_plan(matching_rules(self._config(), arrival), caller.peers)
-            description = Description.of(source, file)
-            number, fate = self._store.writer.commit(partial(_accept, caller, description, plan))
+            accept = partial(_accept, self._config(), caller, arrival, Description.of(source, file))
+            number, fate, plan = self._store.writer.commit(accept)
         except Exception as error:  # noqa: BLE001 - whatever it was, the sender must keep its copy
             spool.discard()
-            return self._not_stored(caller, error)
+            unreadable = isinstance(error, UnreadableError)
+            reason = str(error) if unreadable else describe_fault(error)
+            self._record_refusal(Event.NOT_STORED, caller, reason)
+            hopeless = unreadable or getattr(error, "errno", None) == errno.EFBIG
+            exchange.answer(CANNOT_UNDERSTAND if hopeless else OUT_OF_RESOURCES, comment=reason)
+            return
+        exchange.answer(SUCCESS)
         if fate is Fate.WAITING:
             self._signals.work.set()
-        self._signals.wake(read_plan(plan).originals_to)
+        self._signals.wake(plan.originals_to)
         log.info("received", object=number, peer=caller.name, bytes=file.size, fate=fate.value)
-        return Answer(SUCCESS)
-
-    def _not_stored(self, caller: Caller, error: Exception) -> Answer:
-        unreadable = isinstance(error, UnreadableError)
-        reason = str(error) if unreadable else describe_fault(error)
-        self._record_refusal(Event.NOT_STORED, caller, reason)
-        hopeless = unreadable or getattr(error, "errno", None) == errno.EFBIG
-        return Answer(CANNOT_UNDERSTAND if hopeless else OUT_OF_RESOURCES, reason)
 
     def _record_refusal(self, event: Event, caller: Caller, reason: str) -> None:
-        details = _origin(caller) | {"reason": reason}
+        details = caller.origin | {"reason": reason}
         log.warning(event.value.replace("-", " "), **details)
         recorded = self._store.writer.submit(lambda t: t.audit(event, None, caller.name, **details))
         if fault := recorded.exception():
             log.error("a refusal could not be audited", fault=describe_fault(fault))
 
 
-def _origin(caller: Caller) -> dict[str, str]:
-    return {
-        "calling_ae": caller.calling_ae,
-        "called_ae": caller.called_ae,
-        "address": caller.address,
-    }
-
-
 def _accept(
-    caller: Caller, description: Description, stored_plan: str, transaction: Transaction
-) -> tuple[int, Fate]:
+    config: Config,
+    caller: Caller,
+    arrival: Arrival,
+    description: Description,
+    transaction: Transaction,
+) -> tuple[int, Fate, Plan]:
+    fetching = fetches.rules_fetching(transaction.connection, description.study_uid, caller.peers)
+    stored_plan = write_plan(matching_rules(config, arrival, fetching), caller.peers)
     plan = read_plan(stored_plan)
     # With a twin, a worker must first tell a repeat from a conflict.
     twin = catalog.first_with_uid(transaction.connection, description.sop_uid)
@@ -97,6 +95,7 @@ def _accept(
         fate=fate.value,
         reason=UNROUTED if fate is Fate.UNROUTED else None,
         twin_id=twin,
+        audience=None if twin else Audience.ORIGINALS.value,
     )
     if not twin:  # the original goes on even if its reduction then fails
         deliveries.queue(transaction, number, plan.originals_to, is_new=True)
@@ -105,7 +104,7 @@ def _accept(
         Event.RECEIVED,
         *about,
         object=number,
-        **_origin(caller),
+        **caller.origin,
         sop_class=description.sop_class,
         series_uid=description.series_uid,
         syntax=description.syntax,
@@ -114,4 +113,4 @@ def _accept(
     )
     rules = [action.name for action in plan.actions]
     transaction.audit(Event.RULE_DECISION, *about, object=number, rules=rules)
-    return number, fate
+    return number, fate, plan

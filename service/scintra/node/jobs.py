@@ -5,6 +5,7 @@ from pathlib import Path
 
 from scintra.dicom.conversion import file_chunks
 from scintra.dicom.identity import difference
+from scintra.dicom.kinds import Kind, kind_of
 from scintra.dicom.reading import read_file
 from scintra.errors import RefusedError
 from scintra.node.plan import read_plan
@@ -29,6 +30,7 @@ class Findings:
     conflict: str | None = None
     made: list[Made] = field(default_factory=list)
     unchanged: list[int] = field(default_factory=list)  # actions that pass the object on
+    goes_with_results: bool = False  # a CT that stays as it is, under `study: same`
     refusals: dict[int, str] = field(default_factory=dict)  # by action
 
 
@@ -53,6 +55,7 @@ def process(files: ObjectFiles, key: str, twin_key: str | None, plan: str) -> Fi
                 for result in apply_recipe(source, action) if action.derives else ():
                     if result.unchanged:
                         findings.unchanged.append(index)
+                        findings.goes_with_results = kind_of(source.dataset) is Kind.ATTENUATION
                         continue
                     description = Description.of(result.dicom, files.put(file_chunks(result.dicom)))
                     findings.made.append(Made(index, description, result.label, result.facts))

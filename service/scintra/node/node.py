@@ -1,18 +1,25 @@
 """Start and stop the parts of a node in the right order."""
 
-import threading
 import time
+from functools import partial
 from typing import Self
 
 import structlog
+from pynetdicom.dimse_primitives import C_FIND, C_GET, C_MOVE, C_STORE, N_ACTION, N_EVENT_REPORT
 
 from scintra.config.model import Config
-from scintra.network.server import Server
-from scintra.node.courier import Courier
-from scintra.node.destinations import open_destination
+from scintra.network.server import Server, Services
+from scintra.network.tls import tls_context
+from scintra.node import assurances, promises
+from scintra.node.audit_repository import send_audit_records
+from scintra.node.chores import start_chore
 from scintra.node.intake import Intake
+from scintra.node.peer_work import PeerWork
 from scintra.node.processing import Processing
-from scintra.node.signals import POLL_SECONDS, Signals
+from scintra.node.queries import serve_find
+from scintra.node.retrievals import Retrievals
+from scintra.node.shipping import Shipping
+from scintra.node.signals import Signals
 from scintra.store.audit import Event, Head
 from scintra.store.store import Store
 from scintra.system.worker import usable_cores
@@ -28,21 +35,22 @@ class Node:
     """A context manager: the node runs inside the `with` block."""
 
     def __init__(self, config: Config) -> None:
-        self.config, settings = config, config.node
-        self._signals = signals = Signals()
-        self.store = store = Store(settings, as_node=True)
+        if config.tls:
+            tls_context(config.tls, server=False)  # a fault in the files should stop the start
+        self.config = config
+        self._signals = Signals()
+        self.store = store = Store(config.node, as_node=True)
+        self._shipping = Shipping(self._current, store)
+        intake = Intake(self._current, store, self._signals)
         try:
-            self._server = Server(lambda: self.config, Intake(lambda: self.config, store, signals))
+            self._server = Server(self._current, intake, self._services(intake))
         except BaseException:
             store.close()
             raise
         self.port = self._server.port
-        workers = settings.workers or min(usable_cores(), _USUAL_MOST_WORKERS)
-        self._processing = Processing(store, signals, workers)
-        self._couriers = [
-            Courier(name, open_destination(settings, peer, store), store, signals)
-            for name, peer in config.destinations.items()
-        ]
+        workers = config.node.workers or min(usable_cores(), _USUAL_MOST_WORKERS)
+        self._processing = Processing(store, self._signals, workers)
+        self._peers: dict[str, PeerWork] = {}
         self._logged_head: Head | None = None
 
     def __enter__(self) -> Self:
@@ -52,10 +60,13 @@ class Node:
             )
         self.store.writer.commit(lambda t: t.audit(Event.NODE_STARTED, version=__version__))
         self._processing.start()
-        for courier in self._couriers:
-            courier.start()
+        self._start_peers()
         self._server.start()
-        threading.Thread(target=self._keep_house, name="housekeeping", daemon=True).start()
+        stopping = self._signals.stopping
+        start_chore("logging the audit head", self._log_audit_head, stopping)
+        start_chore(
+            "the audit repository", lambda: send_audit_records(self.config, self.store), stopping
+        )
         titles = self.config.called_titles
         log.info("listening", host=self.config.node.host, port=self.port, ae_titles=titles)
         return self
@@ -64,17 +75,39 @@ class Node:
         self._server.stop(_GRACE_SECONDS)
         self._signals.stop()
         deadline = time.monotonic() + _GRACE_SECONDS
+        self._stop_peers(list(self._peers), deadline)
         self._processing.stop(deadline)
-        for courier in self._couriers:
-            courier.stop(deadline)
+        self._shipping.close()
         self.store.writer.submit(lambda t: t.audit(Event.NODE_STOPPED))
         self.store.close()
         self._log_audit_head()
         log.info("stopped")
 
-    def _keep_house(self) -> None:
-        while not self._signals.stopping.wait(POLL_SECONDS):
-            self._log_audit_head()
+    def _current(self) -> Config:
+        return self.config
+
+    def _services(self, intake: Intake) -> Services:
+        store, retrievals = self.store, Retrievals(self._current, self.store, self._shipping)
+        return {
+            C_STORE: ("store", intake.serve_store),
+            C_FIND: ("query", partial(serve_find, store)),
+            C_MOVE: ("retrieve", retrievals.serve_move),
+            C_GET: ("retrieve", retrievals.serve_get),
+            N_ACTION: ("store", partial(promises.serve_request, store)),
+            N_EVENT_REPORT: ("report", lambda c, e: assurances.serve_report(store, c.peers, e)),
+        }
+
+    def _start_peers(self) -> None:
+        shared = self.store, self._shipping, self._signals, self._server.associations_of
+        for name, peer in self.config.peers.items():
+            if name not in self._peers:
+                self._peers[name] = PeerWork(name, peer, *shared)
+
+    def _stop_peers(self, names: list[str], deadline: float) -> None:
+        for name in names:
+            self._peers[name].begin_stopping()
+        for name in names:
+            self._peers.pop(name).finish_stopping(deadline)
 
     def _log_audit_head(self) -> None:
         """With the head kept outside the catalog, a cut tail shows."""

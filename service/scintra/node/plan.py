@@ -1,7 +1,7 @@
 """What the rules decided for an object, in the form that is stored with it."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import lru_cache
 
 from pydantic import BaseModel
@@ -27,7 +27,11 @@ class Plan(BaseModel):
         return [name for name in destinations if name not in self.senders]
 
 
-def matching_rules(config: Config, arrival: Arrival) -> list[Rule]:
+def matching_rules(config: Config, arrival: Arrival, fetching: Collection[str]) -> list[Rule]:
+    """A study that is being fetched meets only the rules named for it, whatever the titles."""
+    if fetching:
+        named = (rule for rule in config.rules if rule.name in fetching)
+        return [rule for rule in named if matches(rule.when.without_titles(), arrival)]
     return [rule for rule in config.rules if matches(rule.when, arrival)]
 
 

@@ -12,13 +12,16 @@ class Signals:
     def __init__(self) -> None:
         self.stopping = threading.Event()
         self.work = threading.Event()
-        self.deliveries: defaultdict[str, threading.Event] = defaultdict(threading.Event)
+        self._bells: defaultdict[str, dict[int, threading.Event]] = defaultdict(dict)
+
+    def bell_for(self, destination: str, lane: int) -> threading.Event:
+        return self._bells[destination].setdefault(lane, threading.Event())
 
     def wake(self, destinations: Iterable[str]) -> None:
         for name in destinations:
-            self.deliveries[name].set()
+            for bell in list(self._bells[name].values()):
+                bell.set()
 
     def stop(self) -> None:
         self.stopping.set()
         self.work.set()
-        self.wake(list(self.deliveries))

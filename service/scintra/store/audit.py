@@ -8,9 +8,9 @@ from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, insert, or_, select
+from sqlalchemy import Connection, RowMapping, delete, func, insert, or_, select
 
-from scintra.store.schema import audit
+from scintra.store.schema import audit, audit_sent
 
 COLUMNS = [column.name for column in audit.c]
 
@@ -35,6 +35,13 @@ class Event(StrEnum):
     DELIVERY_POSTPONED = "delivery-postponed"
     DELIVERY_FAILED = "delivery-failed"
     DESTINATION_DOWN = "destination-down"
+    DELIVERY_COMMITTED = "delivery-committed"
+    QUERY = "query"
+    RETRIEVAL_STARTED = "retrieval-started"
+    RETRIEVED = "retrieved"
+    COMMITMENT_ASKED = "commitment-asked"
+    COMMITTED = "committed"
+    COMMITMENT_REPORTED = "commitment-reported"
     RETRIED = "retried"
 
 
@@ -144,7 +151,25 @@ def search(connection: Connection, wanted: Search) -> Iterator[dict[str, Any]]:
         if wanted.patient is None or _is_patient(
             wanted.patient, row["patient_id"], row["patient_name"]
         ):
-            yield {**row, "details": json.loads(row["details"])}
+            yield _record(row)
+
+
+def last_sent(connection: Connection) -> int:
+    return connection.scalar(select(func.max(audit_sent.c.number))) or 0
+
+
+def unsent(connection: Connection, most: int) -> list[dict[str, Any]]:
+    query = select(audit).where(audit.c.number > last_sent(connection)).order_by(audit.c.number)
+    return list(map(_record, connection.execute(query.limit(most)).mappings()))
+
+
+def mark_sent(connection: Connection, number: int) -> None:
+    connection.execute(delete(audit_sent))
+    connection.execute(insert(audit_sent), {"number": number})
+
+
+def _record(row: RowMapping) -> dict[str, Any]:
+    return {**row, "details": json.loads(row["details"])}
 
 
 def _is_patient(wanted: str, patient_id: str, name: str) -> bool:

@@ -1,15 +1,14 @@
 """Rows for objects, and the work that waits on them."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
 from typing import Any
 
 from sqlalchemy import Connection, Row, bindparam, func, insert, select, update
 
-from scintra.dicom.attributes import text
 from scintra.dicom.reading import DicomObject
 from scintra.store.files import StoredFile
-from scintra.store.schema import Fate, objects
+from scintra.store.keys import key_columns
+from scintra.store.schema import Audience, Fate, objects
 from scintra.store.writer import Transaction
 
 ObjectRow = Row[*tuple[Any, ...]]
@@ -29,38 +28,34 @@ _WAITING = (
 _CHANGE = update(objects).where(objects.c.id == bindparam("row"))
 
 
-@dataclass(frozen=True)
-class Description:
-    """The columns that come from an object and its file."""
-
-    file: str
-    size: int
-    sha256: str
-    syntax: str
-    sop_class: str
-    sop_uid: str
-    series_uid: str
-    study_uid: str
-    patient_id: str
-    patient_name: str
+class Description(dict[str, Any]):
+    """The columns that come from an object and its file, read as a row's would be."""
 
     @classmethod
     def of(cls, source: DicomObject, file: StoredFile) -> "Description":
-        keywords = ("SeriesInstanceUID", "StudyInstanceUID", "PatientID", "PatientName")
-        values = (source.sop_class, source.sop_uid, *(text(source.dataset, k) for k in keywords))
-        return cls(file.key, file.size, file.sha256, source.syntax, *map(storable, values))
+        found = {
+            "file": file.key,
+            "size": file.size,
+            "sha256": file.sha256,
+            "syntax": source.syntax,
+        }
+        return cls(found | key_columns(source.dataset))
 
-
-def storable(value: str) -> str:
-    """Text as a database takes it: of bounded length, and without NULs."""
-    return value[:1024].replace("\0", " ")
+    def __getattr__(self, column: str) -> Any:
+        if column not in self:
+            raise AttributeError(column)
+        return self[column]
 
 
 def add_object(transaction: Transaction, description: Description, **columns: object) -> int:
-    values = vars(description) | columns | {"created": transaction.time}
+    values = description | columns | {"created": transaction.time}
     key = transaction.connection.execute(_ADD, values).inserted_primary_key
     assert key is not None
     return int(key[0])
+
+
+def show_to_all(transaction: Transaction, object_id: int) -> None:
+    transaction.connection.execute(_CHANGE, {"row": object_id, "audience": Audience.ALL.value})
 
 
 def first_with_uid(connection: Connection, sop_uid: str) -> int | None:

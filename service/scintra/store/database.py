@@ -35,7 +35,12 @@ def begin_writing(connection: Connection) -> None:
 
 
 def _configure(connection: sqlite3.Connection, _record: object) -> None:
-    for setting in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON"):
+    for setting in (
+        "journal_mode=WAL",
+        "synchronous=FULL",
+        "foreign_keys=ON",
+        "case_sensitive_like=ON",
+    ):
         connection.execute(f"PRAGMA {setting}")
 
 

@@ -1,12 +1,13 @@
 """Rows for deliveries: one for each object and destination, however often it is asked for."""
 
 from collections.abc import Collection, Iterable
+from dataclasses import dataclass
 from typing import Any
 
 from sqlalchemy import Connection, Row, bindparam, delete, insert, select, update
 
 from scintra.store.audit import Event, Subject
-from scintra.store.schema import DeliveryState, deliveries, objects, outages
+from scintra.store.schema import Commitment, DeliveryState, deliveries, objects, outages
 from scintra.store.writer import Transaction
 
 DeliveryRow = Row[*tuple[Any, ...]]
@@ -20,21 +21,32 @@ _EVENTS = {
 }
 _ADD = insert(deliveries)
 _ASKED_FOR = select(deliveries.c.destination).where(deliveries.c.object_id == bindparam("object"))
-_WITH_OBJECTS = select(
+WITH_OBJECTS = select(
     deliveries,
     *objects.c["file", "sha256", "syntax", "sop_class", "sop_uid", "series_uid", "study_uid"],
     *objects.c["patient_id", "patient_name"],
 ).join(objects)
 _WAITING = (
-    _WITH_OBJECTS.where(
+    WITH_OBJECTS.where(
         deliveries.c.state == DeliveryState.WAITING,
         deliveries.c.destination == bindparam("to"),
         deliveries.c.id > bindparam("after"),
+        deliveries.c.id % bindparam("lanes") == bindparam("lane"),
     )
     .order_by(deliveries.c.id)
     .limit(PAGE)
 )
 _CHANGE = update(deliveries).where(deliveries.c.id == bindparam("row"))
+
+
+@dataclass(frozen=True)
+class Lane:
+    """One association's share of a destination's queue."""
+
+    destination: str
+    index: int
+    of: int
+    commits: bool  # the destination is asked for commitment
 
 
 def queue(
@@ -49,14 +61,21 @@ def queue(
         transaction.connection.execute(_ADD, [row | {"destination": name} for name in wanted])
 
 
-def waiting_deliveries(connection: Connection, destination: str, after: int) -> list[DeliveryRow]:
-    return list(connection.execute(_WAITING, {"to": destination, "after": after}))
+def waiting_deliveries(connection: Connection, lane: Lane, after: int) -> list[DeliveryRow]:
+    values = {"to": lane.destination, "after": after, "lane": lane.index, "lanes": lane.of}
+    return list(connection.execute(_WAITING, values))
 
 
 def record_attempt(
-    transaction: Transaction, delivery: DeliveryRow, state: DeliveryState, reason: str | None
+    transaction: Transaction,
+    lane: Lane,
+    delivery: DeliveryRow,
+    state: DeliveryState,
+    reason: str | None,
 ) -> None:
     values = {"state": state.value, "reason": reason, "attempts": delivery.attempts + 1}
+    awaited = lane.commits and state is DeliveryState.DELIVERED
+    values |= {"commitment": Commitment.AWAITED.value if awaited else None, "asked": None}
     transaction.connection.execute(
         _CHANGE, values | {"row": delivery.id, "last_attempt": transaction.time}
     )
@@ -70,7 +89,7 @@ def record_attempt(
 def failed_deliveries(
     connection: Connection, destination: str | None, object_ids: Collection[int]
 ) -> list[DeliveryRow]:
-    query = _WITH_OBJECTS.where(deliveries.c.state == DeliveryState.FAILED)
+    query = WITH_OBJECTS.where(deliveries.c.state == DeliveryState.FAILED)
     if destination:
         query = query.where(deliveries.c.destination == destination)
     if object_ids:

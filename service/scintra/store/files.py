@@ -48,6 +48,15 @@ class ObjectFiles:
             file.write(chunk)
         return file.finish()
 
+    def fault_in(self, key: str, sha256: str) -> str | None:
+        """Read a file again, and say what is wrong with it, if anything."""
+        try:
+            with self.path(key).open("rb") as file:
+                whole = hashlib.file_digest(file, "sha256").hexdigest() == sha256
+        except OSError as error:
+            return f"its file can't be read: {error.strerror}"
+        return None if whole else "its file has changed since it was stored"
+
     def delete(self, key: str) -> None:
         self.path(key).unlink(missing_ok=True)
 

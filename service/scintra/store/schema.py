@@ -4,6 +4,7 @@ from enum import StrEnum
 
 from sqlalchemy import (
     BigInteger,
+    Boolean,
     Column,
     ForeignKey,
     Index,
@@ -12,7 +13,10 @@ from sqlalchemy import (
     Table,
     Text,
     UniqueConstraint,
+    false,
 )
+
+from scintra.store import keys
 
 FORMAT_VERSION = "1"  # the newest migration
 
@@ -34,6 +38,18 @@ class DeliveryState(StrEnum):
     FAILED = "failed"
 
 
+class Audience(StrEnum):
+    """Which peers may find and retrieve an object."""
+
+    ALL = "all"
+    ORIGINALS = "originals"
+
+
+class Commitment(StrEnum):
+    AWAITED = "awaited"
+    GIVEN = "given"
+
+
 metadata = MetaData()
 
 # One row for each file: an object as it was received, or a result.
@@ -46,12 +62,9 @@ objects = Table(
     Column("size", BigInteger, nullable=False),
     Column("sha256", Text, nullable=False),
     Column("syntax", Text, nullable=False),
-    Column("sop_class", Text, nullable=False),
-    Column("sop_uid", Text, nullable=False),
-    Column("series_uid", Text, nullable=False),
-    Column("study_uid", Text, nullable=False),
-    Column("patient_id", Text, nullable=False),
-    Column("patient_name", Text, nullable=False),
+    *(Column(name, Text, nullable=False) for name in keys.COLUMNS),
+    Column("audience", Text),  # none for repeats and conflicts
+    Column("committed", Boolean, nullable=False, server_default=false()),
     # Results only.
     Column("source_id", Id, ForeignKey("objects.id")),
     Column("label", Text),
@@ -64,7 +77,19 @@ objects = Table(
     Column("reason", Text),
     Column("attempts", Integer, nullable=False, server_default="0"),
     Column("twin_id", Id, ForeignKey("objects.id")),  # the first row with this SOP Instance UID
-    Index("objects_by_sop_uid", "sop_uid"),
+    *(
+        Index(f"objects_by_{name}", name)
+        for name in (
+            "sop_uid",
+            "series_uid",
+            "study_uid",
+            "patient_id",
+            "name_key",
+            "other_names",
+            "study_date",
+            "accession",
+        )
+    ),
     Index("objects_by_fate", "fate", "id"),
     sqlite_autoincrement=True,
 )
@@ -80,6 +105,9 @@ deliveries = Table(
     Column("reason", Text),
     Column("attempts", Integer, nullable=False, server_default="0"),
     Column("last_attempt", Text),
+    Column("commitment", Text),  # none unless the destination is asked for it
+    Column("asked", Text),
+    Index("deliveries_by_commitment", "commitment", "destination"),
     UniqueConstraint("object_id", "destination", name="one_delivery_each"),
     Index("deliveries_by_state", "state", "destination", "id"),
     sqlite_autoincrement=True,
@@ -92,6 +120,34 @@ outages = Table(
     Column("destination", Text, primary_key=True),
     Column("since", Text, nullable=False),
     Column("reason", Text, nullable=False),
+)
+
+# Requests for commitment that the node has accepted and not yet reported on.
+commitment_requests = Table(
+    "commitment_requests",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("created", Text, nullable=False),
+    Column("peer", Text, nullable=False),
+    Column("called_ae", Text, nullable=False),
+    Column("uid", Text, nullable=False),
+    Column("refs", Text, nullable=False),  # JSON: pairs of SOP class and instance
+)
+
+fetches = Table(
+    "fetches",
+    metadata,
+    Column("study_uid", Text, primary_key=True),
+    Column("peer", Text, primary_key=True),
+    Column("rule", Text, primary_key=True),
+    Column("action", Text, nullable=False),  # JSON: the rule as it stood
+    Column("done", Boolean, nullable=False),
+    Column("changed", Text, nullable=False),
+)
+
+# One row: the number of the last audit record that the repository has.
+audit_sent = Table(
+    "audit_sent", metadata, Column("number", Id, primary_key=True, autoincrement=False)
 )
 
 audit = Table(

@@ -5,7 +5,16 @@ from typing import Any
 
 from sqlalchemy import Connection, func, or_, select
 
-from scintra.store.schema import DeliveryState, Fate, deliveries, objects, outages
+from scintra.store import audit
+from scintra.store.schema import (
+    Commitment,
+    DeliveryState,
+    Fate,
+    commitment_requests,
+    deliveries,
+    objects,
+    outages,
+)
 
 
 def read_status(connection: Connection, destinations: Iterable[str], most: int) -> dict[str, Any]:
@@ -21,6 +30,8 @@ def read_status(connection: Connection, destinations: Iterable[str], most: int) 
             state.value: sum(queue[state] for queue in queues.values()) for state in DeliveryState
         },
         "destinations": queues,
+        "commitment_reports_due": connection.scalar(select(func.count(commitment_requests.c.id))),
+        "audit_records_unsent": audit.read_head(connection).number - audit.last_sent(connection),
         "object_problems": _object_problems(connection, most),
         "delivery_problems": _delivery_problems(connection, most),
     }
@@ -28,7 +39,8 @@ def read_status(connection: Connection, destinations: Iterable[str], most: int) 
 
 def _queues(connection: Connection, destinations: Iterable[str]) -> dict[str, dict[str, Any]]:
     def empty(problem: str | None) -> dict[str, Any]:
-        return {**dict.fromkeys(map(str, DeliveryState), 0), "oldest": None, "problem": problem}
+        counts = dict.fromkeys([*map(str, DeliveryState), "uncommitted"], 0)
+        return {**counts, "oldest": None, "problem": problem}
 
     queues = {name: empty(None) for name in destinations}
     keys = deliveries.c.state, deliveries.c.destination
@@ -39,6 +51,9 @@ def _queues(connection: Connection, destinations: Iterable[str]) -> dict[str, di
         if state == DeliveryState.WAITING:
             created = select(deliveries.c.created).where(deliveries.c.id == first)
             queue["oldest"] = connection.scalar(created)
+    awaited = select(keys[1], func.count()).where(deliveries.c.commitment == Commitment.AWAITED)
+    for name, count in connection.execute(awaited.group_by(keys[1])):
+        queues[name]["uncommitted"] = count
     for outage in connection.execute(select(outages)):
         if (queue := queues.get(outage.destination, {})).get("waiting"):
             queue["problem"] = queue["problem"] or outage.reason

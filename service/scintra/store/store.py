@@ -50,11 +50,6 @@ class Store:
     def close(self) -> None:
         self._opened.close()
 
-    def node_is_running(self) -> bool:
-        with suppress(FileNotFoundError), (self.folder / f"{_LOCK}.shown").open("rb") as file:
-            return not _lock(file.fileno(), fcntl.LOCK_SH)
-        return False
-
     def set_aside_strays(self) -> int:
         def known_from(key: str) -> set[str]:
             with self.engine.connect() as connection:
@@ -88,3 +83,9 @@ def _lock(descriptor: int, kind: int) -> bool:
 
 def catalog_exists(folder: Path) -> bool:
     return (folder / _CATALOG).exists()
+
+
+def node_is_running(settings: NodeSettings) -> bool:
+    with suppress(FileNotFoundError), (settings.data_dir / f"{_LOCK}.shown").open("rb") as file:
+        return not _lock(file.fileno(), fcntl.LOCK_SH)
+    return False

@@ -10,7 +10,7 @@ from typing import TextIO
 import structlog
 
 
-def configure_logging(stream: TextIO | None = None) -> None:
+def configure_logging(stream: TextIO | None = None, *, quiet: bool = False) -> None:
     stream = stream or sys.stderr
     silence_libraries()
     renderer: structlog.typing.Processor = structlog.processors.JSONRenderer()
@@ -22,6 +22,7 @@ def configure_logging(stream: TextIO | None = None) -> None:
             structlog.processors.TimeStamper(fmt="iso"),
             renderer,
         ],
+        wrapper_class=structlog.make_filtering_bound_logger("warning" if quiet else "info"),
         logger_factory=structlog.WriteLoggerFactory(stream),
         cache_logger_on_first_use=True,
     )

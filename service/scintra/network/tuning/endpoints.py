@@ -1,21 +1,20 @@
 """Make tuned associations, as acceptor or as requestor."""
 
 import socket
-from collections.abc import Iterator
+import ssl
+from collections.abc import Callable
 from typing import Any, cast
 
 from pynetdicom import AE, _config, build_context
 from pynetdicom.association import Association
-from pynetdicom.dimse_primitives import C_STORE
 from pynetdicom.events import EventHandlerType
 from pynetdicom.presentation import PresentationContext
-from pynetdicom.sop_class import Verification  # type: ignore[attr-defined]
 from pynetdicom.transport import RequestHandler, ThreadedAssociationServer
 
 from scintra import limits
 from scintra.dicom.encoding import IMPLEMENTATION_NAME, IMPLEMENTATION_UID
-from scintra.network.tuning.loops import Checkpoint, Reader, serve_any_storage_class
-from scintra.network.tuning.messages import Messages, OpenSpool, Spool
+from scintra.network.tuning.loops import Checkpoint, Reader, Serve, serve_first
+from scintra.network.tuning.messages import Messages, OpenSpool
 from scintra.network.tuning.wire import Wire
 
 # Its loggers format every PDU, and print identifiers, which are patient data.
@@ -23,16 +22,18 @@ _config.LOG_HANDLER_LEVEL = "none"
 _config.LOG_REQUEST_IDENTIFIERS = _config.LOG_RESPONSE_IDENTIFIERS = False
 
 
-class _Entity(AE):
+class Entity(AE):
     connection: socket.socket  # for a requestor
 
-    def __init__(self, title: str, timeout_seconds: float, open_spool: OpenSpool | None) -> None:
+    def __init__(
+        self, title: str, timeout_seconds: float, open_spool: OpenSpool | None, serve: Serve | None
+    ) -> None:
         super().__init__(title)
         self.implementation_class_uid = IMPLEMENTATION_UID
         self.implementation_version_name = IMPLEMENTATION_NAME
         self.maximum_pdu_size = limits.PDU_BYTES
         self.acse_timeout = self.dimse_timeout = self.network_timeout = timeout_seconds
-        self._stall_seconds, self._open_spool = timeout_seconds, open_spool
+        self._stall_seconds, self._open_spool, self._serve = timeout_seconds, open_spool, serve
 
     def tune(self, assoc: Association, connection: socket.socket) -> Wire:
         assoc.dul = reader = Reader(assoc)
@@ -40,7 +41,8 @@ class _Entity(AE):
         reader.wire = Wire(assoc, connection, self._stall_seconds)
         assoc.dimse = reader.messages = Messages(assoc, reader.wire, self._open_spool)
         assoc._reactor_checkpoint = Checkpoint(assoc, reader.messages)
-        serve_any_storage_class(assoc)
+        if self._serve:
+            serve_first(assoc, self._serve)
         return reader.wire
 
     def _create_socket(self, assoc: Association, address: object, tls_args: object) -> Wire:
@@ -50,7 +52,7 @@ class _Entity(AE):
 class _Handler(RequestHandler):
     def _create_association(self) -> Association:
         assoc = super()._create_association()
-        assoc.set_socket(cast(_Entity, self.ae).tune(assoc, self.request))
+        assoc.set_socket(cast(Entity, self.ae).tune(assoc, self.request))
         return assoc
 
 
@@ -62,18 +64,28 @@ class Listener(ThreadedAssociationServer):
 
     def __init__(
         self,
-        title: str,
+        entity: Entity,
         address: tuple[str, int],
         handlers: list[EventHandlerType],
-        open_spool: OpenSpool,
-        timeout_seconds: float,
-        max_associations: int,
+        tls: ssl.SSLContext | None,
+        handshake_failed: Callable[[str, ssl.SSLError], None],
     ) -> None:
-        entity = _Entity(title, timeout_seconds, open_spool)
-        entity.maximum_associations = max_associations
-        contexts = [build_context(Verification)]
-        super().__init__(entity, address, title, contexts, None, handlers, _Handler)
+        self.tls, self._handshake_failed = tls, handshake_failed
+        contexts = [build_context("1.2.840.10008.1.1")]
+        super().__init__(entity, address, entity.ae_title, contexts, None, handlers, _Handler)
         entity._servers.append(self)
+
+    def finish_request(self, request: Any, client_address: Any) -> None:
+        """pynetdicom shakes hands in the listening thread, where one silent caller blocks all."""
+        if self.tls:
+            request.settimeout(self.ae.acse_timeout)
+            try:
+                request = self.tls.wrap_socket(request, server_side=True)
+            except ssl.SSLError as error:
+                if not isinstance(error, ssl.SSLEOFError):
+                    self._handshake_failed(client_address[0], error)
+                return
+        super().finish_request(request, client_address)
 
     def service_actions(self) -> None:
         """pynetdicom forces a full garbage collection here, which stalls every thread."""
@@ -88,36 +100,13 @@ def associate(
     called: str,
     contexts: list[PresentationContext],
     timeout_seconds: float,
+    *,
+    roles: list[Any] | None = None,
+    open_spool: OpenSpool | None = None,
+    serve: Serve | None = None,
 ) -> Association:
     """Request an association over a connection that is already open."""
-    entity = _Entity(calling, timeout_seconds, None)
+    entity = Entity(calling, timeout_seconds, open_spool, serve)
     entity.connection = connection
     host, port = connection.getpeername()[:2]
-    return entity.associate(host, port, contexts, called, limits.PDU_BYTES)
-
-
-def send_stored_file(
-    assoc: Association, context_id: int, request: C_STORE, dataset: Iterator[bytes]
-) -> C_STORE | None:
-    """Send a dataset that is already encoded, and return the response if one comes."""
-    messages = cast(Messages, assoc.dimse)
-    try:
-        messages.send_with_dataset(request, context_id, dataset)
-    except (ConnectionError, TimeoutError):
-        return None
-    response = messages.get_msg(block=True)[1]
-    answers = isinstance(response, C_STORE) and response.is_valid_response
-    return response if answers else None
-
-
-def take_spool(assoc: Association) -> Spool | None:
-    """The dataset of the C-STORE being served. The caller must keep or discard it."""
-    try:
-        return cast(Messages, assoc.dimse).spools.popleft()
-    except IndexError:
-        return None
-
-
-def sever(assoc: Association) -> None:
-    """End an association at once, from any thread, whatever its peer is doing."""
-    cast(Reader, assoc.dul).wire.sever()
+    return entity.associate(host, port, contexts, called, limits.PDU_BYTES, roles)

@@ -2,18 +2,20 @@
 
 import socket
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 from struct import Struct
 from typing import Any
 
 from pynetdicom.association import Association
-from pynetdicom.dimse_primitives import C_STORE
 from pynetdicom.dul import DULServiceProvider
-from pynetdicom.service_class import StorageServiceClass
+from pynetdicom.presentation import PresentationContext
 
 from scintra import limits
 from scintra.network.tuning.messages import Messages
 from scintra.network.tuning.wire import Wire
+
+Serve = Callable[[Association, Any, PresentationContext], bool]  # true if it took the request
 
 _PDU_HEAD = Struct(">BxI")
 _VALUE_HEAD = Struct(">IB")
@@ -82,7 +84,8 @@ class Reader(DULServiceProvider):
 
     def _read_pdu_data(self) -> None:
         try:
-            self.wire.read_into(self._buffer[:6])
+            if not self.wire.read_into(self._buffer[:6], unless_idle=True):
+                return
             kind, size = _PDU_HEAD.unpack_from(self._buffer)
             if not 1 <= kind <= 7 or size > limits.PDU_BYTES:
                 self._give_up()
@@ -148,16 +151,22 @@ class Checkpoint(threading.Event):
         return super().wait(timeout)
 
 
-def serve_any_storage_class(assoc: Association) -> None:
-    """pynetdicom picks a service by SOP class, and so would abort on a vendor's private one."""
-    serve = assoc._serve_request
+def serve_first(assoc: Association, serve: Serve) -> None:
+    """Offer each request to `serve` before pynetdicom's own services.
+
+    Those abort on a private SOP class, load what they retrieve into memory, and answer A801 for a
+    known peer that is down.
+    """
+    otherwise = assoc._serve_request
 
     def serve_request(request: Any, context_id: int) -> None:
-        if not isinstance(request, C_STORE):
-            serve(request, context_id)
-        elif request.is_valid_request and context_id in assoc._accepted_cx:
-            StorageServiceClass(assoc).SCP(request, assoc._accepted_cx[context_id])
-        else:
-            assoc.abort()
+        context = assoc._accepted_cx.get(context_id)
+        if not (context and request.is_valid_request):
+            assoc.abort(block=False)
+        elif not serve(assoc, request, context):
+            otherwise(request, context_id)
 
-    assoc._serve_request = serve_request  # type: ignore[method-assign,assignment]
+    def serve_sub_operation(request: Any) -> None:  # a C-STORE within a C-GET of ours
+        serve_request(request, request._context_id)
+
+    vars(assoc).update(_serve_request=serve_request, _c_store_scp=serve_sub_operation)

@@ -2,11 +2,20 @@
 
 import select
 import socket
+import ssl
 import threading
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
 from pynetdicom.association import Association
 from pynetdicom.transport import T_CONNECT, AddressInformation, AssociationSocket
+
+_WOULD_BLOCK = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
+
+
+def shut_down(connection: socket.socket) -> None:
+    with suppress(OSError):
+        # Not SSLSocket's own method, which would let a write under way go out unencrypted.
+        socket.socket.shutdown(connection, socket.SHUT_RDWR)
 
 
 class Wire(AssociationSocket):
@@ -15,7 +24,10 @@ class Wire(AssociationSocket):
         connection.setblocking(False)
         self.connection = connection
         self._stall_seconds = stall_seconds
+        self.fault: OSError | None = None
         self._sending = threading.Lock()
+        # OpenSSL can't read and write one connection at the same moment.
+        self._using = threading.Lock() if isinstance(connection, ssl.SSLSocket) else nullcontext()
         if assoc.is_acceptor:
             super().__init__(assoc, client_socket=connection)
         else:
@@ -41,45 +53,59 @@ class Wire(AssociationSocket):
 
     def wait_for_data(self, seconds: float, alarm: socket.socket | None = None) -> bool:
         """Whether there is something to read. A byte on `alarm` ends the wait early."""
+        if isinstance(self.connection, ssl.SSLSocket) and self.connection.pending():
+            return True
         if hasattr(socket, "TCP_QUICKACK"):
             # A peer that uses Nagle's algorithm holds back its next write until we acknowledge.
             self.connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
         return self._poll(select.POLLIN, seconds, alarm)
 
-    def read_into(self, view: memoryview) -> None:
+    def read_into(self, view: memoryview, unless_idle: bool = False) -> bool:
+        """Fill `view`. TLS has messages of its own, so a readable socket may hold no data."""
         while view:
             try:
-                count = self.connection.recv_into(view)
-            except BlockingIOError:
+                with self._using:
+                    count = self.connection.recv_into(view)
+            except _WOULD_BLOCK:
+                if unless_idle:
+                    return False
                 if not self.wait_for_data(self._stall_seconds):
                     raise TimeoutError from None
                 continue
+            except OSError as error:
+                self.fault = self.fault or error
+                raise
             if not count:
+                self.fault = self.fault or ConnectionResetError()
                 raise ConnectionResetError
-            view = view[count:]
+            view, unless_idle = view[count:], False
+        return True
 
     def write(self, data: bytes) -> None:
-        """Send whole PDUs, from any thread. On a fault, end the connection and raise OSError."""
+        """Send whole PDUs, from any thread. On a fault, end the connection and say so."""
         view = memoryview(data)
         with self._sending:
             try:
                 while view:
                     try:
-                        view = view[self.connection.send(view) :]
-                    except BlockingIOError:
+                        with self._using:
+                            view = view[self.connection.send(view) :]
+                    except _WOULD_BLOCK:
                         if not self._poll(select.POLLOUT, self._stall_seconds):
                             raise TimeoutError from None
-            except OSError:
+            except OSError as error:
                 self.sever()
-                raise
+                raise ConnectionAbortedError from error
 
     def send(self, bytestream: bytes) -> None:
-        with suppress(OSError):  # the reader will find the connection ended
+        with suppress(ConnectionError):  # the reader will find the connection ended
             self.write(bytestream)
 
     def sever(self) -> None:
-        with suppress(OSError):
-            self.connection.shutdown(socket.SHUT_RDWR)
+        shut_down(self.connection)
+
+    def _shutdown_socket(self) -> None:
+        self.sever()  # the reader closes it, once no thread can be waiting on it
 
     def _poll(self, events: int, seconds: float, alarm: socket.socket | None = None) -> bool:
         if (descriptor := self.connection.fileno()) < 0:

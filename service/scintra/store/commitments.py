@@ -1,0 +1,96 @@
+"""Rows for storage commitment: promises that peers ask of the node, and those that it asks for."""
+
+import json
+from collections.abc import Collection, Iterable, Mapping
+
+from sqlalchemy import Connection, delete, insert, or_, select, update
+
+from scintra.store.audit import Event, Subject
+from scintra.store.catalog import ObjectRow
+from scintra.store.deliveries import WITH_OBJECTS, DeliveryRow
+from scintra.store.schema import Commitment, DeliveryState, commitment_requests, deliveries, objects
+from scintra.store.writer import Transaction
+
+_MOST_IN_A_REQUEST = 500
+
+
+def add_request(
+    transaction: Transaction, peer: str, called_ae: str, uid: str, references: Iterable[object]
+) -> None:
+    row = {"peer": peer, "called_ae": called_ae, "uid": uid, "created": transaction.time}
+    listed = list(references)
+    transaction.connection.execute(insert(commitment_requests), row | {"refs": json.dumps(listed)})
+    transaction.audit(Event.COMMITMENT_ASKED, None, peer, transaction=uid, instances=len(listed))
+
+
+def open_requests(connection: Connection) -> list[ObjectRow]:
+    return list(connection.execute(select(commitment_requests).order_by(commitment_requests.c.id)))
+
+
+def copies_of(connection: Connection, sop_uid: str) -> list[ObjectRow]:
+    return list(connection.execute(select(objects).where(objects.c.sop_uid == sop_uid)))
+
+
+def promise(transaction: Transaction, request: ObjectRow, rows: Iterable[ObjectRow]) -> set[int]:
+    """Mark objects as ones to keep, and return the ids of those that are still there to mark."""
+    marked = set()
+    for row in rows:
+        change = update(objects).where(objects.c.id == row.id).values(committed=True)
+        if transaction.connection.execute(change).rowcount:
+            marked.add(row.id)
+            if not row.committed:
+                about = Subject.of(row), request.peer
+                transaction.audit(Event.COMMITTED, *about, object=row.id, transaction=request.uid)
+    return marked
+
+
+def close_request(transaction: Transaction, request: ObjectRow, **details: object) -> None:
+    its_row = commitment_requests.c.id == request.id
+    transaction.connection.execute(delete(commitment_requests).where(its_row))
+    transaction.audit(
+        Event.COMMITMENT_REPORTED, None, request.peer, transaction=request.uid, **details
+    )
+
+
+def unconfirmed(connection: Connection, destination: str, asked_before: str) -> list[DeliveryRow]:
+    query = WITH_OBJECTS.where(
+        deliveries.c.commitment == Commitment.AWAITED,
+        deliveries.c.destination == destination,
+        or_(deliveries.c.asked.is_(None), deliveries.c.asked < asked_before),
+    )
+    return list(connection.execute(query.limit(_MOST_IN_A_REQUEST)))
+
+
+def note_asked(transaction: Transaction, rows: Iterable[DeliveryRow]) -> None:
+    these = deliveries.c.id.in_([row.id for row in rows])
+    transaction.connection.execute(update(deliveries).where(these).values(asked=transaction.time))
+
+
+def record_report(
+    transaction: Transaction, destinations: Collection[str], failures: Mapping[str, int]
+) -> None:
+    """`failures` has, for each SOP Instance UID, 0 or the peer's reason for not committing."""
+    awaited = WITH_OBJECTS.where(
+        deliveries.c.commitment == Commitment.AWAITED, deliveries.c.destination.in_(destinations)
+    )
+    for sop_uid, failure in failures.items():
+        for row in transaction.connection.execute(
+            awaited.where(objects.c.sop_uid == sop_uid)
+        ).all():
+            change, about = update(deliveries).where(deliveries.c.id == row.id), Subject.of(row)
+            if failure:
+                reason = f"it took the object, but would not commit to it ({failure:04X})"
+                change = change.values(commitment=None, state=DeliveryState.FAILED, reason=reason)
+                transaction.audit(
+                    Event.DELIVERY_FAILED,
+                    about,
+                    row.destination,
+                    object=row.object_id,
+                    reason=reason,
+                )
+            else:
+                change = change.values(commitment=Commitment.GIVEN)
+                transaction.audit(
+                    Event.DELIVERY_COMMITTED, about, row.destination, object=row.object_id
+                )
+            transaction.connection.execute(change)

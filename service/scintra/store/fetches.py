@@ -1,0 +1,38 @@
+"""Rows for studies that `scintra fetch` is pulling, or has pulled."""
+
+from collections.abc import Collection
+from datetime import UTC, datetime, timedelta
+
+from sqlalchemy import Connection, bindparam, delete, insert, select
+
+from scintra.store.audit import timestamp
+from scintra.store.schema import fetches
+from scintra.store.writer import Transaction
+
+# A fetch that was killed must not go on claiming what the peer sends later.
+_CLAIM_LASTS = timedelta(hours=2)
+_UNDER_WAY = select(fetches).where(fetches.c.study_uid == bindparam("uid"), ~fetches.c.done)
+
+
+def rules_fetching(connection: Connection, study_uid: str, peers: Collection[str]) -> set[str]:
+    return {
+        row.rule
+        for row in connection.execute(_UNDER_WAY, {"uid": study_uid})
+        if row.peer in peers and row.changed > timestamp(datetime.now(UTC) - _CLAIM_LASTS)
+    }
+
+
+def fetched(connection: Connection, peer: str, action: str) -> set[str]:
+    done = fetches.c.done, fetches.c.peer == peer, fetches.c.action == action
+    return set(connection.scalars(select(fetches.c.study_uid).where(*done)))
+
+
+def set_fetch(
+    transaction: Transaction, study_uid: str, peer: str, rule: str, action: str, done: bool | None
+) -> None:
+    """`done` is False while a study is being pulled, and None to forget one that failed."""
+    key = {"study_uid": study_uid, "peer": peer, "rule": rule}
+    transaction.connection.execute(delete(fetches).filter_by(**key))
+    if done is not None:
+        row = key | {"action": action, "done": done, "changed": transaction.time}
+        transaction.connection.execute(insert(fetches), row)
