@@ -1,4 +1,4 @@
-# Would half the activity do for myocardial perfusion? Send past studies to MPI_AUDIT.
+# Would half the activity do for myocardial perfusion? Send or fetch past studies.
 # The station gets the projections at half counts, with the CT, ready to reconstruct.
 
 node:
@@ -6,7 +6,7 @@ node:
   data_dir: /var/lib/scintra
 
 peers:
-  pacs: {ae_title: PACS, host: 192.0.2.10, may: [store]}
+  pacs: {ae_title: PACS, host: 192.0.2.10, port: 104, may: [store]}
   station: {ae_title: CARDIAC_WS, host: 192.0.2.31, port: 104}
   audit-files: {folder: /var/lib/scintra/mpi-audit}
 

@@ -7,7 +7,19 @@ from typing import Annotated
 
 import typer
 
-from scintra.cli import audit, check, demo, denoise, explain, init, reduce, retry, serve, status
+from scintra.cli import (
+    audit,
+    check,
+    demo,
+    denoise,
+    explain,
+    fetch,
+    init,
+    reduce,
+    retry,
+    serve,
+    status,
+)
 from scintra.cli.output import complain
 from scintra.errors import ScintraError, UsageError
 from scintra.version import __version__
@@ -28,6 +40,7 @@ for command in (
     status.status,
     retry.retry,
     audit.audit,
+    fetch.fetch,
     reduce.reduce,
     denoise.denoise,
 ):

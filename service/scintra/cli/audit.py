@@ -89,7 +89,7 @@ def _print_lines(records: Records) -> None:
         details = (
             f"{key}={json.dumps(value, ensure_ascii=False)}"
             for key, value in record["details"].items()
-            if not key.endswith(("sha256", "uid", "recipe", "sop_class", "syntax"))
+            if not key.endswith(("sha256", "uid", "recipe", "sop_class", "syntax", "encoded_query"))
         )
         start = f"{record['number']:>6}  {local_time(record['time'])}  {record['event']:<19}"
         say("  ".join(filter(None, [start, record["peer"], patient, " ".join(details)])))

@@ -1,6 +1,5 @@
 """Run a recipe over files, with a progress bar and a closing summary."""
 
-import sys
 from collections import Counter, defaultdict
 from dataclasses import asdict
 from pathlib import Path
@@ -11,7 +10,7 @@ import typer
 from scintra.batch.report import Outcome, Report
 from scintra.batch.run import run_batch
 from scintra.batch.tree import list_tasks
-from scintra.cli.output import counted, print_json, print_table, say
+from scintra.cli.output import counted, print_json, print_table, say, with_progress
 from scintra.config.recipe import Recipe
 from scintra.system.worker import usable_cores
 
@@ -20,14 +19,7 @@ def run_and_report(
     source: Path, out: Path, recipe: Recipe, jobs: int | None, as_json: bool
 ) -> None:
     tasks = list_tasks(source, out)
-    running = run_batch(tasks, recipe, jobs or usable_cores())
-    if sys.stderr.isatty():
-        from rich.console import Console
-        from rich.progress import track
-
-        console = Console(stderr=True)
-        running = iter(track(running, "Working", len(tasks), console=console, transient=True))
-    reports = list(running)
+    reports = list(with_progress(run_batch(tasks, recipe, jobs or usable_cores()), len(tasks)))
     totals = Counter(report.outcome for report in reports)
     summary = {outcome: totals[outcome] for outcome in get_args(Outcome)}
     if as_json:

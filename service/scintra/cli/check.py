@@ -17,6 +17,10 @@ def check(
 
     config = load_config(config_file)
     node = config.node
+    if config.tls:
+        from scintra.network.tls import tls_context
+
+        tls_context(config.tls, server=False)
     peers, rules = counted(len(config.peers), "peer"), counted(len(config.rules), "rule")
     say(f"The config is valid: {peers}, {rules}.")
     say(f"The node listens on {node.host}:{node.port} as {', '.join(config.called_titles)}.")
@@ -28,7 +32,7 @@ def check(
 
     with ThreadPoolExecutor(16) as threads:
         echoes = {
-            name: threads.submit(Client(node, peer).echo)
+            name: threads.submit(Client(config, peer).echo)
             for name, peer in config.peers.items()
             if peer.port
         }

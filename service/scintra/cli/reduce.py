@@ -1,5 +1,6 @@
 """`scintra reduce`"""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -25,6 +26,9 @@ def reduce(
     denoise: Annotated[
         str | None, typer.Option(metavar="METHOD", help=f"Also denoise each result: {METHODS}")
     ] = None,
+    deidentify: Annotated[
+        Path | None, typer.Option(metavar="SECRET_FILE", help="De-identify, under this secret.")
+    ] = None,
     same_study: SameStudy = False,
     label: Label = "SIM",
     jobs: Jobs = None,
@@ -32,6 +36,7 @@ def reduce(
 ) -> None:
     """Thin the counts of a file, or of each NM scan in a folder tree."""
     from scintra.cli.batch import run_and_report
+    from scintra.dicom.pseudonyms import read_secret
     from scintra.pipeline.recipes import make_recipe
 
     if bool(fraction) == bool(target_counts):
@@ -44,5 +49,10 @@ def reduce(
         "seed": seed,
         "simulate": simulate,
     }
-    recipe = make_recipe(UsageError, same_study, thin=thin, denoise=denoise, label=label)
+    if deidentify:
+        read_secret(deidentify)
+    hiding = deidentify and {"secret_file": deidentify}
+    recipe = make_recipe(
+        UsageError, same_study, thin=thin, deidentify=hiding, denoise=denoise, label=label
+    )
     run_and_report(source, out, recipe, jobs, as_json)

@@ -21,7 +21,7 @@ def retry(
     from scintra.config.loading import load_config
     from scintra.config.values import suggestion
     from scintra.store.repairs import retry_failed
-    from scintra.store.store import Store
+    from scintra.store.store import Store, node_is_running
     from scintra.system.user import user_name
 
     config = load_config(config_file)
@@ -34,5 +34,5 @@ def retry(
         )
         queued = counted(again[0], "object"), counted(again[1], "delivery", "deliveries")
         say(f"Queued {' and '.join(queued)} again.")
-        if any(again) and not store.node_is_running():
+        if any(again) and not node_is_running(config.node):
             say("The node is not running; it will take them up when it starts.")

@@ -16,12 +16,14 @@ def status(
     """Show each object's fate, the queues, and what went wrong."""
     from scintra.config.loading import load_config
     from scintra.store.status import read_status
-    from scintra.store.store import Store
+    from scintra.store.store import Store, node_is_running
 
     config = load_config(config_file)
     with Store(config.node) as store, store.engine.connect() as connection:
         found = read_status(connection, config.destinations, limit)
-        found = {"running": store.node_is_running(), **found}
+        found = {"running": node_is_running(config.node), **found}
+    if not config.audit_repository:
+        found["audit_records_unsent"] = 0
     if as_json:
         print_json(found)
     else:
@@ -32,6 +34,10 @@ def _show(found: dict[str, Any]) -> None:
     fates = ", ".join(f"{count:,} {fate}" for fate, count in found["objects"].items() if count)
     say(f"The node is {'running' if found['running'] else 'not running'}.")
     say(f"Objects: {fates or 'none yet'}. {counted(found['results'], 'result')} made.")
+    if found["commitment_reports_due"]:
+        say(f"{counted(found['commitment_reports_due'], 'commitment report')} still to be sent.")
+    if found["audit_records_unsent"]:
+        say(f"{counted(found['audit_records_unsent'], 'audit record')} not yet at the repository.")
     queues = [{"name": name, **queue} for name, queue in found["destinations"].items()]
     for rows, columns in (
         (
@@ -40,6 +46,7 @@ def _show(found: dict[str, Any]) -> None:
                 "name:Destination",
                 "waiting",
                 "delivered",
+                "uncommitted:Not committed",
                 "failed",
                 "oldest:Waiting since",
                 "problem",

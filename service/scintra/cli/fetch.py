@@ -1,0 +1,96 @@
+"""`scintra fetch`"""
+
+from dataclasses import asdict
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from scintra.cli.options import AsJson, ConfigFile
+from scintra.cli.output import counted, print_json, print_table, say, with_progress
+from scintra.errors import UsageError
+
+
+class Via(StrEnum):
+    GET = "get"
+    MOVE = "move"
+
+
+def fetch(
+    peer: Annotated[str, typer.Argument(metavar="PEER", help="The archive's name in the config.")],
+    rule: Annotated[str, typer.Option(help="The rule to pull the studies through.")],
+    config_file: ConfigFile = None,
+    since: Annotated[str | None, typer.Option(help="The first study date, as 2026-01-31.")] = None,
+    until: Annotated[str | None, typer.Option(help="The last study date.")] = None,
+    description: Annotated[str, typer.Option(help="A part of the study's description.")] = "",
+    patient_id: str = "",
+    accession: str = "",
+    list_file: Annotated[
+        Path | None, typer.Option("--list", help="A CSV file of patient IDs or accession numbers.")
+    ] = None,
+    via: Annotated[Via, typer.Option(case_sensitive=False, help="C-GET or C-MOVE.")] = Via.GET,
+    parallel: Annotated[int, typer.Option(min=1, max=16, help="Studies to ask for at once.")] = 2,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="List the studies, and stop.")] = False,
+    again: Annotated[
+        bool, typer.Option("--again", help="Pull what was pulled before, too.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Find NM studies on a PACS, and pull them through a rule."""
+    from scintra.config.loading import load_config
+    from scintra.fetching.fetch import checked_rule, fetch_studies
+    from scintra.fetching.finding import find_studies
+    from scintra.fetching.lists import read_list
+    from scintra.fetching.wanted import Wanted, read_date
+    from scintra.network.client import Client
+    from scintra.system.logs import configure_logging
+
+    config = load_config(config_file)
+    chosen = checked_rule(config, peer, rule, via.value)
+    first, last = (read_date(day) if day else None for day in (since, until))
+    common = Wanted(patient_id.strip(), accession.strip(), "", description.strip(), first, last)
+    if not (list_file or common.identifiers or first or last or common.description.strip("*")):
+        raise UsageError("say which studies: give dates, a description, an ID or a list")
+    wishes = read_list(list_file, common) if list_file else [common]
+    studies, missing = find_studies(Client(config, config.peers[peer]), wishes)
+    report: dict[str, Any] = {
+        "studies": list(map(asdict, studies)),
+        "not_found": list(map(str, missing)),
+    }
+    if studies and not dry_run:
+        configure_logging(quiet=True)
+        tally = fetch_studies(
+            config, peer, chosen, via.value, studies, parallel, again, with_progress
+        )
+        report |= asdict(tally)
+    if as_json:
+        print_json(report)
+    else:
+        _show(report)
+    if missing or report.get("failed"):
+        raise typer.Exit(1)
+
+
+def _show(report: dict[str, Any]) -> None:
+    found = f"Found {counted(len(report['studies']), 'study', 'studies')}"
+    if "fetched" in report:
+        before = report["already_fetched"]
+        say(
+            f"{found}, and fetched {report['fetched']:,}"
+            + (f"; {before:,} had been fetched before." if before else ".")
+        )
+        say("`scintra status` shows what became of their objects.")
+    else:
+        if rows := [
+            [s[k] for k in ("date", "patient_id", "accession", "description")]
+            for s in report["studies"]
+        ]:
+            print_table(("Date", "Patient ID", "Accession", "Description"), rows)
+        say(f"{found}.")
+    for study in report.get("failed", ()):
+        say(
+            f"failed: {study['date']} {study['patient_id']} {study['accession']}: {study['reason']}"
+        )
+    for wanted in report["not_found"]:
+        say(f"not found: {wanted}")

@@ -1,0 +1,1 @@
+"""Find studies on a peer, and pull them through a rule."""
