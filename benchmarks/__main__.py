@@ -1,6 +1,6 @@
 """Run every benchmark, and print the tables of docs/performance.md."""
 
-from benchmarks import denoising, fidelity, forwarding, memory, thinning
+from benchmarks import denoising, fidelity, forwarding, memory, queries, thinning
 
-for benchmark in (thinning, forwarding, memory, denoising, fidelity):
+for benchmark in (thinning, forwarding, memory, queries, denoising, fidelity):
     benchmark.main()

@@ -1,0 +1,120 @@
+"""C-FIND and C-MOVE from DCMTK's tools, beside Orthanc holding the same objects.
+
+The times are those of the whole command, with its start and its association. For the 100,000
+studies, the catalog's rows are copied under new IDs, since a query never opens a file.
+"""
+
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from datetime import date, timedelta
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from pydicom import dcmread
+
+from benchmarks.common import median_seconds, print_table
+from scintra.store.schema import objects
+from tests.support.dcmtk import query, storescp, storescu
+from tests.support.node import RunningNode, peer
+from tests.support.objects import as_bytes, scan
+from tests.support.orthanc import orthanc
+from tests.support.tools import free_port, real_file
+
+STUDIES = 10_000
+ASKED = dict.fromkeys(
+    (
+        "PatientName",
+        "PatientID",
+        "StudyDate",
+        "StudyDescription",
+        "AccessionNumber",
+        "ModalitiesInStudy",
+    ),
+    "",
+)
+QUERIES = {  # the keys, and the number of matches
+    "C-FIND by patient ID": ({"PatientID": "P001234"}, 2),
+    "C-FIND by patient name": ({"PatientName": "name001234*"}, 2),
+    "C-FIND by date, one day": ({"StudyDate": "20240601"}, 10),
+    "C-FIND by date, one month": ({"StudyDate": "20240601-20240630"}, 300),
+}
+
+
+def write_studies(folder: Path) -> None:
+    marks = {"PatientID": "P@@@@@@", "PatientName": "Name@@@@@@", "StudyDate": "19000101"}
+    uids = {
+        f"{part}InstanceUID": f"1.2.{n}.1######"
+        for n, part in enumerate(("Study", "Series", "SOP"))
+    }
+    template = as_bytes(scan(Rows=4, Columns=4, PixelData=bytes(32), **marks, **uids))
+    for n in range(STUDIES):
+        day = f"{date(2024, 1, 1) + timedelta(n // 10):%Y%m%d}".encode()
+        data = template.replace(b"@" * 6, b"%06d" % (n // 2)).replace(b"#" * 6, b"%06d" % n)
+        (folder / f"{n}.dcm").write_bytes(data.replace(b"19000101", day))
+
+
+def grow_tenfold(node: RunningNode) -> None:
+    names = [column.name for column in objects.c if column.name != "id"]
+    varied = ("patient_id", "name_key", "study_uid", "series_uid", "sop_uid")
+    values = ", ".join(f":copy || {name}" if name in varied else name for name in names)
+    copy = (
+        f"INSERT INTO objects ({', '.join(names)}) SELECT {values} FROM objects WHERE id <= :last"
+    )
+    with closing(sqlite3.connect(node.data / "catalog.sqlite")) as catalog, catalog:
+        catalog.executemany(copy, ({"copy": f"{n}.", "last": STUDIES} for n in range(1, 10)))
+
+
+def find_ms(port: int, title: str, name: str) -> float:
+    keys, matches = QUERIES[name]
+    ask = partial(query, "findscu", port, called=title, **ASKED | keys)
+    assert ask().stderr.count("(Pending") == matches
+    return 1000 * median_seconds(ask, 11)
+
+
+def move_ms(port: int, title: str) -> float:
+    source = dcmread(path := real_file("raw/lu177-tomo-6-windows.dcm"))
+    assert storescu(port, "-R", path, called=title).returncode == 0
+    keys = {
+        "StudyInstanceUID": source.StudyInstanceUID,
+        "SeriesInstanceUID": source.SeriesInstanceUID,
+    }
+    move = partial(
+        query, "movescu", port, "-v", "-aem", "VIEW", called=title, level="SERIES", **keys
+    )
+    assert "Final Move Response (Success)" in move().stderr
+    return 1000 * median_seconds(move, 11)
+
+
+def main() -> None:
+    with TemporaryDirectory() as temporary:
+        folder, station = Path(temporary), free_port()
+        (folder / "in").mkdir()
+        write_studies(folder / "in")
+        peers = {"station": peer("VIEW", station, may=["query", "retrieve", "originals"])}
+        with (
+            RunningNode(folder / "node", peers=peers, rules=[]) as node,
+            orthanc(
+                folder / "pacs", DicomModalities={"view": ["VIEW", "127.0.0.1", station]}
+            ) as pacs,
+            storescp(station, folder / "moved"),
+        ):
+            servers = ((node.port, "SCINTRA"), (pacs.port, "PACS"))
+            with ThreadPoolExecutor() as senders:
+                for port, title in servers:
+                    senders.submit(storescu, port, "+sd", folder / "in", called=title)
+            times = {name: [find_ms(*server, name) for server in servers] for name in QUERIES}
+            times["C-MOVE of a 12 MB SPECT series"] = [move_ms(*server) for server in servers]
+            grow_tenfold(node)
+            large = {name: f"{find_ms(*servers[0], name):.0f} ms" for name in list(QUERIES)[:2]}
+    headings = ("on 10,000 studies", "Scintra", "Orthanc", "over Orthanc", "Scintra on 100,000")
+    rows = (
+        [name, f"{ours:.0f} ms", f"{theirs:.0f} ms", f"{theirs / ours:.2f}x", large.get(name, "")]
+        for name, (ours, theirs) in times.items()
+    )
+    print_table("Queries and retrievals", headings, rows)
+
+
+if __name__ == "__main__":
+    main()
