@@ -3,6 +3,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
 
+# The tests start hundreds of processes, which should not each compile the package again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint benchmarks pins
 
 demo: $(READY)
@@ -23,7 +26,8 @@ benchmarks: $(READY)
 
 # Works out requirements.txt again, keeping each pin that still fits. Needs uv.
 pins:
-	uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 \
+	uv pip compile pyproject.toml --extra dev --extra dask --extra postgres --extra s3 \
+		--universal --python-version 3.11 \
 		--no-header --no-annotate --quiet --output-file requirements.txt
 
 $(READY): pyproject.toml requirements.txt

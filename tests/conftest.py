@@ -3,6 +3,7 @@ import os
 import pytest
 from hypothesis import settings
 
+from tests.support import services
 from tests.support.dcmtk import storescp
 from tests.support.node import RunningNode
 from tests.support.tools import free_port
@@ -31,3 +32,27 @@ def pacs(tmp_path):
 def node(tmp_path, pacs):
     with RunningNode(tmp_path / "node", pacs[0]) as running:
         yield running
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with services.postgres() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def s3(tmp_path_factory):
+    with services.s3_server(tmp_path_factory.mktemp("s3")) as server:
+        os.environ.update(services.CREDENTIALS)
+        yield server
+
+
+@pytest.fixture(params=["sqlite and a folder", "postgresql and s3"])
+def backend(request):
+    """Keys for the `node` section."""
+    keys = {}
+    if "postgresql" in request.param:
+        keys["catalog_url"] = request.getfixturevalue("postgres").new_database()
+    if "s3" in request.param:
+        keys |= request.getfixturevalue("s3").new_folder()
+    return keys

@@ -25,6 +25,10 @@ class NotDicomError(UnreadableError):
     """A file is not DICOM at all."""
 
 
+class UnsureError(ScintraError):
+    """The catalog went away in mid-commit, so the change may have been made or not."""
+
+
 class WorkerDiedError(ScintraError):
     """A worker process crashed or hung in the middle of a job."""
 

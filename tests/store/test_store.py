@@ -1,6 +1,3 @@
-import sqlite3
-from contextlib import closing
-
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
@@ -9,13 +6,14 @@ from scintra.config.model import NodeSettings
 from scintra.errors import UsageError
 from scintra.store import audit
 from scintra.store.audit import Event, Subject
+from scintra.store.database import is_sqlite
 from scintra.store.schema import metadata
 from scintra.store.store import Store
 
 
 @pytest.fixture
-def settings(tmp_path):
-    return NodeSettings(data_dir=tmp_path / "data")
+def settings(tmp_path, backend):
+    return NodeSettings(data_dir=tmp_path / "data", **backend)
 
 
 @pytest.fixture
@@ -26,9 +24,9 @@ def store(settings):
         yield opened
 
 
-def tamper(folder, statement):
-    with closing(sqlite3.connect(folder / "catalog.sqlite")) as catalog, catalog:
-        catalog.execute(statement)
+def tamper(store, statement):
+    with store.engine.begin() as connection:
+        connection.exec_driver_sql(statement)
 
 
 def fault_in(store, logged=None):
@@ -39,13 +37,19 @@ def fault_in(store, logged=None):
 def test_the_migrations_build_the_schema_that_the_code_uses(store):
     with store.engine.connect() as connection:
         assert compare_metadata(MigrationContext.configure(connection), metadata) == []
-        assert connection.exec_driver_sql("PRAGMA synchronous").scalar() == 2
-        assert connection.exec_driver_sql("PRAGMA journal_mode").scalar() == "wal"
+
+
+def test_a_commit_waits_for_the_disk(store):
+    ask, durable = (
+        ("PRAGMA synchronous", 2) if is_sqlite(store.engine) else ("SHOW synchronous_commit", "on")
+    )
+    with store.engine.connect() as connection:
+        assert connection.exec_driver_sql(ask).scalar() == durable
 
 
 def test_a_catalog_from_a_newer_release_is_left_alone(settings):
-    Store(settings, as_node=True).close()
-    tamper(settings.data_dir, "UPDATE alembic_version SET version_num = '99'")
+    with Store(settings, as_node=True) as store:
+        tamper(store, "UPDATE alembic_version SET version_num = '99'")
     with pytest.raises(UsageError, match="has format 99"):
         Store(settings, as_node=True)
 
@@ -80,18 +84,57 @@ def test_a_change_that_fails_leaves_nothing_and_spares_its_group(store):
 )
 def test_tampering_with_the_audit_trail_shows(store, statement, fault):
     assert fault_in(store, store.writer.head) is None
-    tamper(store.folder, statement)
+    tamper(store, statement)
     assert fault in fault_in(store, store.writer.head)
 
 
 def test_a_tail_that_was_cut_and_grown_again_shows(store):
     logged = store.writer.head
-    tamper(store.folder, "DELETE FROM audit WHERE number = 5")
+    tamper(store, "DELETE FROM audit WHERE number = 5")
     store.writer.commit(lambda t: t.audit(Event.DELIVERED))
     assert "rewritten" in fault_in(store, logged)
 
 
 def test_a_file_without_a_row_is_set_aside_and_not_deleted(store):
-    store.files.put([b"left by a crash"])
+    spool = store.files.receive()
+    spool.write(b"left by a crash")
+    spool.finish()
     assert store.set_aside_strays() == 1
     assert [file.read_bytes() for file in store.folder.glob("unclaimed/*")] == [b"left by a crash"]
+
+
+def test_a_file_reads_back_whole_until_it_is_deleted(store):
+    content = bytes(range(256)) * 50_000  # more than one part of an upload
+    stored = store.files.put([content[:7], content[7:]])
+    with store.files.open(stored.key) as file:
+        assert file.read() == content
+    assert list(store.files.keys()) == [stored.key]
+    assert store.files.fault_in(stored.key, stored.sha256) is None
+    assert "changed" in store.files.fault_in(stored.key, "0" * 64)
+    store.files.delete(stored.key)
+    assert "can't be read" in store.files.fault_in(stored.key, stored.sha256)
+    assert list(store.files.keys()) == []
+
+
+def test_two_writers_keep_one_chain(store, settings):
+    with Store(settings) as beside:
+        assert beside.node_is_running()
+        writers = [store.writer, beside.writer] * 100
+        for done in [writer.submit(lambda t: t.audit(Event.QUERY)) for writer in writers]:
+            done.result()
+    with store.engine.connect() as connection:
+        head, fault = audit.verify(connection)
+    assert (head.number, fault) == (205, None)
+
+
+def test_a_store_is_not_left_behind_by_a_change_of_config(tmp_path, postgres):
+    Store(NodeSettings(data_dir=tmp_path), as_node=True).close()
+    with pytest.raises(UsageError, match="scintra move"):
+        Store(NodeSettings(data_dir=tmp_path, catalog_url=postgres.new_database()), as_node=True)
+
+
+def test_replicas_must_share_their_objects(tmp_path, postgres):
+    url = postgres.new_database()
+    first, second = (NodeSettings(data_dir=tmp_path / name, catalog_url=url) for name in "ab")
+    with Store(first, as_node=True), pytest.raises(UsageError, match="objects_url"):
+        Store(second, as_node=True)

@@ -7,6 +7,7 @@ import subprocess
 import sys
 from contextlib import closing
 
+import psycopg
 import yaml
 
 from tests.support.tools import free_port, scintra, wait_for
@@ -76,8 +77,22 @@ class RunningNode:
         return json.loads(self.command("audit", "--json", *arguments).stdout)
 
     def sql(self, query, *values):
-        with closing(sqlite3.connect(self.data / "catalog.sqlite", timeout=30)) as catalog, catalog:
-            return catalog.execute(query, values).fetchall()
+        url = self.settings["node"].get("catalog_url")
+        opened = psycopg.connect(url) if url else sqlite3.connect(self.data / "catalog.sqlite", 30)
+        with closing(opened) as catalog, catalog:
+            cursor = catalog.execute(query, values) if values else catalog.execute(query)
+            return cursor.fetchall() if cursor.description else []
+
+    def reload(self):
+        """Give what the node logged about it."""
+        outcomes = ("reloaded", "not reloaded; the old config goes on")
+        lines = [(outcome, len(self.logged(outcome))) for outcome in outcomes]
+        self.process.send_signal(signal.SIGHUP)
+        return wait_for(lambda: [new for event, n in lines for new in self.logged(event)[n:]])[0]
+
+    @property
+    def console(self):
+        return wait_for(lambda: self.logged("console"))[-1]["address"]
 
     def fates(self):
         return self.column("fate FROM objects WHERE source_id IS NULL ORDER BY id")

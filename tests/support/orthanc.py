@@ -1,11 +1,10 @@
 """Orthanc on loopback, with a folder of its own."""
 
 import json
-import urllib.request
 from contextlib import contextmanager
 
 from tests.support.dcmtk import QUICK, background
-from tests.support.tools import free_port, is_listening, program, wait_for
+from tests.support.tools import direct, free_port, is_listening, program, wait_for
 
 
 class Orthanc:
@@ -14,7 +13,6 @@ class Orthanc:
 
     def call(self, path, body=None, parse=True):
         data = body if isinstance(body, bytes | None) else json.dumps(body).encode()
-        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         with direct.open(f"http://127.0.0.1:{self.http_port}{path}", data, timeout=120) as answer:
             return json.load(answer) if parse else None
 

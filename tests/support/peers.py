@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from pydicom.uid import ExplicitVRLittleEndian
 from pynetdicom import AE, AllStoragePresentationContexts, build_context, evt
-from pynetdicom.sop_class import NuclearMedicineImageStorage
+from pynetdicom.sop_class import NuclearMedicineImageStorage, Verification
 
 from tests.support.tools import free_port
 
@@ -56,6 +56,7 @@ class ScriptedPacs:
     def __enter__(self):
         self._entity = AE("PACS")
         self._entity.supported_contexts = AllStoragePresentationContexts
+        self._entity.add_supported_context(Verification)
         handlers = [(evt.EVT_C_STORE, self._store), (evt.EVT_CONN_OPEN, no_delay)]
         self._entity.start_server(("127.0.0.1", self.port), block=False, evt_handlers=handlers)
         return self

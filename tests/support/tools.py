@@ -6,12 +6,16 @@ import socket
 import subprocess
 import sys
 import time
+import urllib.request
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).parents[2]
 DATA = ROOT.parent / "shared" / "data"
+
+# Never through a proxy: every server in the tests is on loopback.
+direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 def missing(what):
@@ -20,7 +24,7 @@ def missing(what):
 
 def program(name):
     """pynetdicom installs scripts with DCMTK's names, so Python's own folders are passed over."""
-    folders = [*os.environ["PATH"].split(os.pathsep), "/usr/sbin"]
+    folders = [*os.environ["PATH"].split(os.pathsep), "/usr/sbin", ROOT / ".tools" / "bin"]
     for folder in folders:
         if (path := shutil.which(name, path=folder)) and not is_script(path):
             return path

@@ -35,11 +35,14 @@ def template(name: str) -> bytes:
     return files("scintra.config").joinpath(f"{name}.yaml").read_bytes()
 
 
+def config_in_use(path: Path | None) -> Path | None:
+    """The given file; else ./scintra.yaml; else None, for the built-in default."""
+    return path or (DEFAULT_FILE if DEFAULT_FILE.exists() else None)
+
+
 def load_config(path: Path | None = None) -> Config:
-    """The given file; else ./scintra.yaml; else the built-in default."""
-    if path is None and not DEFAULT_FILE.exists():
+    if not (path := config_in_use(path)):
         return parse_config(template("default"), "the built-in config", Path.cwd())
-    path = path or DEFAULT_FILE
     try:
         with path.open("rb") as file:
             source = file.read(limits.CONFIG_BYTES + 1)

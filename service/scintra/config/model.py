@@ -1,8 +1,9 @@
 """The sections of the configuration file. docs/configuration.md describes each key."""
 
+import ipaddress
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -11,6 +12,7 @@ from scintra.config.document import Location
 from scintra.config.recipe import Recipe
 from scintra.config.values import (
     ANY_TITLE,
+    Addresses,
     AeTitle,
     AnyCase,
     ConfigPath,
@@ -19,6 +21,7 @@ from scintra.config.values import (
     Port,
     Section,
     suggestion,
+    url_like,
 )
 from scintra.dicom.pseudonyms import read_secret
 from scintra.errors import UsageError
@@ -37,6 +40,39 @@ class NodeSettings(Section):
     max_associations: int = Field(64, ge=1, le=1000)
     timeout_seconds: float = Field(60, gt=0, le=86_400)
     min_free_mb: int | None = Field(None, ge=0)
+    catalog_url: Annotated[str, url_like("postgresql://scintra@host/scintra", "postgres")] = ""
+    objects_url: Annotated[str, url_like("s3://bucket/folder")] = ""
+    s3_endpoint: Annotated[str, url_like("https://s3.example.org", "http")] = ""
+
+
+class Console(Section):
+    host: Host = "127.0.0.1"
+    port: int = Field(8080, ge=0, le=65535)
+    certificate: ConfigPath | None = None
+    key: ConfigPath | None = None
+    proxy: OneOrMore[Addresses] = ()
+
+    @property
+    def is_local(self) -> bool:
+        if self.host[0].isalpha() and ":" not in self.host:
+            return self.host.lower() == "localhost"
+        return ipaddress.ip_network(self.host, strict=False).is_loopback
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.key and not self.certificate:
+            raise ValueError("add the console's certificate")
+        if not (self.is_local or self.certificate or self.proxy):
+            raise ValueError(
+                "the console shows patients, so beyond this machine it needs TLS; "
+                "add certificate and key, or the address of a proxy that has them"
+            )
+        return self
+
+
+class Retention(Section):
+    results_days: float | None = Field(None, gt=0, le=36_500)
+    originals_days: float | None = Field(None, gt=0, le=36_500)
 
 
 class Tls(Section):
@@ -69,6 +105,7 @@ class Peer(Section):
     may: OneOrMore[AnyCase[Right]] = ()
     tls: bool = False
     commitment: bool = False
+    keeps_copy: bool = False
     syntaxes: OneOrMore[AnyCase[Syntax]] = ()
     compress: AnyCase[Compression] | None = None
     max_associations: int | None = Field(None, ge=1, le=32)
@@ -137,10 +174,20 @@ class Rule(Action):
 
 class Config(Section):
     node: NodeSettings = Field({}, validate_default=True)
+    console: Console | None = None
+    retention: Retention = Retention()
     tls: Tls | None = None
     audit_repository: AuditRepository | None = None
     peers: dict[str, Peer] = Field(default_factory=dict)
     rules: tuple[Rule, ...] = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _bare_console(cls, data: Any) -> Any:
+        """`console:` alone asks for one with the defaults."""
+        if not isinstance(data, dict):
+            return data
+        return {k: {} if v is None and k.lower() == "console" else v for k, v in data.items()}
 
     @property
     def called_titles(self) -> list[str]:
@@ -151,6 +198,11 @@ class Config(Section):
     @property
     def destinations(self) -> dict[str, Peer]:
         return {name: peer for name, peer in self.peers.items() if peer.is_destination}
+
+    def check_destination(self, name: str | None) -> None:
+        if name is not None and name not in self.destinations:
+            offer = suggestion(name, self.destinations)
+            raise UsageError(f"no destination is named {name!r}; {offer}")
 
     def broken_links(self) -> Iterator[tuple[Location, str]]:
         """Faults that lie between sections."""

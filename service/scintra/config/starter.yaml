@@ -6,6 +6,13 @@ node:
   port: 11112
   data_dir: scintra-data   # relative to this file; it will hold patient data
 
+# The web console, with /healthz, /readyz and /metrics. `scintra user add` makes its users.
+console:
+  port: 8080
+
+# Without this, nothing is ever deleted. An original goes only once there is another copy.
+# retention: {results_days: 30, originals_days: 90}
+
 # Only these are served, each from its own address. Any of them may echo.
 peers:
   camera:
@@ -17,6 +24,7 @@ peers:
   #   host: pacs.example.org
   #   port: 104            # with a port, rules can send to it
   #   may: [store]
+  #   keeps_copy: true     # so retention may delete what it has sent
   results:
     folder: scintra-results
 

@@ -119,6 +119,23 @@ def _host(host: str) -> str:
     return host
 
 
+def _addresses(written: str) -> str:
+    try:
+        return str(ipaddress.ip_network(written, strict=False))
+    except ValueError:
+        raise ValueError(f"{written!r} is not an address, or a range such as 10.0.4.0/24") from None
+
+
+def url_like(example: str, *other_schemes: str) -> AfterValidator:
+    def check(url: str) -> str:
+        scheme, _, rest = url.partition("://")
+        if not (rest and scheme.lower() in (example.partition(":")[0], *other_schemes)):
+            raise ValueError(f"write it in the form {example}")  # the value may hold a password
+        return f"{scheme.lower()}://{rest}"
+
+    return AfterValidator(check)
+
+
 def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
     if "\0" in str(path):
         raise ValueError("a path can't hold a NUL character")
@@ -136,5 +153,6 @@ Fraction = Annotated[float, BeforeValidator(_fraction)]
 Count = Annotated[int, BeforeValidator(_count), Field(gt=0)]
 AeTitle = Annotated[str, AfterValidator(_ae_title)]
 Host = Annotated[str, AfterValidator(_host)]
+Addresses = Annotated[str, AfterValidator(_addresses)]
 Port = Annotated[int, Field(ge=1, le=65535)]
 ConfigPath = Annotated[Path, AfterValidator(_beside_the_file)]

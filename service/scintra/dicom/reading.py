@@ -46,8 +46,9 @@ class DicomObject:
         return syntaxes.IMPLICIT if self.dataset.original_encoding[0] else syntaxes.EXPLICIT
 
 
-def read_file(path: Path) -> DicomObject:
-    with path.open("rb") as file:
+def read_file(source: Path | BinaryIO) -> DicomObject:
+    """A file that is given open is closed."""
+    with source.open("rb") if isinstance(source, Path) else source as file:
         if not file.read(1):
             raise NotDicomError("it is an empty file")
         return read_bytes(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))

@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 from typing import Any, NamedTuple
 
@@ -17,6 +17,7 @@ COLUMNS = [column.name for column in audit.c]
 _HASHED = [name for name in COLUMNS if name != "hash"]
 _LAST = select(audit.c.number, audit.c.hash).order_by(audit.c.number.desc()).limit(1)
 _APPEND = insert(audit)
+_IN_ORDER = select(audit).order_by(audit.c.number).execution_options(yield_per=1000)
 
 
 class Event(StrEnum):
@@ -43,6 +44,22 @@ class Event(StrEnum):
     COMMITTED = "committed"
     COMMITMENT_REPORTED = "commitment-reported"
     RETRIED = "retried"
+    CANCELLED = "cancelled"
+    ROUTED_AGAIN = "routed-again"
+    SETTLED = "settled"
+    PAUSED = "paused"
+    RESUMED = "resumed"
+    EXPIRED = "expired"
+    PURGED = "purged"
+    COPIED = "copied"
+    RELOADED = "reloaded"
+    USER_CHANGED = "user-changed"
+    SIGNED_IN = "signed-in"
+    SIGNED_OUT = "signed-out"
+    SIGN_IN_FAILED = "sign-in-failed"
+    FORBIDDEN = "forbidden"
+    VIEWED = "viewed"
+    ECHOED = "echoed"
 
 
 class Subject(NamedTuple):
@@ -89,6 +106,10 @@ def timestamp(moment: datetime | None = None) -> str:
     return (moment or datetime.now(UTC)).astimezone(UTC).isoformat(timespec="milliseconds")
 
 
+def ago(**span: float) -> str:
+    return timestamp(datetime.now(UTC) - timedelta(**span))
+
+
 def read_head(connection: Connection) -> Head:
     return Head(*(connection.execute(_LAST).first() or ()))
 
@@ -118,7 +139,7 @@ def verify(connection: Connection, logged: Head | None = None) -> tuple[Head, st
     was `logged` elsewhere shows that.
     """
     head = Head()
-    for row in connection.execute(select(audit).order_by(audit.c.number)).mappings():
+    for row in connection.execute(_IN_ORDER).mappings():
         if row["number"] != head.number + 1:
             return head, f"record {head.number + 1} is missing"
         if row["hash"] != _hash(head, dict(row)):
@@ -132,7 +153,7 @@ def verify(connection: Connection, logged: Head | None = None) -> tuple[Head, st
 
 
 def search(connection: Connection, wanted: Search) -> Iterator[dict[str, Any]]:
-    query = select(audit).order_by(audit.c.number)
+    query = _IN_ORDER
     if wanted.uid:
         mentioned = audit.c.details.contains(json.dumps(wanted.uid), autoescape=True)
         query = query.where(
@@ -152,6 +173,25 @@ def search(connection: Connection, wanted: Search) -> Iterator[dict[str, Any]]:
             wanted.patient, row["patient_id"], row["patient_name"]
         ):
             yield _record(row)
+
+
+def newest(
+    connection: Connection, most: int, before: int | None, **equal: str
+) -> list[dict[str, Any]]:
+    query = select(audit).order_by(audit.c.number.desc()).limit(most)
+    query = query.filter_by(**{column: value for column, value in equal.items() if value})
+    if before:
+        query = query.where(audit.c.number < before)
+    return list(map(_record, connection.execute(query).mappings()))
+
+
+def in_brief(record: Mapping[str, Any]) -> str:
+    """A record's details, without those that only a program would read."""
+    return " ".join(
+        f"{key}={json.dumps(value, ensure_ascii=False)}"
+        for key, value in record["details"].items()
+        if not key.endswith(("sha256", "uid", "recipe", "sop_class", "syntax", "encoded_query"))
+    )
 
 
 def last_sent(connection: Connection) -> int:

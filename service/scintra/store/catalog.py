@@ -6,9 +6,10 @@ from typing import Any
 from sqlalchemy import Connection, Row, bindparam, func, insert, select, update
 
 from scintra.dicom.reading import DicomObject
+from scintra.errors import UsageError
 from scintra.store.files import StoredFile
 from scintra.store.keys import key_columns
-from scintra.store.schema import Audience, Fate, objects
+from scintra.store.schema import Fate, objects
 from scintra.store.writer import Transaction
 
 ObjectRow = Row[*tuple[Any, ...]]
@@ -26,6 +27,7 @@ _WAITING = (
     .limit(PAGE)
 )
 _CHANGE = update(objects).where(objects.c.id == bindparam("row"))
+_CONCLUDE = _CHANGE.where(objects.c.fate == Fate.WAITING)
 
 
 class Description(dict[str, Any]):
@@ -54,10 +56,6 @@ def add_object(transaction: Transaction, description: Description, **columns: ob
     return int(key[0])
 
 
-def show_to_all(transaction: Transaction, object_id: int) -> None:
-    transaction.connection.execute(_CHANGE, {"row": object_id, "audience": Audience.ALL.value})
-
-
 def first_with_uid(connection: Connection, sop_uid: str) -> int | None:
     found: int | None = connection.scalar(_FIRST_WITH_UID, {"uid": sop_uid})
     return found
@@ -68,19 +66,31 @@ def result_with_uid(connection: Connection, sop_uid: str) -> int | None:
     return found
 
 
-def get_object(connection: Connection, object_id: int) -> ObjectRow:
-    return connection.execute(_BY_ID, {"id": object_id}).one()
+def get_object(connection: Connection, object_id: int) -> ObjectRow | None:
+    return connection.execute(_BY_ID, {"id": object_id}).first()
+
+
+def named_object(connection: Connection, object_id: int) -> ObjectRow:
+    if row := get_object(connection, object_id):
+        return row
+    raise UsageError(f"there is no object {object_id}; it may have been deleted")
 
 
 def waiting_objects(connection: Connection, after: int) -> list[ObjectRow]:
     return list(connection.execute(_WAITING, {"after": after}))
 
 
-def set_fate(
+def change_object(transaction: Transaction, object_id: int, **columns: object) -> None:
+    transaction.connection.execute(_CHANGE, {"row": object_id, **columns})
+
+
+def conclude(
     transaction: Transaction, object_id: int, fate: Fate, reason: str | None, attempts: int = 0
-) -> None:
+) -> bool:
+    """Set a waiting object's fate. False if it has been cancelled, purged or done meanwhile."""
+    reason = reason and reason.replace("\0", " ")
     values = {"row": object_id, "fate": fate.value, "reason": reason, "attempts": attempts}
-    transaction.connection.execute(_CHANGE, values)
+    return bool(transaction.connection.execute(_CONCLUDE, values).rowcount)
 
 
 def failed_objects(connection: Connection, ids: Collection[int]) -> list[ObjectRow]:

@@ -23,8 +23,9 @@ def add_request(
     transaction.audit(Event.COMMITMENT_ASKED, None, peer, transaction=uid, instances=len(listed))
 
 
-def open_requests(connection: Connection) -> list[ObjectRow]:
-    return list(connection.execute(select(commitment_requests).order_by(commitment_requests.c.id)))
+def open_requests(connection: Connection, peer: str) -> list[ObjectRow]:
+    query = select(commitment_requests).filter_by(peer=peer).order_by(commitment_requests.c.id)
+    return list(connection.execute(query))
 
 
 def copies_of(connection: Connection, sop_uid: str) -> list[ObjectRow]:

@@ -4,10 +4,10 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Connection, Row, bindparam, delete, insert, select, update
+from sqlalchemy import Connection, Row, bindparam, delete, exists, insert, select, update
 
 from scintra.store.audit import Event, Subject
-from scintra.store.schema import Commitment, DeliveryState, deliveries, objects, outages
+from scintra.store.schema import Commitment, DeliveryState, deliveries, objects, outages, pauses
 from scintra.store.writer import Transaction
 
 DeliveryRow = Row[*tuple[Any, ...]]
@@ -32,11 +32,13 @@ _WAITING = (
         deliveries.c.destination == bindparam("to"),
         deliveries.c.id > bindparam("after"),
         deliveries.c.id % bindparam("lanes") == bindparam("lane"),
+        ~exists().where(pauses.c.destination == bindparam("to")),
     )
     .order_by(deliveries.c.id)
     .limit(PAGE)
 )
 _CHANGE = update(deliveries).where(deliveries.c.id == bindparam("row"))
+_CHANGE_WAITING = _CHANGE.where(deliveries.c.state == DeliveryState.WAITING)
 
 
 @dataclass(frozen=True)
@@ -76,8 +78,10 @@ def record_attempt(
     values = {"state": state.value, "reason": reason, "attempts": delivery.attempts + 1}
     awaited = lane.commits and state is DeliveryState.DELIVERED
     values |= {"commitment": Commitment.AWAITED.value if awaited else None, "asked": None}
+    # What was cancelled meanwhile stays so, unless it has in fact arrived.
+    change = _CHANGE if state is DeliveryState.DELIVERED else _CHANGE_WAITING
     transaction.connection.execute(
-        _CHANGE, values | {"row": delivery.id, "last_attempt": transaction.time}
+        change, values | {"row": delivery.id, "last_attempt": transaction.time}
     )
     if state is not DeliveryState.WAITING or reason != delivery.reason:
         details = {"object": delivery.object_id, "sha256": delivery.sha256}
@@ -86,10 +90,13 @@ def record_attempt(
         transaction.audit(_EVENTS[state], Subject.of(delivery), delivery.destination, **details)
 
 
-def failed_deliveries(
-    connection: Connection, destination: str | None, object_ids: Collection[int]
+def deliveries_in(
+    connection: Connection,
+    states: Collection[DeliveryState],
+    destination: str | None,
+    object_ids: Collection[int],
 ) -> list[DeliveryRow]:
-    query = WITH_OBJECTS.where(deliveries.c.state == DeliveryState.FAILED)
+    query = WITH_OBJECTS.where(deliveries.c.state.in_(states))
     if destination:
         query = query.where(deliveries.c.destination == destination)
     if object_ids:
@@ -97,10 +104,8 @@ def failed_deliveries(
     return list(connection.execute(query))
 
 
-def requeue(transaction: Transaction, delivery: DeliveryRow) -> None:
-    transaction.connection.execute(
-        _CHANGE, {"row": delivery.id, "state": "waiting", "reason": None}
-    )
+def set_state(transaction: Transaction, delivery: DeliveryRow, state: DeliveryState) -> None:
+    transaction.connection.execute(_CHANGE, {"row": delivery.id, "state": state, "reason": None})
 
 
 def set_outage(transaction: Transaction, destination: str, reason: str | None) -> None:

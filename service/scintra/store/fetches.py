@@ -1,16 +1,15 @@
 """Rows for studies that `scintra fetch` is pulling, or has pulled."""
 
 from collections.abc import Collection
-from datetime import UTC, datetime, timedelta
 
 from sqlalchemy import Connection, bindparam, delete, insert, select
 
-from scintra.store.audit import timestamp
+from scintra.store.audit import ago
 from scintra.store.schema import fetches
 from scintra.store.writer import Transaction
 
 # A fetch that was killed must not go on claiming what the peer sends later.
-_CLAIM_LASTS = timedelta(hours=2)
+_CLAIM_HOURS = 2
 _UNDER_WAY = select(fetches).where(fetches.c.study_uid == bindparam("uid"), ~fetches.c.done)
 
 
@@ -18,7 +17,7 @@ def rules_fetching(connection: Connection, study_uid: str, peers: Collection[str
     return {
         row.rule
         for row in connection.execute(_UNDER_WAY, {"uid": study_uid})
-        if row.peer in peers and row.changed > timestamp(datetime.now(UTC) - _CLAIM_LASTS)
+        if row.peer in peers and row.changed > ago(hours=_CLAIM_HOURS)
     }
 
 

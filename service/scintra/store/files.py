@@ -6,14 +6,23 @@ import os
 import shutil
 import time
 import uuid
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
+from io import FileIO
 from pathlib import Path
+from typing import BinaryIO, cast
 
 from scintra import limits
-from scintra.system.files import make_folder, sync_folder
+from scintra.system.files import make_folder, sync_folder, will_pass
 
 _USUAL_FLOOR_BYTES = 1024**3
+_AT_FLOOR = "the disk's free space is down to its floor"
+
+
+def floor_for(folder: Path, min_free_mb: int | None) -> int:
+    if min_free_mb is None:
+        return min(_USUAL_FLOOR_BYTES, shutil.disk_usage(folder).total // 10)
+    return min_free_mb * 1024**2
 
 
 @dataclass(frozen=True)
@@ -25,35 +34,51 @@ class StoredFile:
 
 @dataclass(frozen=True)
 class ObjectFiles:
+    """Objects in a local folder."""
+
     root: Path
     floor_bytes: int  # free space that new objects must leave
-
-    @classmethod
-    def at(cls, root: Path, min_free_mb: int | None) -> "ObjectFiles":
-        make_folder(root)
-        if min_free_mb is None:
-            return cls(root, min(_USUAL_FLOOR_BYTES, shutil.disk_usage(root).total // 10))
-        return cls(root, min_free_mb * 1024**2)
 
     def path(self, key: str) -> Path:
         return self.root / key
 
+    def open(self, key: str) -> BinaryIO:
+        return self.path(key).open("rb", buffering=0)
+
+    def publish(self, key: str) -> None:
+        """Move a finished file from `root` to where objects are kept, if that is elsewhere."""
+
+    def keys(self) -> Iterator[str]:
+        return (str(file.relative_to(self.root)) for file in self.root.glob("*/*/*.dcm"))
+
+    def check_ready(self) -> None:
+        if shutil.disk_usage(self.root).free <= self.floor_bytes:
+            raise OSError(errno.ENOSPC, _AT_FLOOR)
+
     def receive(self) -> "NewFile":
         return NewFile(self, self.floor_bytes)
 
-    def put(self, chunks: Iterable[bytes | memoryview]) -> StoredFile:
+    def put(self, chunks: Iterable[bytes | memoryview], key: str | None = None) -> StoredFile:
         """Store a result. It may use half of the floor, so that accepted work can finish."""
-        file = NewFile(self, self.floor_bytes // 2)
-        for chunk in chunks:
-            file.write(chunk)
-        return file.finish()
+        file = NewFile(self, self.floor_bytes // 2, key)
+        try:
+            for chunk in chunks:
+                file.write(chunk)
+            stored = file.finish()
+            self.publish(stored.key)
+        except BaseException:
+            file.discard()
+            raise
+        return stored
 
     def fault_in(self, key: str, sha256: str) -> str | None:
         """Read a file again, and say what is wrong with it, if anything."""
         try:
-            with self.path(key).open("rb") as file:
-                whole = hashlib.file_digest(file, "sha256").hexdigest() == sha256
+            with self.open(key) as file:
+                whole = hashlib.file_digest(cast(FileIO, file), "sha256").hexdigest() == sha256
         except OSError as error:
+            if will_pass(error):
+                raise
             return f"its file can't be read: {error.strerror}"
         return None if whole else "its file has changed since it was stored"
 
@@ -78,8 +103,8 @@ class ObjectFiles:
 class NewFile:
     """A file being written. A fault is held until `finish`, so that a sender can be told of it."""
 
-    def __init__(self, files: ObjectFiles, floor_bytes: int) -> None:
-        self.key = f"{time.strftime('%Y-%m-%d/%H', time.gmtime())}/{uuid.uuid4().hex}.dcm"
+    def __init__(self, files: ObjectFiles, floor_bytes: int, key: str | None = None) -> None:
+        self.key = key or f"{time.strftime('%Y-%m-%d/%H', time.gmtime())}/{uuid.uuid4().hex}.dcm"
         self.path = files.path(self.key)
         self._size = self._room = 0
         self._floor = floor_bytes
@@ -131,7 +156,7 @@ class NewFile:
         if self._room < 0:
             spare = shutil.disk_usage(self.path.parent).free - self._floor - size
             if spare < 0:
-                raise OSError(errno.ENOSPC, "the disk's free space is down to its floor")
+                raise OSError(errno.ENOSPC, _AT_FLOOR)
             self._room = min(spare, 4 * 1024**2)  # others write too, so look again soon
 
     def _close(self) -> None:

@@ -1,26 +1,77 @@
-"""What an administrator can put right."""
+"""What an administrator can put right, from the console or the command line."""
 
 from collections.abc import Collection
+from typing import NamedTuple
 
+from sqlalchemy import delete, insert
+
+from scintra.errors import UsageError
 from scintra.store import catalog, deliveries
 from scintra.store.audit import Event, Subject
-from scintra.store.schema import Fate
+from scintra.store.schema import DeliveryState, Fate, pauses
 from scintra.store.writer import Transaction
+from scintra.system.words import counted
 
 
-def retry_failed(
+class Changed(NamedTuple):
+    objects: int
+    deliveries: int
+
+    def __str__(self) -> str:
+        delivered = counted(self.deliveries, "delivery", "deliveries")
+        return f"{counted(self.objects, 'object')} and {delivered}"
+
+
+def retry(
     transaction: Transaction, user: str, destination: str | None, object_ids: Collection[int]
-) -> tuple[int, int]:
-    """Queue failed work again, and return the numbers of objects and of deliveries."""
+) -> Changed:
+    """Queue what failed again. What was cancelled is queued only if its object is named."""
     connection = transaction.connection
-    failed_objects = [] if destination else catalog.failed_objects(connection, object_ids)
-    for row in failed_objects:
-        catalog.set_fate(transaction, row.id, Fate.WAITING, None)
+    failed = [] if destination else catalog.failed_objects(connection, object_ids)
+    for row in failed:
+        catalog.change_object(transaction, row.id, fate=Fate.WAITING, reason=None, attempts=0)
         transaction.audit(Event.RETRIED, Subject.of(row), object=row.id, user=user)
-    failed_deliveries = deliveries.failed_deliveries(connection, destination, object_ids)
-    for row in failed_deliveries:
-        deliveries.requeue(transaction, row)
-        transaction.audit(
-            Event.RETRIED, Subject.of(row), row.destination, object=row.object_id, user=user
+    states = [DeliveryState.FAILED] + [DeliveryState.CANCELLED] * bool(object_ids)
+    stopped = deliveries.deliveries_in(connection, states, destination, object_ids)
+    _move(transaction, user, stopped, DeliveryState.WAITING, Event.RETRIED)
+    return Changed(len(failed), len(stopped))
+
+
+def cancel(
+    transaction: Transaction, user: str, destination: str | None, object_ids: Collection[int]
+) -> Changed:
+    """Give up on what waits or has failed. The objects are kept."""
+    if not (destination or object_ids):
+        raise UsageError("name the objects, or a destination, whose work is to be cancelled")
+    connection = transaction.connection
+    named = [] if destination else [catalog.named_object(connection, n) for n in set(object_ids)]
+    unfinished = [row for row in named if row.fate in (Fate.WAITING, Fate.FAILED)]
+    for row in unfinished:
+        catalog.change_object(
+            transaction, row.id, fate=Fate.REFUSED, reason="an administrator cancelled it"
         )
-    return len(failed_objects), len(failed_deliveries)
+        transaction.audit(Event.CANCELLED, Subject.of(row), object=row.id, user=user)
+    states = DeliveryState.WAITING, DeliveryState.FAILED
+    unsent = deliveries.deliveries_in(connection, states, destination, object_ids)
+    _move(transaction, user, unsent, DeliveryState.CANCELLED, Event.CANCELLED)
+    return Changed(len(unfinished), len(unsent))
+
+
+def set_paused(transaction: Transaction, user: str, destination: str, paused: bool) -> None:
+    transaction.connection.execute(delete(pauses).filter_by(destination=destination))
+    if paused:
+        row = {"destination": destination, "since": transaction.time}
+        transaction.connection.execute(insert(pauses), row)
+    transaction.audit(Event.PAUSED if paused else Event.RESUMED, None, destination, user=user)
+
+
+def _move(
+    transaction: Transaction,
+    user: str,
+    rows: list[deliveries.DeliveryRow],
+    state: DeliveryState,
+    event: Event,
+) -> None:
+    for row in rows:
+        deliveries.set_state(transaction, row, state)
+        transaction.audit(event, Subject.of(row), row.destination, object=row.object_id, user=user)

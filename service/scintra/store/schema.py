@@ -14,6 +14,7 @@ from sqlalchemy import (
     Text,
     UniqueConstraint,
     false,
+    text,
 )
 
 from scintra.store import keys
@@ -21,6 +22,8 @@ from scintra.store import keys
 FORMAT_VERSION = "1"  # the newest migration
 
 Id = BigInteger().with_variant(Integer, "sqlite")  # SQLite numbers only INTEGER keys by itself
+# Compared byte by byte, as SQLite does, so that times sort and prefixes can use an index.
+Words = Text().with_variant(Text(collation="C"), "postgresql")
 
 
 class Fate(StrEnum):
@@ -36,6 +39,7 @@ class DeliveryState(StrEnum):
     WAITING = "waiting"
     DELIVERED = "delivered"
     FAILED = "failed"
+    CANCELLED = "cancelled"
 
 
 class Audience(StrEnum):
@@ -57,24 +61,25 @@ objects = Table(
     "objects",
     metadata,
     Column("id", Id, primary_key=True),
-    Column("created", Text, nullable=False),
-    Column("file", Text, nullable=False),
+    Column("created", Words, nullable=False),
+    Column("file", Words, nullable=False),
     Column("size", BigInteger, nullable=False),
-    Column("sha256", Text, nullable=False),
-    Column("syntax", Text, nullable=False),
-    *(Column(name, Text, nullable=False) for name in keys.COLUMNS),
-    Column("audience", Text),  # none for repeats and conflicts
+    Column("sha256", Words, nullable=False),
+    Column("syntax", Words, nullable=False),
+    *(Column(name, Words, nullable=False) for name in keys.COLUMNS),
+    Column("audience", Words),  # none for repeats and conflicts
     Column("committed", Boolean, nullable=False, server_default=false()),
     # Results only.
-    Column("source_id", Id, ForeignKey("objects.id")),
-    Column("label", Text),
+    Column("source_id", Id),  # retention may have deleted that row; no id is used twice
+    Column("source_study_uid", Words),
+    Column("label", Words),
     # Received objects only. A row whose fate is "waiting" is the work queue's entry.
-    Column("peer", Text),
-    Column("calling_ae", Text),
-    Column("called_ae", Text),
-    Column("plan", Text),  # JSON: the actions of the rules that matched
-    Column("fate", Text),
-    Column("reason", Text),
+    Column("peer", Words),
+    Column("calling_ae", Words),
+    Column("called_ae", Words),
+    Column("plan", Words),  # JSON: the actions of the rules that matched
+    Column("fate", Words),
+    Column("reason", Words),
     Column("attempts", Integer, nullable=False, server_default="0"),
     Column("twin_id", Id, ForeignKey("objects.id")),  # the first row with this SOP Instance UID
     *(
@@ -88,7 +93,12 @@ objects = Table(
             "other_names",
             "study_date",
             "accession",
+            "created",
         )
+    ),
+    *(
+        Index(f"objects_by_{name}", name, sqlite_where=text(f"{name} IS NOT NULL"))
+        for name in ("source_id", "source_study_uid", "twin_id")
     ),
     Index("objects_by_fate", "fate", "id"),
     sqlite_autoincrement=True,
@@ -99,14 +109,14 @@ deliveries = Table(
     metadata,
     Column("id", Id, primary_key=True),
     Column("object_id", Id, ForeignKey("objects.id"), nullable=False),
-    Column("destination", Text, nullable=False),
-    Column("created", Text, nullable=False),
-    Column("state", Text, nullable=False),
-    Column("reason", Text),
+    Column("destination", Words, nullable=False),
+    Column("created", Words, nullable=False),
+    Column("state", Words, nullable=False),
+    Column("reason", Words),
     Column("attempts", Integer, nullable=False, server_default="0"),
-    Column("last_attempt", Text),
-    Column("commitment", Text),  # none unless the destination is asked for it
-    Column("asked", Text),
+    Column("last_attempt", Words),
+    Column("commitment", Words),  # none unless the destination is asked for it
+    Column("asked", Words),
     Index("deliveries_by_commitment", "commitment", "destination"),
     UniqueConstraint("object_id", "destination", name="one_delivery_each"),
     Index("deliveries_by_state", "state", "destination", "id"),
@@ -117,9 +127,47 @@ deliveries = Table(
 outages = Table(
     "outages",
     metadata,
-    Column("destination", Text, primary_key=True),
-    Column("since", Text, nullable=False),
-    Column("reason", Text, nullable=False),
+    Column("destination", Words, primary_key=True),
+    Column("since", Words, nullable=False),
+    Column("reason", Words, nullable=False),
+)
+
+# A row while an administrator holds a destination's deliveries back.
+pauses = Table(
+    "pauses",
+    metadata,
+    Column("destination", Words, primary_key=True),
+    Column("since", Words, nullable=False),
+)
+
+# Files whose rows are gone. Listed with that change, so that a crash can't leave them behind.
+doomed_files = Table("doomed_files", metadata, Column("file", Words, primary_key=True))
+
+users = Table(
+    "users",
+    metadata,
+    Column("name", Words, primary_key=True),
+    Column("role", Words, nullable=False),
+    Column("password_hash", Words, nullable=False),
+)
+
+sessions = Table(
+    "sessions",
+    metadata,
+    Column("token_hash", Words, primary_key=True),
+    Column("user_name", Words, ForeignKey("users.name"), nullable=False),
+    Column("created", Words, nullable=False),
+    Column("last_seen", Words, nullable=False),
+)
+
+# Recent sign-ins that have not succeeded.
+attempts = Table(
+    "attempts",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("time", Words, nullable=False),
+    Column("name_hash", Words, nullable=False),
+    Column("address", Words, nullable=False),
 )
 
 # Requests for commitment that the node has accepted and not yet reported on.
@@ -127,22 +175,22 @@ commitment_requests = Table(
     "commitment_requests",
     metadata,
     Column("id", Id, primary_key=True),
-    Column("created", Text, nullable=False),
-    Column("peer", Text, nullable=False),
-    Column("called_ae", Text, nullable=False),
-    Column("uid", Text, nullable=False),
-    Column("refs", Text, nullable=False),  # JSON: pairs of SOP class and instance
+    Column("created", Words, nullable=False),
+    Column("peer", Words, nullable=False),
+    Column("called_ae", Words, nullable=False),
+    Column("uid", Words, nullable=False),
+    Column("refs", Words, nullable=False),  # JSON: pairs of SOP class and instance
 )
 
 fetches = Table(
     "fetches",
     metadata,
-    Column("study_uid", Text, primary_key=True),
-    Column("peer", Text, primary_key=True),
-    Column("rule", Text, primary_key=True),
-    Column("action", Text, nullable=False),  # JSON: the rule as it stood
+    Column("study_uid", Words, primary_key=True),
+    Column("peer", Words, primary_key=True),
+    Column("rule", Words, primary_key=True),
+    Column("action", Words, nullable=False),  # JSON: the rule as it stood
     Column("done", Boolean, nullable=False),
-    Column("changed", Text, nullable=False),
+    Column("changed", Words, nullable=False),
 )
 
 # One row: the number of the last audit record that the repository has.
@@ -154,13 +202,15 @@ audit = Table(
     "audit",
     metadata,
     Column("number", Id, primary_key=True, autoincrement=False),
-    Column("time", Text, nullable=False),
-    Column("event", Text, nullable=False),
-    Column("peer", Text, nullable=False),
-    Column("patient_id", Text, nullable=False),
-    Column("patient_name", Text, nullable=False),
-    Column("study_uid", Text, nullable=False),
-    Column("sop_uid", Text, nullable=False),
-    Column("details", Text, nullable=False),  # JSON
-    Column("hash", Text, nullable=False),
+    Column("time", Words, nullable=False),
+    Column("event", Words, nullable=False),
+    Column("peer", Words, nullable=False),
+    Column("patient_id", Words, nullable=False),
+    Column("patient_name", Words, nullable=False),
+    Column("study_uid", Words, nullable=False),
+    Column("sop_uid", Words, nullable=False),
+    Column("details", Words, nullable=False),  # JSON
+    Column("hash", Words, nullable=False),
+    Index("audit_by_patient", "patient_id", "number"),
+    Index("audit_by_event", "event", "number"),
 )

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, and_, distinct, func, or_, select
+from sqlalchemy import ColumnElement, Connection, and_, distinct, func, or_, select, union
 
 from scintra.dicom.attributes import standard_vr, tag_of
 from scintra.errors import RefusedError
@@ -96,7 +96,7 @@ def _conditions(wanted: Wanted, originals: bool) -> Iterator[ColumnElement[bool]
             continue
         if keyword in _GATHERED:
             other = objects.alias()
-            alike = or_(*(_text(other.c[_GATHERED[keyword]], value) for value in values))
+            alike = or_(*(like(other.c[_GATHERED[keyword]], value) for value in values))
             same_study = other.c.study_uid == objects.c.study_uid
             yield select(other.c.id).where(same_study, _visible(other, originals), alike).exists()
         elif (vr := standard_vr(tag_of(keyword))) == "UI":
@@ -112,22 +112,28 @@ def _match(keyword: str, vr: str, value: str) -> ColumnElement[bool]:
     if keyword == "PatientName":
         main, *others = name_groups(value)
         anywhere = [
-            _text(objects.c.other_names, f"*={group}=*") for group in others or [main] if group
+            like(objects.c.other_names, f"*={group}=*") for group in others or [main] if group
         ]
         in_others = and_(objects.c.other_names > "", *anywhere)
-        in_main = _text(objects.c.name_key, main or "*")
-        return and_(in_main, in_others) if others else or_(in_main, in_others)
+        in_main = like(objects.c.name_key, main or "*")
+        return and_(in_main, in_others) if others else any_of(in_main, in_others)
     if vr == "PN":
-        return _text(objects.c.referrer_key, name_groups(value)[0])
-    return _text(column, str(int(value)) if vr == "IS" and value.isdecimal() else value)
+        return like(objects.c.referrer_key, name_groups(value)[0])
+    return like(column, str(int(value)) if vr == "IS" and value.isdecimal() else value)
 
 
-def _text(column: Any, pattern: str) -> ColumnElement[bool]:
+def like(column: Any, pattern: str) -> ColumnElement[bool]:
     condition: ColumnElement[bool] = column == pattern
     if re.search("[*?]", pattern):
-        like = re.sub(r"[%_/]", r"/\g<0>", pattern).replace("?", "_")
-        condition = column.like(re.sub(r"\*+", "%", like), escape="/")
+        escaped = re.sub(r"[%_/]", r"/\g<0>", pattern).replace("?", "_")
+        condition = column.like(re.sub(r"\*+", "%", escaped), escape="/")
     return condition
+
+
+def any_of(*conditions: ColumnElement[bool]) -> ColumnElement[bool]:
+    """An OR in which each condition uses its own index, as a planner might not have it."""
+    ids = (select(objects.c.id).where(condition).correlate(None) for condition in conditions)
+    return objects.c.id.in_(union(*ids))
 
 
 def _range(keyword: str, column: Any, vr: str, value: str) -> ColumnElement[bool]:

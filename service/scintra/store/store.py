@@ -1,4 +1,4 @@
-"""The data folder, opened by the node or by a command beside it."""
+"""The catalog and the object files, opened by a node or by a command beside it."""
 
 import fcntl
 import shutil
@@ -7,36 +7,50 @@ from pathlib import Path
 from typing import Self
 
 from sqlalchemy import select
+from sqlalchemy.exc import DBAPIError
 
 from scintra.config.model import NodeSettings
 from scintra.errors import UsageError
-from scintra.store.database import open_database
-from scintra.store.files import ObjectFiles
+from scintra.store.audit import read_head
+from scintra.store.bucket import BucketFiles
+from scintra.store.claims import Claims
+from scintra.store.database import open_database, sqlite_file
+from scintra.store.files import ObjectFiles, floor_for
 from scintra.store.schema import objects
 from scintra.store.writer import Writer
 from scintra.system.files import make_folder
+from scintra.system.logs import describe_fault
 
-_CATALOG = "catalog.sqlite"
 _LOCK = "node.lock"
+_RUNNING = "a running node"
 
 
 class Store:
-    def __init__(self, settings: NodeSettings, *, as_node: bool = False) -> None:
+    def __init__(
+        self, settings: NodeSettings, *, as_node: bool = False, create: bool = False
+    ) -> None:
+        """A command may `create` a store. Only a node upgrades one."""
         self.folder = folder = settings.data_dir
         self.scratch = folder / "converting"
+        if not (as_node or create or settings.catalog_url or sqlite_file(settings).exists()):
+            raise UsageError(f"{folder} has no catalog: no node has run with this config")
         with ExitStack() as opened:
             try:
+                make_folder(folder, 0o700)
+                _check_nothing_is_left_behind(settings)
                 if as_node:
                     self._take_folder(opened)
-                elif not catalog_exists(folder):
-                    raise UsageError(f"{folder} has no catalog: no node has run with this config")
-                self.files = ObjectFiles.at(folder / "objects", settings.min_free_mb)
+                self.files = _open_files(settings)
             except OSError as error:
                 raise UsageError(
                     f"the data folder {folder} can't be used: {error.strerror}"
                 ) from None
-            self.engine = open_database(folder / _CATALOG, migrate=as_node)
+            self.engine = open_database(settings, create=as_node or create, upgrade=as_node)
             opened.callback(self.engine.dispose)
+            self.claims = Claims(self.engine)
+            opened.callback(self.claims.close)
+            if as_node and not self.announce_node():
+                raise UsageError("another node uses this catalog; replicas need node.objects_url")
             self.writer = Writer(self.engine)
             opened.callback(self.writer.close)
             self._opened = opened.pop_all()
@@ -50,6 +64,27 @@ class Store:
     def close(self) -> None:
         self._opened.close()
 
+    def announce_node(self) -> bool:
+        """Nodes can share a catalog only if they also share the objects."""
+        return self.claims.take(_RUNNING, shared=isinstance(self.files, BucketFiles))
+
+    def node_is_running(self) -> bool:
+        if self.claims.contested:
+            running = not self.claims.take(_RUNNING)
+            self.claims.drop(_RUNNING)
+            return running
+        return folder_is_in_use(self.folder)
+
+    def why_not_ready(self) -> str | None:
+        """What would make the node refuse an object now."""
+        try:
+            self.files.check_ready()
+            with self.engine.connect() as connection:
+                read_head(connection)
+        except (OSError, DBAPIError) as error:
+            return describe_fault(error)
+        return None
+
     def set_aside_strays(self) -> int:
         def known_from(key: str) -> set[str]:
             with self.engine.connect() as connection:
@@ -59,18 +94,22 @@ class Store:
 
     def _take_folder(self, opened: ExitStack) -> None:
         """The kernel drops these locks when the node dies, so there is never a stale one."""
-        make_folder(self.folder, 0o700)
         if self.folder.stat().st_mode & 0o077:
             self.folder.chmod(0o700)
-        if not _lock(
-            opened.enter_context((self.folder / _LOCK).open("wb")).fileno(), fcntl.LOCK_EX
-        ):
+        lock = opened.enter_context((self.folder / _LOCK).open("wb"))
+        if not _lock(lock.fileno(), fcntl.LOCK_EX):
             raise UsageError(f"another Scintra node is using the data folder {self.folder}")
         # `status` probes a second lock, so that it can never make a starting node give up.
         shown = opened.enter_context((self.folder / f"{_LOCK}.shown").open("wb"))
         fcntl.flock(shown, fcntl.LOCK_EX)
         shutil.rmtree(self.scratch, ignore_errors=True)
         make_folder(self.scratch)
+
+
+def folder_is_in_use(folder: Path) -> bool:
+    with suppress(FileNotFoundError), (folder / f"{_LOCK}.shown").open("rb") as file:
+        return not _lock(file.fileno(), fcntl.LOCK_SH)
+    return False
 
 
 def _lock(descriptor: int, kind: int) -> bool:
@@ -81,11 +120,22 @@ def _lock(descriptor: int, kind: int) -> bool:
     return True
 
 
-def catalog_exists(folder: Path) -> bool:
-    return (folder / _CATALOG).exists()
+def _open_files(settings: NodeSettings) -> ObjectFiles:
+    root = settings.data_dir / ("uploading" if settings.objects_url else "objects")
+    make_folder(root)
+    floor = floor_for(root, settings.min_free_mb)
+    if settings.objects_url:
+        return BucketFiles(root, floor, settings.objects_url, settings.s3_endpoint)
+    return ObjectFiles(root, floor)
 
 
-def node_is_running(settings: NodeSettings) -> bool:
-    with suppress(FileNotFoundError), (settings.data_dir / f"{_LOCK}.shown").open("rb") as file:
-        return not _lock(file.fileno(), fcntl.LOCK_SH)
-    return False
+def _check_nothing_is_left_behind(settings: NodeSettings) -> None:
+    for url, local in (
+        (settings.catalog_url, sqlite_file(settings)),
+        (settings.objects_url, settings.data_dir / "objects"),
+    ):
+        if url and local.exists():
+            raise UsageError(
+                f"{local} would be left behind; give this config another data_dir, "
+                "and bring the store over with `scintra move`"
+            )

@@ -12,7 +12,9 @@ from queue import SimpleQueue
 from typing import Any, TypeVar
 
 from sqlalchemy import Connection, Engine
+from sqlalchemy.exc import DBAPIError
 
+from scintra.errors import UnsureError
 from scintra.store import audit
 from scintra.store.audit import Entry, Event, Head, Subject
 from scintra.store.database import begin_writing
@@ -44,6 +46,7 @@ class Writer:
         self._closing = threading.Lock()
         self._closed = False
         self.head: Head | None = None  # of the audit trail, as of this writer's last record
+        self.on_audit: Callable[[list[Entry]], None] = lambda entries: None
         self._thread = threading.Thread(target=self._run, name="catalog", daemon=True)
         self._thread.start()
 
@@ -77,25 +80,37 @@ class Writer:
             if None in group:
                 return
 
-    def _commit(self, group: list[_Pending]) -> None:
+    def _commit(self, group: list[_Pending], first_try: bool = True) -> None:
         try:
             results = self._transact(group)
         except Exception as error:  # noqa: BLE001 - it goes to whoever waits for the change
-            if len(group) == 1:
-                group[0][1].set_exception(error)
-                return
-            for pending in group:  # one bad change must not take the others with it
-                self._commit([pending])
+            may_retry = len(group) > 1 or (first_try and _lost_connection(error))
+            for pending in group:
+                if may_retry and not isinstance(error, UnsureError):
+                    self._commit([pending], False)  # one bad change must not take the others
+                else:
+                    pending[1].set_exception(error)
             return
         for (_, future), result in zip(group, results, strict=True):
             future.set_result(result)
 
     def _transact(self, group: list[_Pending]) -> list[Any]:
         transaction, head = Transaction(self._connection), self.head
-        with self._connection.begin():
+        with self._connection.begin() as open_transaction:
             begin_writing(self._connection)
             results = [change(transaction) for change, _ in group]
             if transaction.entries:
                 head = audit.append(self._connection, transaction.entries, transaction.time)
+            try:
+                open_transaction.commit()
+            except DBAPIError as error:
+                if _lost_connection(error):
+                    raise UnsureError("the catalog went away in the middle of a commit") from None
+                raise
         self.head = head
+        self.on_audit(transaction.entries)
         return results
+
+
+def _lost_connection(error: Exception) -> bool:
+    return isinstance(error, DBAPIError) and error.connection_invalidated

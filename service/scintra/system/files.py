@@ -4,6 +4,7 @@ import errno
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import BinaryIO
 
 
 def sync_folder(folder: Path) -> None:
@@ -38,12 +39,15 @@ def write_atomically(path: Path, chunks: Iterable[bytes | memoryview]) -> None:
     sync_folder(path.parent)
 
 
-def read_chunks(path: Path, start: int = 0) -> Iterator[bytes]:
-    with path.open("rb") as file:
-        file.seek(start)
-        while chunk := file.read(1024**2):
+def read_chunks(file: Path | BinaryIO, start: int = 0) -> Iterator[bytes]:
+    """The file is closed after its last chunk."""
+    with file.open("rb") if isinstance(file, Path) else file as stream:
+        stream.seek(start)
+        while chunk := stream.read(1024**2):
             yield chunk
 
 
-def is_out_of_space(error: BaseException) -> bool:
-    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+def will_pass(error: BaseException) -> bool:
+    """A full disk, or object storage that is down, is no fault of the object in hand."""
+    passing = errno.ENOSPC, errno.EDQUOT, errno.EHOSTDOWN
+    return isinstance(error, OSError) and error.errno in passing

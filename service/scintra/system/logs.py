@@ -9,6 +9,8 @@ from typing import TextIO
 
 import structlog
 
+from scintra.errors import ScintraError
+
 
 def configure_logging(stream: TextIO | None = None, *, quiet: bool = False) -> None:
     stream = stream or sys.stderr
@@ -36,11 +38,15 @@ def silence_libraries() -> None:
 
 
 def describe_fault(error: BaseException) -> str:
-    """An unforeseen error's type and place. Its message might quote a patient, so is left out."""
+    """Why something failed. An unforeseen error's message might quote a patient, so is left out."""
+    if isinstance(error, ScintraError):
+        return str(error)
     if isinstance(error, OSError) and error.strerror:
         return error.strerror
     if getattr(cause := getattr(error, "orig", None), "sqlite_errorname", None):
         return str(cause)
+    if cause and type(error).__name__ == "OperationalError":
+        return f"the catalog's server is not available ({type(cause).__name__})"
     frames = traceback.extract_tb(error.__traceback__)[-3:]
     place = " < ".join(f"{Path(frame.filename).name}:{frame.lineno}" for frame in reversed(frames))
     return f"{type(error).__name__} at {place}"

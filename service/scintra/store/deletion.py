@@ -1,0 +1,37 @@
+"""The one way in which objects are deleted: rows and records first, and then the files."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import delete, insert, select
+
+from scintra.store.audit import Event, Subject
+from scintra.store.catalog import ObjectRow
+from scintra.store.schema import deliveries, doomed_files, objects
+from scintra.store.store import Store
+from scintra.store.writer import Transaction
+
+_LOT = 500
+
+
+def delete_objects(
+    transaction: Transaction, rows: Sequence[ObjectRow], event: Event, **details: object
+) -> None:
+    connection = transaction.connection
+    for row in sorted(rows, key=lambda row: -row.id):  # a repeat before what it repeats
+        connection.execute(delete(deliveries).filter_by(object_id=row.id))
+        connection.execute(delete(objects).filter_by(id=row.id))
+        connection.execute(insert(doomed_files), {"file": row.file})
+        transaction.audit(event, Subject.of(row), object=row.id, sha256=row.sha256, **details)
+
+
+def sweep_files(store: Store) -> None:
+    while keys := _doomed(store):
+        for key in keys:
+            store.files.delete(key)
+        forget = delete(doomed_files).where(doomed_files.c.file.in_(keys))
+        store.writer.commit(lambda t: t.connection.execute(forget).close())  # noqa: B023
+
+
+def _doomed(store: Store) -> Sequence[str]:
+    with store.engine.connect() as connection:
+        return connection.scalars(select(doomed_files.c.file).limit(_LOT)).all()

@@ -1,0 +1,80 @@
+"""Delete what is old, but never the only copy."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from sqlalchemy import ColumnElement, and_, exists, false, or_, select
+
+from scintra.config.model import Config
+from scintra.store.audit import Event, ago
+from scintra.store.deletion import delete_objects, sweep_files
+from scintra.store.schema import Commitment, DeliveryState, Fate, deliveries, objects
+from scintra.store.store import Store
+from scintra.store.writer import Transaction
+
+_LOT = 100
+_SETTLED = (Fate.DONE, Fate.REFUSED, Fate.UNROUTED)
+
+
+def expire(store: Store, config: Config) -> int:
+    """Return the number of objects deleted."""
+    may_go, after, deleted = _may_go(config), 0, 0
+    while True:
+        with store.engine.connect() as connection:
+            query = select(objects.c.id).where(may_go, objects.c.id > after)
+            lot = connection.scalars(query.order_by(objects.c.id).limit(_LOT)).all()
+        if not lot:
+            sweep_files(store)
+            return deleted
+        deleted += store.writer.commit(partial(_delete, may_go, lot))
+        after = lot[-1]
+
+
+def _delete(may_go: ColumnElement[bool], lot: Sequence[int], transaction: Transaction) -> int:
+    """Judged again under the write lock, since a commitment or a repeat may have just come."""
+    firsts = transaction.connection.scalars(
+        select(objects.c.id).where(may_go, objects.c.id.in_(lot))
+    )
+    numbers = firsts.all()
+    with_repeats = or_(objects.c.id.in_(numbers), objects.c.twin_id.in_(numbers))
+    rows = transaction.connection.execute(select(objects).where(with_repeats)).all()
+    delete_objects(transaction, rows, Event.EXPIRED)
+    return len(rows)
+
+
+def _may_go(config: Config) -> ColumnElement[bool]:
+    """A repeat goes with the object that it repeats, and so is never judged alone."""
+    later = objects.alias()
+
+    def has_delivery(*conditions: Any) -> ColumnElement[bool]:
+        return exists().where(deliveries.c.object_id == objects.c.id, *conditions)
+
+    def has_twin(condition: Any) -> ColumnElement[bool]:
+        return exists().where(later.c.twin_id == objects.c.id, condition)
+
+    def older_than(days: float | None) -> ColumnElement[bool]:
+        if days is None:
+            return false()
+        limit = ago(days=days)
+        return and_(objects.c.created < limit, ~has_twin(later.c.created >= limit))
+
+    unfinished = or_(
+        deliveries.c.state.in_((DeliveryState.WAITING, DeliveryState.FAILED)),
+        deliveries.c.commitment == Commitment.AWAITED,
+    )
+    keepers = [name for name, peer in config.peers.items() if peer.keeps_copy]
+    result = and_(objects.c.source_id.is_not(None), older_than(config.retention.results_days))
+    original = and_(
+        objects.c.fate.in_(_SETTLED),
+        older_than(config.retention.originals_days),
+        has_delivery(deliveries.c.state == DeliveryState.DELIVERED) | objects.c.peer.in_(keepers),
+    )
+    promised = objects.c.committed | has_twin(later.c.committed)
+    return and_(
+        objects.c.twin_id.is_(None),
+        result | original,
+        ~has_delivery(unfinished),
+        ~has_twin(later.c.fate.not_in(_SETTLED)),
+        ~promised | has_delivery(deliveries.c.commitment == Commitment.GIVEN),
+    )

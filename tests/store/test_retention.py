@@ -1,0 +1,99 @@
+from itertools import count
+
+import pytest
+from sqlalchemy import insert, select
+
+from scintra.config.model import Config
+from scintra.store import audit
+from scintra.store.keys import COLUMNS
+from scintra.store.retention import expire
+from scintra.store.schema import deliveries, objects
+from scintra.store.store import Store
+
+OLD, NEW = audit.ago(days=40), audit.ago(days=5)
+PEERS = {
+    "camera": {"ae_title": "CAM", "host": "127.0.0.1"},
+    "pacs": {"ae_title": "PACS", "host": "127.0.0.1", "keeps_copy": True},
+}
+RESULT = {"source_id": 10**6, "fate": None, "peer": None}
+SAFE, SENT = ("delivered", "given"), ("delivered", None)
+AWAITED = ("delivered", "awaited")
+WAITING, FAILED, CANCELLED = (("waiting", None), ("failed", None), ("cancelled", None))
+
+# The object; its deliveries; another that came later with its UID; and whether they go.
+CASES = {
+    "a delivered result": (RESULT, [SENT], None, True),
+    "a result that was only to be pulled": (RESULT, [], None, True),
+    "a recent result": (RESULT | {"created": NEW}, [SENT], None, False),
+    "a result that one destination lacks": (RESULT, [SENT, WAITING], None, False),
+    "a result whose delivery failed": (RESULT, [FAILED], None, False),
+    "a result not yet committed to": (RESULT, [AWAITED], None, False),
+    "a camera's only copy": ({}, [], None, False),
+    "a camera's only copy, refused": ({"fate": "refused"}, [], None, False),
+    "a camera's only copy, unrouted": ({"fate": "unrouted"}, [], None, False),
+    "an original whose delivery was cancelled": ({}, [CANCELLED], None, False),
+    "a delivered original": ({}, [SENT], None, True),
+    "a delivered original, not yet committed to": ({}, [AWAITED], None, False),
+    "a delivered original that is still to be reduced": ({"fate": "waiting"}, [SENT], None, False),
+    "an original whose sender keeps a copy": ({"peer": "pacs"}, [], None, True),
+    "such an original, recent": ({"peer": "pacs", "created": NEW}, [], None, False),
+    "such an original, still to be passed on": ({"peer": "pacs"}, [WAITING], None, False),
+    "such an original, failed": ({"peer": "pacs", "fate": "failed"}, [], None, False),
+    "a promised original, delivered": ({"committed": True}, [SENT], None, False),
+    "a promised original from a PACS": ({"committed": True, "peer": "pacs"}, [], None, False),
+    "a promised original, committed downstream": ({"committed": True}, [SAFE], None, True),
+    "an original with an old repeat": ({}, [SENT], {}, True),
+    "an original with a recent repeat": ({}, [SENT], {"created": NEW}, False),
+    "an original with a promised repeat": ({}, [SENT], {"committed": True}, False),
+    "an original in a conflict": ({}, [SENT], {"fate": "conflict", "peer": "pacs"}, False),
+}
+
+
+def add(store, columns, sent):
+    file = store.files.put([b"content"])
+    row = dict.fromkeys([*COLUMNS, "syntax"], "") | {"fate": "done", "peer": "camera"}
+    row |= {"file": file.key, "size": file.size, "sha256": file.sha256, "created": OLD} | columns
+
+    def change(transaction):
+        (number,) = transaction.connection.execute(insert(objects), row).inserted_primary_key
+        for to, (state, commitment) in zip(count(), sent):
+            values = {"destination": str(to), "state": state, "commitment": commitment}
+            transaction.connection.execute(
+                insert(deliveries), values | {"object_id": number, "created": OLD}
+            )
+        return number
+
+    return store.writer.commit(change)
+
+
+@pytest.fixture
+def filled(tmp_path, backend):
+    config = Config.model_validate(
+        {"node": {"data_dir": tmp_path / "d", **backend}, "peers": PEERS}
+    )
+    with Store(config.node, as_node=True) as store:
+        for name, (columns, sent, twin, _) in CASES.items():
+            first = add(store, columns | {"label": name}, sent)
+            if twin is not None:
+                add(store, twin | {"label": name, "twin_id": first}, [])
+        yield store
+
+
+def kept_after(store, **retention):
+    deleted = expire(store, Config.model_validate({"peers": PEERS, "retention": retention}))
+    with store.engine.connect() as connection:
+        rows = connection.execute(select(objects)).all()
+        assert len(list(audit.search(connection, audit.Search(events=["expired"])))) == deleted
+    assert sorted(store.files.keys()) == sorted(row.file for row in rows)
+    return {row.label for row in rows}
+
+
+def test_the_only_copy_is_never_deleted(filled):
+    expected = {name for name, (*_, goes) in CASES.items() if not goes}
+    assert kept_after(filled, results_days=30, originals_days=30) == expected
+
+
+def test_nothing_goes_unless_retention_is_set_for_its_kind(filled):
+    assert kept_after(filled) == set(CASES)
+    gone = set(CASES) - kept_after(filled, results_days=30)
+    assert gone == {"a delivered result", "a result that was only to be pulled"}

@@ -1,0 +1,65 @@
+"""Chromium through Playwright, and a plain HTTP client that keeps cookies."""
+
+import os
+import re
+import shutil
+import urllib.error
+import urllib.request
+from contextlib import contextmanager
+from typing import NamedTuple
+from urllib.parse import urlencode
+
+from playwright.sync_api import sync_playwright
+
+from tests.support.tools import missing
+
+PASSWORD = "correct horse battery"
+
+
+@contextmanager
+def chromium():
+    path = os.environ.get("CHROMIUM") or shutil.which("chromium") or missing("Chromium")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=path, args=["--no-proxy-server"])
+        yield browser
+        browser.close()
+
+
+def add_user(node, name, role):
+    done = node.command("user", "add", name, "--role", role, input=f"{PASSWORD}\n")
+    assert done.returncode == 0, done.stderr
+
+
+class Answer(NamedTuple):
+    status: int
+    text: str
+    url: str
+    headers: dict
+
+
+class Web:
+    def __init__(self, address, tls=None, headers=None):
+        self.address, self.csrf, self._headers = address, "", headers or {}
+        self.cookies = urllib.request.HTTPCookieProcessor()
+        handlers = urllib.request.ProxyHandler({}), urllib.request.HTTPSHandler(context=tls)
+        self._opener = urllib.request.build_opener(self.cookies, *handlers)
+
+    def get(self, path, data=None):
+        try:
+            answer = self._opener.open(
+                urllib.request.Request(self.address + path, data, self._headers)
+            )
+        except urllib.error.HTTPError as error:
+            answer = error
+        with answer:
+            text = answer.read().decode(errors="replace")
+        if found := re.search(r'name="csrf" value="(\w+)"', text):
+            self.csrf = found[1]
+        return Answer(answer.status, text, answer.url.removeprefix(self.address), answer.headers)
+
+    def post(self, path, **fields):
+        return self.get(path, urlencode({"csrf": self.csrf} | fields).encode())
+
+    def sign_in(self, name, password=PASSWORD):
+        self.get("sign-in")
+        return self.post("sign-in", name=name, password=password)

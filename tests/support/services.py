@@ -1,0 +1,94 @@
+"""PostgreSQL and an S3 server (SeaweedFS), on loopback, each with a folder of its own."""
+
+import os
+import shutil
+import subprocess
+import urllib.request
+import uuid
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import psycopg
+
+from tests.support.dcmtk import background
+from tests.support.tools import direct, free_port, is_listening, missing, program, wait_for
+
+CREDENTIALS = {"AWS_ACCESS_KEY_ID": "tester", "AWS_SECRET_ACCESS_KEY": "not-a-secret"}
+
+
+class Postgres:
+    def __init__(self, folder):
+        found = [shutil.which("pg_ctl"), *Path("/usr/lib/postgresql").glob("*/bin/pg_ctl")]
+        self._pg_ctl = next(filter(None, found), None) or missing("PostgreSQL")
+        self._folder, self.port = folder, free_port()
+        self._user = "nobody" if os.geteuid() == 0 else None  # it won't run as root
+        if self._user:
+            shutil.chown(folder, self._user)
+        self._control("initdb", "-o", "--username=scintra --auth=trust --encoding=UTF8 --no-sync")
+
+    def start(self):
+        options = f"-p {self.port} -c listen_addresses=127.0.0.1 -k {self._folder}"
+        self._control("start", "-o", options, "-l", f"{self._folder}/log")
+
+    def stop(self):
+        """As in a crash: with no checkpoint, and no word to its clients."""
+        self._control("stop", "-m", "immediate")
+
+    def new_database(self):
+        name, server = f"t{uuid.uuid4().hex}", f"postgresql://scintra@127.0.0.1:{self.port}"
+        with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return f"{server}/{name}"
+
+    def _control(self, *arguments):
+        command = [self._pg_ctl, "-D", f"{self._folder}/data", "--silent", *arguments]
+        subprocess.run(command, user=self._user, cwd="/", check=True, timeout=120)
+
+
+@contextmanager
+def postgres():
+    with TemporaryDirectory() as folder:
+        server = Postgres(folder)
+        server.start()
+        try:
+            yield server
+        finally:
+            server.stop()
+
+
+class S3:
+    def __init__(self, port):
+        self.endpoint = f"http://127.0.0.1:{port}"
+
+    def new_folder(self):
+        return {"objects_url": f"s3://scintra/{uuid.uuid4().hex}", "s3_endpoint": self.endpoint}
+
+
+@contextmanager
+def s3_server(folder):
+    parts = ("master", "volume", "filer", "s3")
+    ports = {f"{part}.port{kind}": free_port() for part in parts for kind in ("", ".grpc")}
+    command = [
+        *(
+            program("weed"),
+            "server",
+            "-s3",
+            "-ip=127.0.0.1",
+            "-ip.bind=127.0.0.1",
+            f"-dir={folder}",
+        ),
+        *("-master.volumeSizeLimitMB=64", "-volume.max=100", "-volume.preStopSeconds=0"),
+        *("-master.telemetry=false", "-s3.port.iceberg=0"),
+        *(f"-{name}={port}" for name, port in ports.items()),
+    ]
+
+    def bucket_is_made():
+        filer = f"http://127.0.0.1:{ports['filer.port']}/buckets/scintra/made"
+        with suppress(OSError):
+            return direct.open(urllib.request.Request(filer, b"!", method="PUT"), timeout=20)
+
+    with background(command, ports["s3.port"], env=os.environ | CREDENTIALS, cwd=folder) as process:
+        wait_for(lambda: is_listening(ports["filer.port"]) and bucket_is_made())
+        yield S3(ports["s3.port"])
+        process.kill()  # it is slow to stop of itself
