@@ -13,7 +13,7 @@ from scintra.fetching.pulling import Puller, Way
 from scintra.fetching.wanted import Study
 from scintra.node.node import Node
 from scintra.store.status import read_status
-from scintra.store.store import Store, node_is_running
+from scintra.store.store import Store, folder_is_in_use
 
 Pulled = Iterator[tuple[Study, str | None]]
 
@@ -54,7 +54,7 @@ def fetch_studies(
 ) -> Tally:
     """A running node does the work. If there is none, one runs here until the work is done."""
     with ExitStack() as opened:
-        beside = node_is_running(config.node)
+        beside = folder_is_in_use(config.node.data_dir)
         store = (
             opened.enter_context(Store(config.node))
             if beside

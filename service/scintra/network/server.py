@@ -76,9 +76,15 @@ class Server:
         for assoc in associations:
             assoc.dul.join(2)
 
-    def reload_certificates(self) -> None:
+    def reload(self) -> None:
+        """Take up new certificates. Rights that were withdrawn end for open associations too."""
+        config = self._config()
         for listener in self._listeners[1:]:
-            listener.tls = tls_context(self._config().tls, server=True)
+            listener.tls = tls_context(config.tls, server=True)
+        for assoc in self._entity.active_associations:
+            if was := self._callers.get(assoc):
+                who = was.calling_ae, was.called_ae, was.address, tuning.is_encrypted(assoc)
+                self._callers[assoc] = identify(config, *who)
 
     def associations_of(self, peer: str) -> list[Association]:
         live = filter(tuning.is_alive, self._entity.active_associations)

@@ -9,7 +9,7 @@ from scintra.config.model import Tls
 from scintra.errors import ConfigError
 
 
-def tls_context(settings: Tls | None, *, server: bool) -> ssl.SSLContext:
+def tls_context(settings: Tls | None, *, server: bool, section: str = "tls") -> ssl.SSLContext:
     """TLS 1.2 or later. Without `trusted`, the system's authorities vouch for servers."""
     settings = settings or Tls()
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER if server else ssl.PROTOCOL_TLS_CLIENT)
@@ -25,7 +25,7 @@ def tls_context(settings: Tls | None, *, server: bool) -> ssl.SSLContext:
     if settings.certificate:
         # An empty password makes an encrypted key fail, where OpenSSL would stop and ask for one.
         load = partial(context.load_cert_chain, settings.certificate, settings.key, "")
-        _load("tls.certificate", settings.certificate, load)
+        _load(f"{section}.certificate", settings.certificate, load)
     if server and settings.require_client_certificate:
         context.verify_mode = ssl.CERT_REQUIRED
     return context
@@ -50,7 +50,7 @@ def _load(key: str, path: Path, load: Callable[[], None]) -> None:
     except ssl.SSLError as error:
         cause = "is not PEM, or its key is missing or encrypted"
         if error.reason == "KEY_VALUES_MISMATCH":
-            cause = "does not belong to tls.key"
+            cause = "does not belong to the key"
         raise ConfigError(f"{key}: {path} {cause}") from None
     except OSError as error:
         raise ConfigError(f"{key}: {path}, or its key, can't be read: {error.strerror}") from None

@@ -41,6 +41,8 @@ class Asker:
         self._reported = threading.Event()
 
     def ask(self) -> bool:
+        if not self._store.claims.take(f"commitment from {self._name}"):
+            return False
         stale = timestamp(max(self._started, datetime.now(UTC) - _ASK_AGAIN_AFTER))
         with self._store.engine.connect() as connection:
             rows = commitments.unconfirmed(connection, self._name, stale)

@@ -28,6 +28,7 @@ class Kind(NamedTuple):
 _ACTIVITY, _ALERT = Code("110100", "Application Activity"), Code("110113", "Security Alert")
 _TRANSFERRED = Code("110104", "DICOM Instances Transferred")
 _ACCESSED = Code("110103", "DICOM Instances Accessed")
+_SIGN_IN = Code("110114", "User Authentication")
 _SOURCE, _DESTINATION = Code("110153", "Source Role ID"), Code("110152", "Destination Role ID")
 
 KINDS = {
@@ -38,6 +39,12 @@ KINDS = {
     Event.DERIVED: Kind(_ACCESSED, "C"),
     Event.DELIVERED: Kind(_TRANSFERRED, "R"),
     Event.DELIVERY_FAILED: Kind(_TRANSFERRED, "R", "8"),
+    Event.VIEWED: Kind(_ACCESSED, "R"),
+    Event.EXPIRED: Kind(_ACCESSED, "D"),
+    Event.PURGED: Kind(_ACCESSED, "D"),
+    Event.SIGNED_IN: Kind(_SIGN_IN, "E", type=Code("110122", "Login")),
+    Event.SIGN_IN_FAILED: Kind(_SIGN_IN, "E", "4", Code("110122", "Login")),
+    Event.SIGNED_OUT: Kind(_SIGN_IN, "E", type=Code("110123", "Logout")),
     Event.QUERY: Kind(Code("110112", "Query"), "E"),
     Event.RETRIEVAL_STARTED: Kind(Code("110102", "Begin Transferring DICOM Instances"), "E"),
     Event.RETRIEVED: Kind(_TRANSFERRED, "R"),
@@ -56,7 +63,9 @@ def syslog_frame(record: Mapping[str, Any], config: Config) -> bytes:
 
 def audit_message(record: Mapping[str, Any], config: Config) -> Element:
     event, details = record["event"], record["details"]
-    kind = KINDS.get(event) or Kind(Code(event, event.replace("-", " "), "99SCINTRA"), "E")
+    kind = KINDS.get(event)
+    if not kind or (kind.id == _ACCESSED and not record["study_uid"]):  # such as a list's view
+        kind = Kind(Code(event, event.replace("-", " "), "99SCINTRA"), "E")
     message = Element("AuditMessage")
     identification = SubElement(
         message,

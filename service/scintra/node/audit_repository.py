@@ -16,7 +16,7 @@ _LOT = 500
 
 def send_audit_records(config: Config, store: Store) -> bool:
     """Send the next lot, and return whether there may be more."""
-    if not (repository := config.audit_repository):
+    if not ((repository := config.audit_repository) and store.claims.take("audit repository")):
         return False
     with store.engine.connect() as connection:
         records = audit.unsent(connection, _LOT)

@@ -5,7 +5,6 @@ from collections.abc import Callable
 
 import structlog
 
-from scintra.errors import ScintraError
 from scintra.node.backoff import pause_after
 from scintra.system.logs import describe_fault
 
@@ -24,7 +23,7 @@ def start_chore(
                 pause = 0 if job() else every_seconds
                 failures, complaint = 0, None
             except Exception as error:  # noqa: BLE001 - the thread must outlive any fault
-                reason = str(error) if isinstance(error, ScintraError) else describe_fault(error)
+                reason = describe_fault(error)
                 if reason != complaint and not stopping.is_set():
                     log.warning(f"{name} is held up", reason=reason)
                 failures, complaint = failures + 1, reason

@@ -9,9 +9,10 @@ import structlog
 
 from scintra.network.client import UnreachableError
 from scintra.network.storage import Outcome
+from scintra.node import metrics
 from scintra.node.backoff import Setbacks, pause_after
 from scintra.node.folders import Folder
-from scintra.node.shipping import Line
+from scintra.node.shipping import Line, unsendable
 from scintra.node.signals import POLL_SECONDS
 from scintra.store import deliveries
 from scintra.store.deliveries import DeliveryRow, Lane
@@ -36,6 +37,7 @@ class Courier:
     ) -> None:
         self._lane, self._destination, self._store = lane, destination, store
         self._name, self._stopping, self._wake = lane.destination, stopping, bell
+        self._claim = f"deliveries {lane.index} to {lane.destination}"
         self._setbacks = Setbacks()
         self._outage: str | None = "not yet tried"
         self._position = 0  # in the queue, so that what keeps failing can't block what follows
@@ -63,15 +65,23 @@ class Courier:
             except Exception as error:  # noqa: BLE001 - the thread must outlive a catalog fault
                 log.error("deliveries are held up", to=self._name, fault=describe_fault(error))
             failures, self._position = failures + 1, 0
+            self._store.claims.drop(self._claim)  # another replica may have better luck
             self._stopping.wait(pause_after(failures))
         self._destination.rest()
+        self._store.claims.drop(self._claim)
 
     def _step(self) -> None:
         self._wake.clear()
         self._forget_recorded()
+        if not self._store.claims.take(self._claim):
+            self._stopping.wait(POLL_SECONDS)
+            return
         with self._store.engine.connect() as connection:
             page = deliveries.waiting_deliveries(connection, self._lane, self._position)
+        stale = time.monotonic() + POLL_SECONDS  # so that a pause or a cancel soon takes hold
         for delivery in page:
+            if time.monotonic() > stale:
+                return
             self._position = delivery.id
             if delivery.id in self._recording or not self._setbacks.is_due(delivery.id):
                 continue
@@ -115,11 +125,12 @@ class Courier:
 
     def _deliver(self, delivery: DeliveryRow, page: list[DeliveryRow]) -> Outcome:
         try:
-            return self._destination.deliver(delivery, page)
+            with metrics.DELIVERING.time():
+                return self._destination.deliver(delivery, page)
         except UnreachableError:
             raise
         except Exception as error:  # noqa: BLE001 - one bad object must not block the queue
-            return Outcome("failed", f"can't be sent: {describe_fault(error)}")
+            return unsendable(error)
 
     def _record(self, delivery: DeliveryRow, outcome: Outcome) -> None:
         """Without waiting: after a crash, the worst is that the same bytes are sent again."""

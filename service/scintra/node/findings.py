@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from scintra.node.intake import UNROUTED
 from scintra.node.jobs import Findings, Made
-from scintra.node.plan import read_plan
+from scintra.node.plan import Plan, read_plan
 from scintra.store import catalog, deliveries
 from scintra.store.audit import Event, Subject
 from scintra.store.catalog import ObjectRow
@@ -14,7 +14,7 @@ from scintra.store.writer import Transaction
 
 @dataclass
 class Recorded:
-    fate: Fate
+    fate: Fate | None  # none if the object was no longer waiting
     reason: str | None = None
     destinations: set[str] = field(default_factory=set)
     spare_files: list[str] = field(default_factory=list)  # results that were already stored
@@ -29,13 +29,13 @@ def record_findings(
     def audit(event: Event, **details: object) -> None:
         transaction.audit(event, Subject.of(row), row.peer, object=row.id, **details)
 
+    fate, reason = _fate_of(plan, source, findings)
+    recorded = Recorded(fate, reason)
+    if not catalog.conclude(transaction, row.id, fate, reason):
+        return Recorded(None, spare_files=[made.description.file for made in findings.made])
     if findings.conflict:
-        reason = f"it has the SOP Instance UID of object {source.id}, but {findings.conflict}"
         audit(Event.CONFLICT, other=source.id, reason=reason)
-        catalog.set_fate(transaction, row.id, Fate.CONFLICT, reason)
-        return Recorded(Fate.CONFLICT, reason)
-
-    recorded = Recorded(Fate.DONE) if plan.actions else Recorded(Fate.UNROUTED, UNROUTED)
+        return recorded
     onward = plan.not_back(to for at in findings.unchanged for to in plan.actions[at].send_to)
     if row.twin_id:
         audit(Event.REPEAT, of=source.id)
@@ -43,15 +43,21 @@ def record_findings(
     deliveries.queue(transaction, source.id, onward, is_new=False)
     recorded.destinations.update(onward)
     if findings.goes_with_results:
-        catalog.show_to_all(transaction, source.id)
+        catalog.change_object(transaction, source.id, audience=Audience.ALL)
     for made in findings.made:
         _record_result(transaction, row, source, made, recorded)
     for at, reason in findings.refusals.items():
         audit(Event.REFUSED, rule=plan.actions[at].name, reason=reason)
-        recorded.fate = Fate.REFUSED
-        recorded.reason = "; ".join(dict.fromkeys(findings.refusals.values()))
-    catalog.set_fate(transaction, row.id, recorded.fate, recorded.reason)
     return recorded
+
+
+def _fate_of(plan: Plan, source: ObjectRow, findings: Findings) -> tuple[Fate, str | None]:
+    if findings.conflict:
+        reason = f"it has the SOP Instance UID of object {source.id}, but {findings.conflict}"
+        return Fate.CONFLICT, reason
+    if findings.refusals:
+        return Fate.REFUSED, "; ".join(dict.fromkeys(findings.refusals.values()))
+    return (Fate.DONE, None) if plan.actions else (Fate.UNROUTED, UNROUTED)
 
 
 def _record_result(
@@ -61,7 +67,12 @@ def _record_result(
     if stored := catalog.result_with_uid(transaction.connection, result.sop_uid):
         recorded.spare_files.append(result.file)
     number = stored or catalog.add_object(
-        transaction, result, source_id=source.id, label=made.label, audience=Audience.ALL.value
+        transaction,
+        result,
+        source_id=source.id,
+        source_study_uid=source.study_uid,
+        label=made.label,
+        audience=Audience.ALL.value,
     )
     deliveries.queue(transaction, number, action.send_to, is_new=not stored)
     recorded.destinations.update(action.send_to)

@@ -21,7 +21,7 @@ class Folder:
     def deliver(self, row: Shipment, coming: Sequence[Shipment]) -> Outcome:
         folder = self._root / _safe_name(row.study_uid) / _safe_name(row.series_uid)
         header = file_header(row.sop_class, row.sop_uid, row.syntax)
-        content = chain([header], dataset_chunks(self._store.files.path(row.file)))
+        content = chain([header], dataset_chunks(self._store.files.open(row.file)))
         try:
             make_folder(self._root, 0o700)
             write_atomically(folder / f"{_safe_name(row.sop_uid)}.dcm", content)

@@ -2,16 +2,18 @@
 
 import errno
 from collections.abc import Callable
+from contextlib import ExitStack
 from functools import partial
 
 import structlog
 
 from scintra.config.model import Config
 from scintra.dicom.reading import read_file
-from scintra.errors import UnreadableError
+from scintra.errors import UnreadableError, UnsureError
 from scintra.network.access import Caller
 from scintra.network.exchange import CANNOT_UNDERSTAND, OUT_OF_RESOURCES, SUCCESS, Exchange
 from scintra.network.tuning import take_spool
+from scintra.node import metrics
 from scintra.node.plan import Plan, matching_rules, read_plan, write_plan
 from scintra.node.signals import Signals
 from scintra.rules.matching import Arrival
@@ -45,15 +47,10 @@ class Intake:
             exchange.answer(CANNOT_UNDERSTAND, comment="the request had no dataset")
             return
         try:
-            file = spool.finish()
-            source = read_file(spool.path)
-            arrival = Arrival(source.dataset, caller.called_ae, caller.calling_ae)
-            accept = partial(_accept, self._config(), caller, arrival, Description.of(source, file))
-            number, fate, plan = self._store.writer.commit(accept)
+            with metrics.STORING.time():
+                number, fate, plan, size = self._keep(caller, spool)
         except Exception as error:  # noqa: BLE001 - whatever it was, the sender must keep its copy
-            spool.discard()
-            unreadable = isinstance(error, UnreadableError)
-            reason = str(error) if unreadable else describe_fault(error)
+            unreadable, reason = isinstance(error, UnreadableError), describe_fault(error)
             self._record_refusal(Event.NOT_STORED, caller, reason)
             hopeless = unreadable or getattr(error, "errno", None) == errno.EFBIG
             exchange.answer(CANNOT_UNDERSTAND if hopeless else OUT_OF_RESOURCES, comment=reason)
@@ -62,7 +59,22 @@ class Intake:
         if fate is Fate.WAITING:
             self._signals.work.set()
         self._signals.wake(plan.originals_to)
-        log.info("received", object=number, peer=caller.name, bytes=file.size, fate=fate.value)
+        log.info("received", object=number, peer=caller.name, bytes=size, fate=fate.value)
+
+    def _keep(self, caller: Caller, spool: NewFile) -> tuple[int, Fate, Plan, int]:
+        files = self._store.files
+        with ExitStack() as undo:
+            undo.callback(spool.discard)
+            file = spool.finish()
+            source = read_file(spool.path)
+            arrival = Arrival(source.dataset, caller.called_ae, caller.calling_ae)
+            accept = partial(_accept, self._config(), caller, arrival, Description.of(source, file))
+            files.publish(file.key)
+            undo.callback(files.delete, file.key)
+            accepted = self._store.writer.submit(accept)
+            if isinstance(accepted.exception(), UnsureError | None):  # a row may name the file
+                undo.pop_all()
+            return *accepted.result(), file.size
 
     def _record_refusal(self, event: Event, caller: Caller, reason: str) -> None:
         details = caller.origin | {"reason": reason}

@@ -42,9 +42,9 @@ def warm_up() -> None:
 
 
 def process(files: ObjectFiles, key: str, twin_key: str | None, plan: str) -> Findings:
-    source = read_file(files.path(key))
+    source = read_file(files.open(key))
     if twin_key:
-        first = read_file(files.path(twin_key))
+        first = read_file(files.open(twin_key))
         if conflict := difference(first, source):
             return Findings(conflict)
         source = first  # so that a repeat can't start a second series
@@ -69,6 +69,6 @@ def process(files: ObjectFiles, key: str, twin_key: str | None, plan: str) -> Fi
     return findings
 
 
-def convert(source: Path, syntax: str, target: Path) -> None:
+def convert(files: ObjectFiles, key: str, syntax: str, target: Path) -> None:
     with target.open("wb") as file:
-        file.writelines(file_chunks(read_file(source), syntax))
+        file.writelines(file_chunks(read_file(files.open(key)), syntax))

@@ -1,6 +1,8 @@
 """Start and stop the parts of a node in the right order."""
 
 import time
+from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Self
 
@@ -8,9 +10,10 @@ import structlog
 from pynetdicom.dimse_primitives import C_FIND, C_GET, C_MOVE, C_STORE, N_ACTION, N_EVENT_REPORT
 
 from scintra.config.model import Config
+from scintra.errors import ConfigError
 from scintra.network.server import Server, Services
 from scintra.network.tls import tls_context
-from scintra.node import assurances, promises
+from scintra.node import assurances, metrics, promises
 from scintra.node.audit_repository import send_audit_records
 from scintra.node.chores import start_chore
 from scintra.node.intake import Intake
@@ -21,6 +24,8 @@ from scintra.node.retrievals import Retrievals
 from scintra.node.shipping import Shipping
 from scintra.node.signals import Signals
 from scintra.store.audit import Event, Head
+from scintra.store.deletion import sweep_files
+from scintra.store.retention import expire
 from scintra.store.store import Store
 from scintra.system.worker import usable_cores
 from scintra.version import __version__
@@ -29,6 +34,11 @@ log = structlog.get_logger()
 
 _GRACE_SECONDS = 3  # for senders, and again for work and deliveries in hand
 _USUAL_MOST_WORKERS = 4
+_FIXED_AT_START: dict[str, Callable[[Config], object]] = {
+    "node": lambda config: config.node,
+    "console": lambda config: config.console,
+    "tls.port": lambda config: config.tls and config.tls.port,
+}
 
 
 class Node:
@@ -40,6 +50,7 @@ class Node:
         self.config = config
         self._signals = Signals()
         self.store = store = Store(config.node, as_node=True)
+        store.writer.on_audit = metrics.count_events
         self._shipping = Shipping(self._current, store)
         intake = Intake(self._current, store, self._signals)
         try:
@@ -52,8 +63,11 @@ class Node:
         self._processing = Processing(store, self._signals, workers)
         self._peers: dict[str, PeerWork] = {}
         self._logged_head: Head | None = None
+        self._next_expiry = 0.0
 
     def __enter__(self) -> Self:
+        with suppress(OSError):  # the chore will try again, and say why if it can't
+            sweep_files(self.store)
         if strays := self.store.set_aside_strays():
             log.warning(
                 "files that the catalog does not list were moved to unclaimed/", files=strays
@@ -67,6 +81,8 @@ class Node:
         start_chore(
             "the audit repository", lambda: send_audit_records(self.config, self.store), stopping
         )
+        start_chore("retention", self._expire, stopping)
+        start_chore("the catalog", self._stay_announced, stopping)
         titles = self.config.called_titles
         log.info("listening", host=self.config.node.host, port=self.port, ae_titles=titles)
         return self
@@ -83,6 +99,31 @@ class Node:
         self._log_audit_head()
         log.info("stopped")
 
+    def reload(self, config: Config) -> None:
+        """Take up a new config, or raise ConfigError and keep the old one."""
+        old = self.config
+        for key, fixed in _FIXED_AT_START.items():
+            if fixed(old) != fixed(config):
+                raise ConfigError(f"{key} has changed, and that takes a restart")
+        if config.tls:
+            tls_context(config.tls, server=False)
+        self.store.writer.commit(lambda t: t.audit(Event.RELOADED))
+        changed = [
+            n
+            for n, peer in old.peers.items()
+            if (peer, old.tls) != (config.peers.get(n), config.tls)
+        ]
+        self._stop_peers(changed, time.monotonic() + _GRACE_SECONDS)
+        self.config, self._next_expiry = config, 0
+        self._start_peers()
+        self._server.reload()
+        log.info("reloaded", ae_titles=config.called_titles)
+
+    def wake(self) -> None:
+        """Look for new work now, and not at the next poll."""
+        self._signals.work.set()
+        self._signals.wake(self.config.destinations)
+
     def _current(self) -> Config:
         return self.config
 
@@ -98,6 +139,7 @@ class Node:
         }
 
     def _start_peers(self) -> None:
+        metrics.start_at_zero(self.config.peers)
         shared = self.store, self._shipping, self._signals, self._server.associations_of
         for name, peer in self.config.peers.items():
             if name not in self._peers:
@@ -108,6 +150,16 @@ class Node:
             self._peers[name].begin_stopping()
         for name in names:
             self._peers.pop(name).finish_stopping(deadline)
+
+    def _expire(self) -> None:
+        spans = list(filter(None, self.config.retention.model_dump().values()))
+        if time.monotonic() >= self._next_expiry and self.store.claims.take("retention"):
+            if deleted := expire(self.store, self.config):
+                log.info("expired", objects=deleted)
+            self._next_expiry = time.monotonic() + 3600 * min([1, *spans])
+
+    def _stay_announced(self) -> None:
+        self.store.announce_node()  # again, in case the catalog's server has restarted
 
     def _log_audit_head(self) -> None:
         """With the head kept outside the catalog, a cut tail shows."""

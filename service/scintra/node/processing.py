@@ -8,9 +8,10 @@ from contextlib import suppress
 from functools import partial
 
 import structlog
+from sqlalchemy.exc import DBAPIError
 
-from scintra.errors import ScintraError, WorkerDiedError
-from scintra.node import jobs
+from scintra.errors import ScintraError, UnsureError, WorkerDiedError
+from scintra.node import jobs, metrics
 from scintra.node.findings import Recorded, record_findings
 from scintra.node.signals import POLL_SECONDS, Signals
 from scintra.store import catalog
@@ -19,7 +20,7 @@ from scintra.store.catalog import ObjectRow
 from scintra.store.schema import Fate
 from scintra.store.store import Store
 from scintra.store.writer import Transaction
-from scintra.system.files import is_out_of_space
+from scintra.system.files import will_pass
 from scintra.system.logs import describe_fault
 from scintra.system.worker import Worker
 
@@ -40,6 +41,7 @@ class Processing:
         self._taking = threading.Lock()
         self._ready: deque[ObjectRow] = deque()
         self._in_hand: set[int] = set()
+        self._elsewhere: dict[int, float] = {}  # other replicas' objects, and when to look again
 
     def start(self) -> None:
         for thread in self._threads:
@@ -66,20 +68,39 @@ class Processing:
 
     def _take(self) -> ObjectRow | None:
         with self._taking:  # one idle thread watches for work, and the others queue behind it
-            if not self._ready and not self._signals.stopping.is_set():
-                self._signals.work.clear()
-                self._refill()
+            while not self._signals.stopping.is_set():
                 if not self._ready:
-                    self._signals.work.wait(POLL_SECONDS)
                     self._signals.work.clear()
                     self._refill()
-            if not self._ready or self._signals.stopping.is_set():
-                return None
-            self._in_hand.add(self._ready[0].id)
-            return self._ready.popleft()
+                if not self._ready:
+                    self._signals.work.wait(POLL_SECONDS)
+                elif row := self._claimed(self._ready.popleft()):
+                    self._in_hand.add(row.id)
+                    return row
+        return None
+
+    def _claimed(self, row: ObjectRow) -> ObjectRow | None:
+        """The row as it is now, unless another replica has it in hand or has finished it."""
+        if not self._store.claims.contested:
+            return row
+        if self._store.claims.take(_claim_on(row)):
+            with self._store.engine.connect() as connection:
+                now = catalog.get_object(connection, row.id)
+            if now and now.fate == Fate.WAITING:
+                return now
+            self._let_go(row)
+        self._elsewhere[row.id] = time.monotonic() + POLL_SECONDS
+        return None
+
+    def _let_go(self, row: ObjectRow) -> None:
+        self._store.claims.drop(_claim_on(row))
+        self._in_hand.discard(row.id)
 
     def _refill(self) -> None:
-        taken, after = set(self._in_hand), 0  # copied first: a row may be finished as we read
+        now = time.monotonic()
+        self._elsewhere = {n: until for n, until in self._elsewhere.items() if until > now}
+        # Copied first, since a row may be finished as we read.
+        taken, after = self._in_hand.copy() | self._elsewhere.keys(), 0
         with self._store.engine.connect() as connection:
             while not self._ready and (rows := catalog.waiting_objects(connection, after)):
                 self._ready.extend(row for row in rows if row.id not in taken)
@@ -92,15 +113,17 @@ class Processing:
             source = row
             if row.twin_id:
                 with self._store.engine.connect() as connection:
-                    source = catalog.get_object(connection, row.twin_id)
+                    source = catalog.named_object(connection, row.twin_id)
             twin_file = source.file if row.twin_id else None
-            findings = worker.call(jobs.process, self._store.files, row.file, twin_file, row.plan)
+            with metrics.PROCESSING.time():
+                files = self._store.files
+                findings = worker.call(jobs.process, files, row.file, twin_file, row.plan)
         except Exception as error:  # noqa: BLE001 - it becomes the object's visible fate
             try:
                 if not self._signals.stopping.is_set():
                     self._setback(row, error)
             finally:
-                self._in_hand.discard(row.id)
+                self._let_go(row)
             return
         # The worker takes its next object while this is committed.
         recording = self._store.writer.submit(partial(record_findings, row, source, findings))
@@ -110,33 +133,40 @@ class Processing:
         if fault := done.exception():
             log.error("results could not be recorded", object=row.id, fault=describe_fault(fault))
             spare = [made.description.file for made in findings.made]
-            retry = threading.Timer(_PAUSE_SECONDS, self._in_hand.discard, [row.id])
+            if isinstance(fault, UnsureError):  # rows may name them
+                spare = []
+            retry = threading.Timer(_PAUSE_SECONDS, self._let_go, [row])
             retry.daemon = True
             retry.start()
         else:
             recorded, spare = done.result(), done.result().spare_files
-            self._in_hand.discard(row.id)
+            self._let_go(row)
             self._signals.wake(recorded.destinations)
             if recorded.fate is Fate.DONE:
                 log.info("done", object=row.id, results=len(findings.made))
-            else:
+            elif recorded.fate:
                 log.warning(recorded.fate.value, object=row.id, reason=recorded.reason)
-        for key in spare:
-            self._store.files.delete(key)
+        with suppress(OSError):  # `scintra verify` lists what is left
+            for key in spare:
+                self._store.files.delete(key)
 
     def _setback(self, row: ObjectRow, error: Exception) -> None:
-        """A full disk is no fault of the object's, so it waits for as long as that takes."""
-        reason = str(error) if isinstance(error, ScintraError) else describe_fault(error)
-        attempts = row.attempts + (not is_out_of_space(error))
+        """Where the fault is not the object's, it waits for as long as that takes."""
+        reason, passing = describe_fault(error), will_pass(error) or isinstance(error, DBAPIError)
+        attempts = row.attempts + (not passing)
         fate = Fate.FAILED if attempts >= _MOST_ATTEMPTS else Fate.WAITING
 
         def record(transaction: Transaction) -> None:
-            catalog.set_fate(transaction, row.id, fate, reason, attempts)
-            if fate is Fate.FAILED:
+            waited = catalog.conclude(transaction, row.id, fate, reason, attempts)
+            if waited and fate is Fate.FAILED:
                 transaction.audit(Event.FAILED, Subject.of(row), object=row.id, reason=reason)
 
         if (fate, reason, attempts) != (row.fate, row.reason, row.attempts):
             log.error("could not be processed", object=row.id, fate=fate.value, reason=reason)
             self._store.writer.commit(record)
         if not isinstance(error, WorkerDiedError):
-            self._signals.stopping.wait(_PAUSE_SECONDS if is_out_of_space(error) else 0.1)
+            self._signals.stopping.wait(_PAUSE_SECONDS if passing else 0.1)
+
+
+def _claim_on(row: ObjectRow) -> str:
+    return f"object {row.id}"

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable
-from datetime import UTC, datetime, timedelta
 from functools import partial
 
 from pynetdicom.association import Association
@@ -14,13 +13,14 @@ from scintra.network.commitment import CLASS_CONFLICT, NO_SUCH_INSTANCE, Referen
 from scintra.network.exchange import INVALID_ARGUMENT, PROCESSING_FAILURE, SUCCESS, Exchange
 from scintra.node.shipping import Shipping
 from scintra.store import commitments
-from scintra.store.audit import timestamp
+from scintra.store.audit import ago
 from scintra.store.catalog import ObjectRow
 from scintra.store.keys import storable
 from scintra.store.store import Store
 
 # A requester that wants its report on a new association has released this one by then.
-_TIME_TO_RELEASE = timedelta(seconds=0.5)
+_SECONDS_TO_RELEASE = 0.5
+_SECONDS_FOR_OTHERS = 5  # another replica may have the association that asked
 
 
 def serve_request(store: Store, caller: Caller, exchange: Exchange) -> None:
@@ -46,12 +46,20 @@ class Reporter:
         self._name, self._store, self._shipping, self._open_to = name, store, shipping, open_to
 
     def report_all(self) -> None:
-        ripe = timestamp(datetime.now(UTC) - _TIME_TO_RELEASE)
+        ours = not self._store.claims.contested or self._open_to(self._name)
+        ripe = ago(seconds=_SECONDS_TO_RELEASE if ours else _SECONDS_FOR_OTHERS)
+        if any(request.created < ripe for request in self._requests()):
+            claim = f"commitment to {self._name}"
+            try:
+                for request in self._requests() if self._store.claims.take(claim) else ():
+                    if request.created < ripe:
+                        self._report(request)
+            finally:
+                self._store.claims.drop(claim)
+
+    def _requests(self) -> list[ObjectRow]:
         with self._store.engine.connect() as connection:
-            requests = commitments.open_requests(connection)
-        for request in requests:
-            if request.peer == self._name and request.created < ripe:
-                self._report(request)
+            return commitments.open_requests(connection, self._name)
 
     def _report(self, request: ObjectRow) -> None:
         if theirs := list(filter(commitment.offers_commitment, self._open_to(self._name))):

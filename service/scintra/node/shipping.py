@@ -4,8 +4,7 @@ import threading
 import uuid
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from pydicom.uid import UID
 
@@ -18,7 +17,7 @@ from scintra.network.slots import Slots
 from scintra.network.storage import Outcome, StorageLink
 from scintra.node import jobs
 from scintra.store.store import Store
-from scintra.system.files import is_out_of_space, read_chunks
+from scintra.system.files import read_chunks, will_pass
 from scintra.system.logs import describe_fault
 from scintra.system.worker import Worker
 
@@ -52,9 +51,7 @@ class Shipping:
                 try:
                     return self._send_as(link, peer, row, syntax)
                 except (ScintraError, OSError) as error:
-                    cause = error if isinstance(error, ScintraError) else describe_fault(error)
-                    passing = is_out_of_space(error)
-                    outcome = Outcome("waiting" if passing else "failed", f"can't be sent: {cause}")
+                    outcome = unsendable(error)
                     if not isinstance(error, RefusedError):  # else another syntax may do
                         break
         return outcome
@@ -64,15 +61,19 @@ class Shipping:
             worker.close()
 
     def _send_as(self, link: StorageLink, peer: Peer, row: Shipment, syntax: str) -> Outcome:
-        stored = self._store.files.path(row.file)
+        files = self._store.files
         if syntax == row.syntax:
-            return link.store(row.sop_class, row.sop_uid, syntax, dataset_chunks(stored))
+            return link.store(
+                row.sop_class, row.sop_uid, syntax, dataset_chunks(files.open(row.file))
+            )
         converted = self._store.scratch / uuid.uuid4().hex
         worker, turn = self._converters[peer.ae_title or ""]
         try:
             with turn:
-                worker.call(jobs.convert, stored, syntax, converted)
-            return link.store(row.sop_class, row.sop_uid, syntax, dataset_chunks(converted))
+                worker.call(jobs.convert, files, row.file, syntax, converted)
+            return link.store(
+                row.sop_class, row.sop_uid, syntax, dataset_chunks(converted.open("rb"))
+            )
         finally:
             converted.unlink(missing_ok=True)
 
@@ -109,10 +110,14 @@ class Line:
         self._client.sever()
 
 
-def dataset_chunks(file: Path) -> Iterator[bytes]:
-    """The bytes after the file meta information. A missing file is found out at once."""
-    with file.open("rb", buffering=0) as stream:
-        return read_chunks(file, dataset_offset(stream.read(144)))
+def unsendable(error: Exception) -> Outcome:
+    reason = f"can't be sent: {describe_fault(error)}"
+    return Outcome("waiting" if will_pass(error) else "failed", reason)
+
+
+def dataset_chunks(file: BinaryIO) -> Iterator[bytes]:
+    """The bytes after the file meta information."""
+    return read_chunks(file, dataset_offset(file.read(144)))
 
 
 def can_be_sent(uid: str) -> bool:

@@ -1,0 +1,80 @@
+import signal
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+from scintra.config.model import NodeSettings
+from scintra.store.store import Store
+from tests.support import services
+from tests.support.node import RunningNode
+from tests.support.objects import as_bytes, scan, source_of
+from tests.support.peers import ScriptedPacs, send
+from tests.support.tools import free_port, wait_for
+
+
+def test_with_a_replica_killed_and_postgresql_restarted_all_that_was_acknowledged_arrives(
+    tmp_path, s3
+):
+    scans, acknowledged = [scan(n) for n in range(500)], set()
+
+    def feed(share, ports):
+        """As a camera does behind a load balancer: again and again, until it is told success."""
+        for start in range(0, len(share), 10):
+
+            def lot_is_taken(lot=share[start : start + 10]):
+                for port in ports:
+                    left = [s for s in lot if s.SOPInstanceUID not in acknowledged]
+                    with suppress(RuntimeError):  # the association has ended
+                        for each, status in zip(left, left and send(port, *left), strict=True):
+                            if status == 0:
+                                acknowledged.add(each.SOPInstanceUID)
+                return all(s.SOPInstanceUID in acknowledged for s in lot)
+
+            wait_for(lot_is_taken, every=0.2)
+
+    with services.postgres() as postgres, ScriptedPacs() as pacs, ThreadPoolExecutor() as cameras:
+        shared = {"catalog_url": postgres.new_database(), **s3.new_folder()}
+        one, other = (RunningNode(tmp_path / name, pacs.port, node=shared) for name in "ab")
+        with one, other:
+            feeding = [
+                cameras.submit(feed, scans[::2], (one.port, other.port)),
+                cameras.submit(feed, scans[1::2], (other.port, one.port)),
+            ]
+            wait_for(lambda: len(acknowledged) > 200)
+            one.stop(signal.SIGKILL)
+            wait_for(lambda: len(acknowledged) > 300)
+            postgres.stop()
+            wait_for(lambda: other.logged("not stored"))
+            postgres.start()
+            for camera in feeding:
+                camera.result()
+            other.wait_until_idle()
+            assert other.status()["running"]
+        assert other.command("verify").returncode == 0
+        assert set(other.fates()) == {"done"}
+    assert min(len(replica.logged("done")) for replica in (one, other)) > 20
+    copies = defaultdict(set)
+    for dataset in pacs.offered:
+        copies[source_of(dataset)].add(as_bytes(dataset))
+    assert copies.keys() == {s.SOPInstanceUID for s in scans}
+    assert {len(versions) for versions in copies.values()} == {1}
+
+
+def test_a_claim_is_one_replicas_until_it_drops_it_or_ends(tmp_path, postgres, s3):
+    shared = {"catalog_url": postgres.new_database(), **s3.new_folder()}
+    one, other = (Store(NodeSettings(data_dir=tmp_path / n, **shared), as_node=True) for n in "ab")
+    with other:
+        with one:
+            assert [store.claims.take("work") for store in (one, other, one)] == [True, False, True]
+            one.claims.drop("work")
+            assert other.claims.take("work")
+            assert one.claims.take("more")
+        wait_for(lambda: other.claims.take("more"))
+
+
+def test_with_the_object_storage_down_senders_are_told_to_try_later(tmp_path, s3):
+    nowhere = s3.new_folder() | {"s3_endpoint": f"http://127.0.0.1:{free_port()}"}
+    with RunningNode(tmp_path, node=nowhere) as node:
+        assert send(node.port, scan()) == [0xA700]
+        assert "object storage" in node.logged("not stored")[0]["reason"]
+        assert (node.fates(), list(node.data.rglob("*.dcm"))) == ([], [])
