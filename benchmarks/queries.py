@@ -45,13 +45,13 @@ QUERIES = {  # the keys, and the number of matches
 def write_studies(folder: Path) -> None:
     marks = {"PatientID": "P@@@@@@", "PatientName": "Name@@@@@@", "StudyDate": "19000101"}
     uids = {
-        f"{part}InstanceUID": f"1.2.{n}.1######"
+        f"{part}InstanceUID": f"1.2.{n}.1888888"
         for n, part in enumerate(("Study", "Series", "SOP"))
     }
     template = as_bytes(scan(Rows=4, Columns=4, PixelData=bytes(32), **marks, **uids))
     for n in range(STUDIES):
         day = f"{date(2024, 1, 1) + timedelta(n // 10):%Y%m%d}".encode()
-        data = template.replace(b"@" * 6, b"%06d" % (n // 2)).replace(b"#" * 6, b"%06d" % n)
+        data = template.replace(b"@" * 6, b"%06d" % (n // 2)).replace(b"888888", b"%06d" % n)
         (folder / f"{n}.dcm").write_bytes(data.replace(b"19000101", day))
 
 

@@ -5,6 +5,7 @@ FRAMES = 100_000
 NESTING = 32  # sequences within sequences
 PDU_BYTES = 1024**2
 MESSAGE_BYTES = 32 * 1024**2  # any DIMSE message but a C-STORE
+UPLOAD_BYTES = 512 * 1024**2  # a file for the console's rule tester
 OUTPUTS_PER_RULE = 1000  # fractions times replicates
 CONFIG_BYTES = 1024**2
 CONFIG_VALUES = 100_000  # once YAML aliases are expanded

@@ -10,15 +10,19 @@ import typer
 from scintra.cli import (
     audit,
     check,
+    copies,
     demo,
     denoise,
     explain,
     fetch,
     init,
+    purge,
+    ready,
     reduce,
-    retry,
+    repairs,
     serve,
     status,
+    user,
 )
 from scintra.cli.output import complain
 from scintra.errors import ScintraError, UsageError
@@ -38,13 +42,24 @@ for command in (
     explain.explain,
     serve.serve,
     status.status,
-    retry.retry,
+    ready.ready,
     audit.audit,
     fetch.fetch,
     reduce.reduce,
     denoise.denoise,
+    repairs.retry,
+    repairs.cancel,
+    repairs.route,
+    repairs.settle,
+    repairs.pause,
+    repairs.resume,
+    purge.purge,
+    copies.backup,
+    copies.verify,
+    copies.move,
 ):
     app.command()(command)
+app.add_typer(user.user, name="user")
 
 
 def _show_version(wanted: bool) -> None:

@@ -10,9 +10,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from scintra.cli.opening import opened
 from scintra.cli.options import AsJson, ConfigFile
-from scintra.cli.output import counted, local_time, print_json, say, spreadsheet_cell
+from scintra.cli.output import print_json, say, spreadsheet_cell
 from scintra.errors import UsageError
+from scintra.system.words import counted, local_time
 
 if TYPE_CHECKING:
     from sqlalchemy import Connection
@@ -36,10 +38,8 @@ def audit(
     ] = None,
 ) -> None:
     """Search, export or verify the audit trail."""
-    from scintra.config.loading import load_config
     from scintra.config.values import suggestion
     from scintra.store import audit as trail
-    from scintra.store.store import Store
 
     if as_json and as_csv:
         raise UsageError("choose one of --json and --csv")
@@ -47,7 +47,7 @@ def audit(
     for name in set(events) - set(trail.Event):
         raise UsageError(f"there is no event {name!r}; {suggestion(name, map(str, trail.Event))}")
     wanted = trail.Search(patient, uid, events, peer, _moment(since), _moment(until, end=True))
-    with Store(load_config(config_file).node) as store, store.engine.connect() as connection:
+    with opened(config_file) as (_, store), store.engine.connect() as connection:
         if verify or head:
             _verify(connection, head, as_json)
         elif as_csv:
@@ -84,15 +84,12 @@ def _verify(connection: "Connection", logged: str | None, as_json: bool) -> None
 
 
 def _print_lines(records: Records) -> None:
+    from scintra.store.audit import in_brief
+
     for record in records:
         patient = f"{record['patient_name']} {record['patient_id']}".strip()
-        details = (
-            f"{key}={json.dumps(value, ensure_ascii=False)}"
-            for key, value in record["details"].items()
-            if not key.endswith(("sha256", "uid", "recipe", "sop_class", "syntax", "encoded_query"))
-        )
         start = f"{record['number']:>6}  {local_time(record['time'])}  {record['event']:<19}"
-        say("  ".join(filter(None, [start, record["peer"], patient, " ".join(details)])))
+        say("  ".join(filter(None, [start, record["peer"], patient, in_brief(record)])))
 
 
 def _print_array(records: Records) -> None:

@@ -10,16 +10,23 @@ import typer
 from scintra.batch.report import Outcome, Report
 from scintra.batch.run import run_batch
 from scintra.batch.tree import list_tasks
-from scintra.cli.output import counted, print_json, print_table, say, with_progress
+from scintra.cli.output import print_json, print_table, say, with_progress
 from scintra.config.recipe import Recipe
+from scintra.system.words import counted
 from scintra.system.worker import usable_cores
 
 
 def run_and_report(
-    source: Path, out: Path, recipe: Recipe, jobs: int | None, as_json: bool
+    source: Path, out: Path, recipe: Recipe, jobs: int | None, scheduler: str | None, as_json: bool
 ) -> None:
     tasks = list_tasks(source, out)
-    reports = list(with_progress(run_batch(tasks, recipe, jobs or usable_cores()), len(tasks)))
+    if scheduler:
+        from scintra.batch.cluster import run_on_cluster
+
+        running = run_on_cluster(tasks, recipe, scheduler)
+    else:
+        running = run_batch(tasks, recipe, jobs or usable_cores())
+    reports = list(with_progress(running, len(tasks)))
     totals = Counter(report.outcome for report in reports)
     summary = {outcome: totals[outcome] for outcome in get_args(Outcome)}
     if as_json:

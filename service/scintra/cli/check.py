@@ -5,7 +5,8 @@ from typing import Annotated
 import typer
 
 from scintra.cli.options import ConfigFile
-from scintra.cli.output import counted, say
+from scintra.cli.output import say
+from scintra.system.words import counted
 
 
 def check(

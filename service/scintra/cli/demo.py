@@ -1,23 +1,31 @@
 """`scintra demo`"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from scintra.cli.output import counted, print_table, say
+from scintra.cli.output import print_table, say
+from scintra.cli.serve import catch_signals, run_until_stopped
 from scintra.errors import ScintraError
+from scintra.system.user import user_name
+from scintra.system.words import counted
+
+if TYPE_CHECKING:
+    from pydicom import Dataset
+
+    from scintra.node.node import Node
 
 
 def demo(
     folder: Annotated[Path, typer.Option(help="Where to leave the files.")] = Path("scintra-demo"),
+    serve: Annotated[
+        bool, typer.Option("--serve", help="Leave it running, with the console.")
+    ] = False,
 ) -> None:
     """Send generated phantoms through a real node, and draw the results."""
     say("Generating phantoms (the first run also compiles Scintra's kernels)...")
     from scintra.demo import run
-    from scintra.demo.picture import draw_comparison
-    from scintra.store.audit import verify
-    from scintra.store.status import read_status
     from scintra.system.logs import configure_logging
 
     run.prepare_folder(folder)
@@ -27,9 +35,38 @@ def demo(
         with run.running_node(folder, scans) as node:
             say(f"A camera sends {len(scans)} objects to the node on port {node.port}.")
             run.send_and_wait(node, scans)
-            with node.store.engine.connect() as connection:
-                status = read_status(connection, [], most=len(scans))
-                head, fault = verify(connection)
+            _report(folder, node, scans)
+            if serve:
+                _serve(folder, node)
+
+
+def _serve(folder: Path, node: "Node") -> None:
+    import secrets
+
+    from scintra.config.model import Console
+    from scintra.console.server import ConsoleServer
+    from scintra.store.accounts import User, remove_user, set_user
+
+    signals, password = catch_signals(), secrets.token_urlsafe(12)
+    set_user(node.store, user_name(), User("demo", "administrator"), password)
+    with ConsoleServer(node, Console(port=0)) as console:
+        say()
+        say(f"Console: {console.address}")
+        say(f"Sign in as demo, with the password {password}")
+        print("Ctrl-C ends the demo, and that login with it.", flush=True)
+        run_until_stopped(node, folder / "scintra.yaml", signals)
+    node.store.writer.commit(lambda t: remove_user(t, user_name(), "demo"))
+
+
+def _report(folder: Path, node: "Node", scans: list["Dataset"]) -> None:
+    from scintra.demo import run
+    from scintra.demo.picture import draw_comparison
+    from scintra.store.audit import verify
+    from scintra.store.status import read_status
+
+    with node.store.engine.connect() as connection:
+        status = read_status(connection, [], most=len(scans))
+        head, fault = verify(connection)
     journeys = run.journeys(folder, scans)
     reasons = {p["sop_uid"]: f"{p['fate']}: {p['reason']}" for p in status["object_problems"]}
     rows = []

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from scintra.cli.options import METHODS, AsJson, Jobs, Label, Out, SameStudy, Source
+from scintra.cli.options import METHODS, AsJson, Jobs, Label, Out, SameStudy, Scheduler, Source
 from scintra.errors import UsageError
 
 
@@ -21,6 +21,7 @@ def denoise(
     same_study: SameStudy = False,
     label: Label = "SIM",
     jobs: Jobs = None,
+    scheduler: Scheduler = None,
     as_json: AsJson = False,
 ) -> None:
     """Denoise raw scans, or ones that Scintra has thinned."""
@@ -29,4 +30,4 @@ def denoise(
 
     settings = {"method": method, "motion": motion, "steps_per_count": steps_per_count}
     recipe = make_recipe(UsageError, same_study, denoise=settings, label=label)
-    run_and_report(source, out, recipe, jobs, as_json)
+    run_and_report(source, out, recipe, jobs, scheduler, as_json)

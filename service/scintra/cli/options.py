@@ -21,5 +21,8 @@ SameStudy = Annotated[
 ]
 Label = Annotated[str, typer.Option(help="The word that leads each description.")]
 Jobs = Annotated[int | None, typer.Option(min=1, help="Processes. Default: one for each core.")]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Run on the Dask cluster of this scheduler.")
+]
 
 METHODS = f"{', '.join(get_args(Method))}."

@@ -3,7 +3,6 @@
 import json
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from datetime import datetime
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -32,10 +31,6 @@ def print_json(value: object) -> None:
     print(json.dumps(value, indent=2))
 
 
-def counted(number: int, noun: str, plural: str | None = None) -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
-
-
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Columns of whole numbers are set to the right. Piped, each row stays on one line."""
     from rich import box
@@ -51,10 +46,6 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
     for row in body:
         table.add_row(*(Text(f"{c:,}" if isinstance(c, int) else printable(c)) for c in row))
     Console(width=None if sys.stdout.isatty() else 10_000).print(table)
-
-
-def local_time(timestamp: str) -> str:
-    return f"{datetime.fromisoformat(timestamp).astimezone():%Y-%m-%d %H:%M:%S}"
 
 
 def with_progress(steps: Iterator[T], total: int) -> Iterator[T]:

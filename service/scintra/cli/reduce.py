@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from scintra.cli.options import METHODS, AsJson, Jobs, Label, Out, SameStudy, Source
+from scintra.cli.options import METHODS, AsJson, Jobs, Label, Out, SameStudy, Scheduler, Source
 from scintra.errors import UsageError
 
 
@@ -32,6 +32,7 @@ def reduce(
     same_study: SameStudy = False,
     label: Label = "SIM",
     jobs: Jobs = None,
+    scheduler: Scheduler = None,
     as_json: AsJson = False,
 ) -> None:
     """Thin the counts of a file, or of each NM scan in a folder tree."""
@@ -55,4 +56,4 @@ def reduce(
     recipe = make_recipe(
         UsageError, same_study, thin=thin, deidentify=hiding, denoise=denoise, label=label
     )
-    run_and_report(source, out, recipe, jobs, as_json)
+    run_and_report(source, out, recipe, jobs, scheduler, as_json)

@@ -4,8 +4,10 @@ from typing import Annotated, Any
 
 import typer
 
+from scintra.cli.opening import opened
 from scintra.cli.options import AsJson, ConfigFile
-from scintra.cli.output import counted, local_time, print_json, print_table, say
+from scintra.cli.output import print_json, print_table, say
+from scintra.system.words import counted, local_time
 
 
 def status(
@@ -14,14 +16,11 @@ def status(
     limit: Annotated[int, typer.Option(min=0, help="The most problems to list.")] = 50,
 ) -> None:
     """Show each object's fate, the queues, and what went wrong."""
-    from scintra.config.loading import load_config
     from scintra.store.status import read_status
-    from scintra.store.store import Store, node_is_running
 
-    config = load_config(config_file)
-    with Store(config.node) as store, store.engine.connect() as connection:
+    with opened(config_file) as (config, store), store.engine.connect() as connection:
         found = read_status(connection, config.destinations, limit)
-        found = {"running": node_is_running(config.node), **found}
+        found = {"running": store.node_is_running(), **found}
     if not config.audit_repository:
         found["audit_records_unsent"] = 0
     if as_json:

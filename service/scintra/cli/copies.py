@@ -1,0 +1,78 @@
+"""`scintra backup`, `move` and `verify`"""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from scintra.cli.opening import opened
+from scintra.cli.options import AsJson, ConfigFile
+from scintra.cli.output import print_json, say, with_progress
+from scintra.errors import UsageError
+from scintra.system.user import user_name
+from scintra.system.words import counted
+
+
+def backup(
+    folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="A new folder.")],
+    config_file: ConfigFile = None,
+) -> None:
+    """Copy the store as it stands at one moment. The node may be running."""
+    from scintra.config.model import NodeSettings
+    from scintra.store.copying import copy_store
+    from scintra.store.database import sqlite_file
+    from scintra.store.store import Store
+
+    settings = NodeSettings(data_dir=folder, min_free_mb=0)
+    if folder.is_dir() and any(folder.iterdir()) and not sqlite_file(settings).exists():
+        raise UsageError(f"{folder} is not empty; a backup needs a folder of its own")
+    with opened(config_file) as (_, source), Store(settings, as_node=True) as target:
+        copied = copy_store(source, target, user_name(), with_progress)
+    say(f"Copied {counted(copied.objects, 'object')} to {folder}, which can serve as a data_dir.")
+    _end(copied.faults)
+
+
+def move(
+    to: Annotated[Path, typer.Option(metavar="FILE", help="A config whose store is empty.")],
+    config_file: ConfigFile = None,
+) -> None:
+    """Bring a stopped node's store into another, such as PostgreSQL and S3."""
+    from scintra.config.loading import load_config
+    from scintra.store.copying import copy_store
+    from scintra.store.store import Store
+
+    with opened(config_file) as (config, source):
+        if source.node_is_running():
+            raise UsageError("stop the node first, or what it takes in meanwhile is left behind")
+        if (settings := load_config(to).node).data_dir == config.node.data_dir:
+            raise UsageError(f"give {to} a data_dir of its own")
+        with Store(settings, as_node=True) as target:
+            copied = copy_store(source, target, user_name(), with_progress)
+    say(f"Copied {counted(copied.objects, 'object')}. From now on, run the node with {to}.")
+    say("The old store is still there; delete it once `scintra verify` passes on the new one.")
+    _end(copied.faults)
+
+
+def verify(config_file: ConfigFile = None, as_json: AsJson = False) -> None:
+    """Read every file back and check it against the catalog; check the audit trail too."""
+    from scintra.store.verifying import verify_store
+
+    with opened(config_file) as (_, store):
+        verdict = verify_store(store, with_progress)
+    if as_json:
+        print_json(asdict(verdict))
+        raise typer.Exit(bool(verdict.faults or verdict.audit_fault))
+    whole = verdict.objects - len(verdict.faults)
+    say(f"{whole:,} of {counted(verdict.objects, 'object')} read back whole.")
+    trail = f"broken: {verdict.audit_fault}" if verdict.audit_fault else "intact"
+    say(f"The audit trail is {trail}.")
+    for key in verdict.unlisted_files:
+        say(f"{key} is not in the catalog, and was never acknowledged or sent.")
+    _end(verdict.faults, bool(verdict.audit_fault))
+
+
+def _end(faults: dict[int, str], failed: bool = False) -> None:
+    for number, fault in faults.items():
+        say(f"Object {number}: {fault}.")
+    raise typer.Exit(failed or bool(faults))

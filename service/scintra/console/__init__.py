@@ -1,0 +1,1 @@
+"""The web console, with the health checks and metrics."""

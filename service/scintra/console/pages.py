@@ -1,0 +1,85 @@
+"""The pages about the node itself: overview, problems, peers and the audit trail."""
+
+import shutil
+from datetime import datetime, timedelta
+
+from starlette.exceptions import HTTPException
+from starlette.responses import Response
+
+from scintra.console.visit import Visit
+from scintra.errors import ScintraError
+from scintra.network.client import Client
+from scintra.store import audit, browsing
+from scintra.store.audit import Event, Subject
+from scintra.store.schema import DeliveryState, Fate
+from scintra.store.status import count_fate, read_queues
+
+PAGE = 50
+
+_MOST_COUNTED = 500
+_TROUBLES = (Fate.CONFLICT, Fate.FAILED, Fate.REFUSED, Fate.UNROUTED, Fate.WAITING)
+
+
+def overview(visit: Visit) -> Response:
+    this_hour = datetime.now().astimezone().replace(minute=0, second=0, microsecond=0)
+    hours = [this_hour + timedelta(hours=n) for n in range(-23, 2)]
+    with visit.reading() as connection:
+        queues = read_queues(connection, visit.config.destinations)
+        fates = {fate.value: count_fate(connection, fate, _MOST_COUNTED) for fate in _TROUBLES}
+        traffic = browsing.stored_between(connection, hours)
+    return visit.page(
+        "overview",
+        queues=queues,
+        fates=fates,
+        most_counted=_MOST_COUNTED,
+        traffic=list(zip(hours, traffic, strict=False)),
+        disk=shutil.disk_usage(visit.store.folder),
+        floor=visit.store.files.floor_bytes,
+        not_ready=visit.store.why_not_ready(),
+        config=visit.config,
+        port=visit.site.node.port,
+    )
+
+
+def problems(visit: Visit) -> Response:
+    """A few of each kind; or with `fate`, a page of that kind."""
+    only, before = visit.text("fate"), visit.number("before")
+    most = PAGE if only else 10
+    with visit.reading() as connection:
+        objects = {
+            fate.value: browsing.with_fate(connection, fate, before, most)
+            for fate in _TROUBLES
+            if only in ("", fate)
+        }
+        queues = {} if only else read_queues(connection, visit.config.destinations)
+        stopped = {
+            name: browsing.in_queue(connection, name, DeliveryState.FAILED, PAGE)
+            + browsing.in_queue(connection, name, DeliveryState.WAITING, most)
+            for name in queues
+        }
+    return visit.page("problems", objects=objects, queues=queues, stopped=stopped, most=most)
+
+
+def peers(visit: Visit) -> Response:
+    return visit.page("peers", peers=visit.config.peers, echoed={})
+
+
+def echo(visit: Visit) -> Response:
+    config, name, fault = visit.config, visit.text("peer"), None
+    if name not in config.peers:
+        raise HTTPException(404, "There is no such peer.")
+    try:
+        Client(config, config.peers[name]).echo()
+    except ScintraError as error:
+        fault = str(error)
+    visit.audit(Event.ECHOED, name=name, fault=fault)
+    return visit.page("peers", peers=config.peers, echoed={name: fault})
+
+
+def audit_trail(visit: Visit) -> Response:
+    asked = {key: visit.text(key) for key in ("patient_id", "event")}
+    with visit.reading() as connection:
+        records = audit.newest(connection, PAGE, visit.number("before"), **asked)
+    events = sorted(event.value for event in Event)
+    subject = Subject(asked["patient_id"])
+    return visit.page("audit", subject, records=records, asked=asked, events=events, most=PAGE)

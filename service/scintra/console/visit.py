@@ -1,0 +1,128 @@
+"""One request by a signed-in user, and the checks that it passes before any page sees it."""
+
+import hmac
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Connection
+from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import FormData
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import RedirectResponse, Response
+
+from scintra.config.model import Config
+from scintra.console.site import Site
+from scintra.store import accounts
+from scintra.store.accounts import User
+from scintra.store.audit import Event, Subject
+from scintra.store.keys import storable
+from scintra.store.store import Store
+from scintra.store.writer import Transaction
+
+FORM_BYTES = 16 * 1024
+
+Endpoint = Callable[[Request], Awaitable[Response]]
+
+
+@dataclass
+class Visit:
+    site: Site
+    request: Request
+    user: User
+    token: str
+    form: FormData
+
+    @property
+    def store(self) -> Store:
+        return self.site.node.store
+
+    @property
+    def config(self) -> Config:
+        return self.site.node.config
+
+    def reading(self) -> Connection:
+        return self.store.engine.connect()
+
+    def text(self, key: str) -> str:
+        value = self.form.get(key) or self.request.query_params.get(key, "")
+        return storable(value).strip() if isinstance(value, str) else ""
+
+    def number(self, key: str) -> int | None:
+        written = str(self.request.path_params.get(key, "")) or self.text(key)
+        if written and not (written.isdecimal() and len(written) < 19):
+            raise HTTPException(400, f"The {key} must be a whole number.")
+        return int(written) if written else None
+
+    def audit(self, event: Event, subject: Subject | None = None, /, **details: object) -> None:
+        def record(transaction: Transaction) -> None:
+            accounts.keep_alive(transaction, self.token)
+            who = {"user": self.user.name, "address": address_of(self.request)}
+            transaction.audit(event, subject, **details, **who)
+
+        self.store.writer.commit(record)
+
+    def page(
+        self, name: str, subject: Subject | None = None, search: str = "", /, **values: Any
+    ) -> Response:
+        """Nothing is shown until the audit trail has the view."""
+        self.audit(Event.VIEWED, subject, page=name, **({"search": search} if search else {}))
+        return self.site.render(name, **values, **self.frame)
+
+    @property
+    def frame(self) -> dict[str, Any]:
+        return {"user": self.user, "csrf": csrf_token(self.token), "path": self.request.url.path}
+
+
+def address_of(request: Request) -> str:
+    return request.client.host[:64] if request.client else ""
+
+
+def csrf_token(secret: str) -> str:
+    return hmac.new(secret.encode(), b"csrf", "sha256").hexdigest()
+
+
+async def checked_form(request: Request, secret: str, most_bytes: int = FORM_BYTES) -> FormData:
+    length = request.headers.get("content-length", "")
+    if not length.isdecimal() or int(length) > most_bytes or "transfer-encoding" in request.headers:
+        raise HTTPException(413, "That is more than this form takes.")
+    form = await request.form(max_files=1, max_fields=10)
+    sent = str(form.get("csrf", "")).encode()
+    # Browsers say where a request came from, which also tells a neighbouring port from ours.
+    ours = request.headers.get("sec-fetch-site", "none") in ("same-origin", "none")
+    if not (secret and ours and hmac.compare_digest(sent, csrf_token(secret).encode())):
+        raise HTTPException(403, "This form has expired, or came from another site. Load it again.")
+    return form
+
+
+def guarded(
+    site: Site,
+    handler: Callable[[Visit], Response],
+    *,
+    for_administrators: bool = False,
+    most_bytes: int = FORM_BYTES,
+) -> Endpoint:
+    def user_with(token: str) -> User | None:
+        with site.node.store.engine.connect() as connection:
+            return accounts.user_with(connection, token)
+
+    def handle(visit: Visit) -> Response:
+        if for_administrators and not visit.user.is_administrator:
+            visit.audit(Event.FORBIDDEN, action=handler.__name__)
+            raise HTTPException(403, "Only an administrator may do that.")
+        return handler(visit)
+
+    async def endpoint(request: Request) -> Response:
+        token = request.cookies.get(site.cookie, "")
+        if not (token and (user := await run_in_threadpool(user_with, token))):
+            return RedirectResponse("/sign-in", 303)
+        request.state.visit = visit = Visit(site, request, user, token, FormData())
+        try:
+            if request.method == "POST":
+                visit.form = await checked_form(request, token, most_bytes)
+            return await run_in_threadpool(handle, visit)
+        finally:
+            await request.close()
+
+    return endpoint

@@ -1,0 +1,26 @@
+"""Counts as pictures, black on white as on film."""
+
+from io import BytesIO
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+from scipy.ndimage import uniform_filter
+
+
+def black_level(frames: NDArray[Any]) -> float:
+    """The count to show as black, above which lie only hot spots such as a bladder."""
+    sample = frames[:: max(len(frames) // 16, 1)].astype(np.float32)
+    smooth = uniform_filter(sample, 3, axes=(1, 2))
+    return float(np.percentile(smooth[smooth > 0], 99.5)) if smooth.max() > 0 else 1.0
+
+
+def greys(image: NDArray[Any], black: float, white: float = 0) -> NDArray[np.uint8]:
+    share = (image.astype(np.float32) - white) / (black - white or 1)
+    return np.array(255.5 - 255 * share.clip(0, 1), np.uint8)
+
+
+def png(pixels: NDArray[np.uint8]) -> bytes:
+    Image.fromarray(pixels).save(buffer := BytesIO(), "PNG", compress_level=3)
+    return buffer.getvalue()
