@@ -56,7 +56,7 @@ def observer_row(sigma: float, level: float, snr: float = 2) -> list[object]:
         tiled = (
             denoiser(scan).reshape(across, side, across, side).swapaxes(1, 2) for scan in scans
         )
-        return roc_area(*(channel_outputs(t.reshape(-1, side, side), sigma) for t in tiled))
+        return roc_area(*(channel_outputs(t.reshape(-1, side, side), sigma) for t in tiled)).value
 
     best = max(area(blur(width)) for width in (0.7, 1, 1.5, 2, 3))
     return [sigma, level, f"{area(scintra.denoise):.3f}", f"{best:.3f}"]

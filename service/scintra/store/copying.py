@@ -1,10 +1,9 @@
 """Copy a whole store into an empty one: to back it up, to restore it, or to move it."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 from sqlalchemy import Connection, func, insert, select
 
@@ -17,8 +16,7 @@ from scintra.store.schema import attempts, metadata, objects, sessions
 from scintra.store.store import Store
 from scintra.store.writer import Transaction
 from scintra.system.files import read_chunks
-
-Watch = Callable[[Iterator[Any], int], Iterator[Any]]  # shows progress through so many steps
+from scintra.system.progress import Watch
 
 FILES = select(*objects.c["id", "file", "sha256"]).order_by(objects.c.id)
 

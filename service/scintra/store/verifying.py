@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from sqlalchemy import select
 
 from scintra.store import audit
-from scintra.store.copying import FILES, Watch, faults_among, still_listed
+from scintra.store.copying import FILES, faults_among, still_listed
 from scintra.store.schema import objects
 from scintra.store.store import Store
+from scintra.system.progress import Watch
 
 
 @dataclass(frozen=True)
