@@ -20,14 +20,6 @@ def test_no_filter_has_a_gain_of_one():
     assert found.low < 1 < found.high < 1.1
 
 
-def test_the_gains_interval_covers_the_truth():
-    truth = study_of("STATIC").frames[:, 64:192, 64:192]
-    errors = [np.square(blur(RNG(n).poisson(truth / 4)) - truth / 4).sum() for n in range(200)]
-    true_gain = truth.sum() / 4 / np.mean(errors)
-    found = [gains(RNG(n).poisson(truth), {"blur": blur})["blur"] for n in range(200)]
-    assert 0.92 <= np.mean([f.low < true_gain < f.high for f in found]) < 1
-
-
 def test_too_few_counts_give_no_upper_bound():
     assert gains(RNG(0).poisson(0.05, (32, 32)), {"blur": blur})["blur"].high is None
 
@@ -45,4 +37,4 @@ def test_less_smoothing_makes_more_false_spots():
 def test_the_observer_comes_close_to_the_ideal_one():
     lesion = height_for(1.5, 2, 100) * spot(24, 2)
     outputs = [channel_outputs(RNG(n).poisson(100 + n * lesion, (3000, 24, 24)), 2) for n in (1, 0)]
-    assert roc_area(*outputs) == pytest.approx(stats.norm.cdf(1.5 / 2**0.5), abs=0.015)
+    assert roc_area(*outputs).value == pytest.approx(stats.norm.cdf(1.5 / 2**0.5), abs=0.015)

@@ -13,6 +13,7 @@ from scintra.cli import (
     copies,
     demo,
     denoise,
+    evaluate,
     explain,
     fetch,
     init,
@@ -22,7 +23,9 @@ from scintra.cli import (
     repairs,
     serve,
     status,
+    study,
     user,
+    validate,
 )
 from scintra.cli.output import complain
 from scintra.errors import ScintraError, UsageError
@@ -47,6 +50,8 @@ for command in (
     fetch.fetch,
     reduce.reduce,
     denoise.denoise,
+    validate.validate,
+    evaluate.evaluate,
     repairs.retry,
     repairs.cancel,
     repairs.route,
@@ -59,6 +64,7 @@ for command in (
     copies.move,
 ):
     app.command()(command)
+app.add_typer(study.study, name="study")
 app.add_typer(user.user, name="user")
 
 

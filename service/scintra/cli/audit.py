@@ -12,9 +12,9 @@ import typer
 
 from scintra.cli.opening import opened
 from scintra.cli.options import AsJson, ConfigFile
-from scintra.cli.output import print_json, say, spreadsheet_cell
+from scintra.cli.output import print_json, say
 from scintra.errors import UsageError
-from scintra.system.words import counted, local_time
+from scintra.system.words import counted, local_time, spreadsheet_cell
 
 if TYPE_CHECKING:
     from sqlalchemy import Connection

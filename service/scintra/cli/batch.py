@@ -10,10 +10,10 @@ import typer
 from scintra.batch.report import Outcome, Report
 from scintra.batch.run import run_batch
 from scintra.batch.tree import list_tasks
-from scintra.cli.output import print_json, print_table, say, with_progress
+from scintra.cli.output import print_json, print_table, say
 from scintra.config.recipe import Recipe
+from scintra.system.progress import with_progress
 from scintra.system.words import counted
-from scintra.system.worker import usable_cores
 
 
 def run_and_report(
@@ -25,7 +25,7 @@ def run_and_report(
 
         running = run_on_cluster(tasks, recipe, scheduler)
     else:
-        running = run_batch(tasks, recipe, jobs or usable_cores())
+        running = run_batch(tasks, recipe, jobs)
     reports = list(with_progress(running, len(tasks)))
     totals = Counter(report.outcome for report in reports)
     summary = {outcome: totals[outcome] for outcome in get_args(Outcome)}

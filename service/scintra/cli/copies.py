@@ -8,8 +8,9 @@ import typer
 
 from scintra.cli.opening import opened
 from scintra.cli.options import AsJson, ConfigFile
-from scintra.cli.output import print_json, say, with_progress
+from scintra.cli.output import print_json, say
 from scintra.errors import UsageError
+from scintra.system.progress import with_progress
 from scintra.system.user import user_name
 from scintra.system.words import counted
 

@@ -8,8 +8,9 @@ from typing import Annotated, Any
 import typer
 
 from scintra.cli.options import AsJson, ConfigFile
-from scintra.cli.output import print_json, print_table, say, with_progress
+from scintra.cli.output import print_json, print_table, say
 from scintra.errors import UsageError
+from scintra.system.progress import with_progress
 from scintra.system.words import counted
 
 

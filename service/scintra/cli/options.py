@@ -24,5 +24,14 @@ Jobs = Annotated[int | None, typer.Option(min=1, help="Processes. Default: one f
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Run on the Dask cluster of this scheduler.")
 ]
+ReportFolder = Annotated[Path, typer.Option(metavar="FOLDER", help="Where to write the report.")]
+Fractions = Annotated[
+    list[str] | None,
+    typer.Option("--fraction", "-f", help="The share to keep, as 0.5 or 50%; repeatable."),
+]
+Frame = Annotated[
+    int | None,
+    typer.Option(min=1, help="Use the image or sequence with this frame. Default: most counts."),
+]
 
 METHODS = f"{', '.join(get_args(Method))}."

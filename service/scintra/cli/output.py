@@ -2,20 +2,9 @@
 
 import json
 import sys
-from collections.abc import Iterable, Iterator, Sequence
-from typing import TypeVar
+from collections.abc import Iterable, Sequence
 
-T = TypeVar("T")
-
-
-def printable(value: object) -> str:
-    text = "" if value is None else str(value)
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
-
-
-def spreadsheet_cell(value: object) -> str:
-    text = printable(value)
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+from scintra.system.words import printable
 
 
 def say(line: str = "") -> None:
@@ -46,12 +35,3 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
     for row in body:
         table.add_row(*(Text(f"{c:,}" if isinstance(c, int) else printable(c)) for c in row))
     Console(width=None if sys.stdout.isatty() else 10_000).print(table)
-
-
-def with_progress(steps: Iterator[T], total: int) -> Iterator[T]:
-    if not sys.stderr.isatty():
-        return steps
-    from rich.console import Console
-    from rich.progress import track
-
-    return iter(track(steps, "Working", total, console=Console(stderr=True), transient=True))

@@ -5,17 +5,24 @@ from typing import Annotated
 
 import typer
 
-from scintra.cli.options import METHODS, AsJson, Jobs, Label, Out, SameStudy, Scheduler, Source
+from scintra.cli.options import (
+    METHODS,
+    AsJson,
+    Fractions,
+    Jobs,
+    Label,
+    Out,
+    SameStudy,
+    Scheduler,
+    Source,
+)
 from scintra.errors import UsageError
 
 
 def reduce(
     source: Source,
     out: Out,
-    fraction: Annotated[
-        list[str] | None,
-        typer.Option("--fraction", "-f", help="The share to keep, as 0.5 or 50%; repeatable."),
-    ] = None,
+    fraction: Fractions = None,
     target_counts: Annotated[
         list[str] | None, typer.Option(help="A total such as 500k, in place of a fraction.")
     ] = None,

@@ -5,38 +5,34 @@ of a's mean, so sum((f - k b)^2) - k^2 sum(b) estimates the squared error of f =
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import stats
 
+from scintra.evaluation.estimate import Estimate
 from scintra.thinning.counts import Counts
 from scintra.thinning.draws import thin
 
 Denoiser = Callable[[Counts], NDArray[Any]]
 
+HIGHEST_FRACTION = 0.25  # above it, too few counts are left to judge by
+
 _TILE = 4
 
 
-@dataclass(frozen=True)
-class Gain:
-    """The raw image's squared error over the denoised one's, with a 95% interval.
-
-    It is a ratio of pixel errors, which any blur raises, and not a factor by which dose can fall.
-    A figure is None if there are too few counts to bound it.
-    """
-
-    value: float | None
-    low: float | None
-    high: float | None
-
-
 def gains(
-    counts: Counts, denoisers: Mapping[str, Denoiser], fraction: float = 0.25, draws: int = 4
-) -> dict[str, Gain]:
-    """Each denoiser's gain at `fraction` of the counts, all on the same draws."""
+    counts: Counts,
+    denoisers: Mapping[str, Denoiser],
+    fraction: float = HIGHEST_FRACTION,
+    draws: int = 4,
+) -> dict[str, Estimate]:
+    """Each denoiser's gain at `fraction` of the counts, all on the same draws.
+
+    Gain is the raw image's squared error over the denoised one's. It is a ratio of pixel errors,
+    which any blur raises, and not a factor by which dose can fall.
+    """
     k = fraction / (1 - fraction)
     errors = {name: np.zeros(counts.shape) for name in denoisers}
     for seed in range(draws):
@@ -48,7 +44,7 @@ def gains(
     return {name: _gain(raw_error, error) for name, error in errors.items()}
 
 
-def _gain(raw_error: float, errors: NDArray[np.float64]) -> Gain:
+def _gain(raw_error: float, errors: NDArray[np.float64]) -> Estimate:
     """Draws share the scan's own noise, so the interval comes from the scatter between places."""
     rows, columns = errors.shape[-2:]
     tiles = np.add.reduceat(errors.reshape(-1, rows, columns), range(0, rows, _TILE), 1)
@@ -61,4 +57,4 @@ def _gain(raw_error: float, errors: NDArray[np.float64]) -> Gain:
     value, low, high = (
         raw_error / e if e > 0 else None for e in (total, total + margin, total - margin)
     )
-    return Gain(value, low, high)
+    return Estimate(value, low, high)

@@ -3,7 +3,9 @@
 import numpy as np
 from scipy import special, stats
 
+from scintra.evaluation.estimate import Estimate
 from scintra.evaluation.lesions import Floats
+from scintra.evaluation.readers import exact_share
 
 _CHANNELS = 6
 
@@ -17,12 +19,31 @@ def channel_outputs(patches: Floats, sigma: float) -> Floats:
     return np.tensordot(patches, np.array(channels), ((-2, -1), (1, 2)))
 
 
-def roc_area(present: Floats, absent: Floats) -> float:
-    """From (cases, channels) outputs. It learns on half of the cases and is tried on the rest."""
-    areas = []
-    for learn, test in ((0, 1), (1, 0)):
-        scatter = np.cov(present[learn::2].T) + np.cov(absent[learn::2].T)
-        template = np.linalg.pinv(scatter) @ (present[learn::2].mean(0) - absent[learn::2].mean(0))
-        hits, misses = present[test::2] @ template, absent[test::2] @ template
-        areas.append(stats.mannwhitneyu(hits, misses).statistic / (len(hits) * len(misses)))
-    return float(np.mean(areas))
+def roc_area(present: Floats, absent: Floats) -> Estimate:
+    """From (places, channels) outputs, with and without a lesion at each place.
+
+    An observer that learns from few places does too well on those, and about as much too badly on
+    others. So it learns on each half in turn, and is tried on all.
+    The interval is DeLong's for paired cases, on the logit scale.
+    """
+    by_place = np.zeros(len(present))
+    for half in (slice(0, None, 2), slice(1, None, 2)):
+        scatter = np.cov(present[half].T) + np.cov(absent[half].T)
+        template = np.linalg.pinv(scatter) @ (present[half] - absent[half]).mean(0)
+        hits, misses = present @ template, absent @ template
+        # A place is not set against itself, since its two images may share their noise.
+        wins = _below(hits, misses) + _below(-misses, -hits) - 1 - np.sign(hits - misses)
+        by_place += wins / (len(wins) - 1) / 2
+    area, places = float(by_place.mean() / 2), len(by_place)
+    if area in (0, 1):
+        return Estimate(area, *exact_share(int(area * places), places)[1:])
+    margin = stats.t.ppf(0.975, places - 2) * stats.sem(by_place) / (area * (1 - area))
+    return Estimate(
+        area, *special.expit(special.logit(area) + np.array([-margin, margin])).tolist()
+    )
+
+
+def _below(scores: Floats, others: Floats) -> Floats:
+    """For each score, how many of the others are lower. A tie counts as a half."""
+    ordered = np.sort(others)
+    return (np.searchsorted(ordered, scores) + np.searchsorted(ordered, scores, "right")) / 2

@@ -13,7 +13,10 @@ def black_level(frames: NDArray[Any]) -> float:
     """The count to show as black, above which lie only hot spots such as a bladder."""
     sample = frames[:: max(len(frames) // 16, 1)].astype(np.float32)
     smooth = uniform_filter(sample, 3, axes=(1, 2))
-    return float(np.percentile(smooth[smooth > 0], 99.5)) if smooth.max() > 0 else 1.0
+    if not smooth.max() > 1e-3:
+        return 1.0
+    usual, high = np.percentile(smooth[smooth > 1e-3], (75, 99.5))
+    return float(max(high, 1.6 * usual))  # or a flood would be black all over
 
 
 def greys(image: NDArray[Any], black: float, white: float = 0) -> NDArray[np.uint8]:

@@ -1,9 +1,13 @@
 """Build a recipe from a function's or a command's arguments."""
 
+from collections.abc import Sequence
+
 from pydantic import ValidationError
 
 from scintra.config.loading import describe_faults
 from scintra.config.recipe import Recipe
+from scintra.denoising import Method
+from scintra.errors import UsageError
 
 
 def make_recipe(error_type: type[Exception], same_study: bool, **settings: object) -> Recipe:
@@ -16,3 +20,13 @@ def make_recipe(error_type: type[Exception], same_study: bool, **settings: objec
             for where, what in describe_faults(error, Recipe)
         )
         raise error_type("\n".join(faults)) from None
+
+
+def checked_ladder(
+    fractions: Sequence[str], denoiser: str | None
+) -> tuple[tuple[float, ...], Method | None]:
+    """A command's fractions, largest first, and its denoiser."""
+    thin = {"fractions": list(dict.fromkeys(fractions))}
+    recipe = make_recipe(UsageError, False, thin=thin, denoise=denoiser)
+    assert recipe.thin
+    return tuple(recipe.thin.amounts), recipe.denoise.method if recipe.denoise else None

@@ -11,6 +11,7 @@ from scintra.dicom.acquisition import Acquisition
 from scintra.dicom.derived import Derivation, derive, series_digits
 from scintra.errors import RefusedError
 from scintra.pipeline.result import Result
+from scintra.system.words import percent
 from scintra.thinning.counts import Counts
 from scintra.thinning.draws import thin_several
 
@@ -68,7 +69,7 @@ class _Draw:
         """The amount as users gave it, with a letter if the parts of a split are alike."""
         amounts = self.thin.amounts
         amount = amounts[self.index]
-        size = f"{amount * 100:.6g}%" if self.thin.fractions else _short_count(int(amount))
+        size = percent(amount) if self.thin.fractions else _short_count(int(amount))
         if amounts.count(amount) > 1:
             size += f" part {amounts[: self.index + 1].count(amount)}"
         return size + (f" #{self.replicate}" if self.replicate > 1 else "")

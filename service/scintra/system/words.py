@@ -1,4 +1,4 @@
-"""Numbers and times as people read them."""
+"""Numbers, times and users' text, as people read them."""
 
 from datetime import UTC, datetime
 
@@ -14,3 +14,19 @@ def local_time(timestamp: str) -> str:
 def seconds_since(timestamp: str | None) -> float:
     now = datetime.now(UTC)
     return max((now - datetime.fromisoformat(timestamp)).total_seconds(), 0) if timestamp else 0
+
+
+def printable(value: object) -> str:
+    text = "" if value is None else str(value)
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def spreadsheet_cell(value: object) -> str:
+    """Text that a spreadsheet would run as a formula gets an apostrophe."""
+    text = printable(value)
+    runs = isinstance(value, str) and text.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{text}" if runs else text
+
+
+def percent(fraction: float) -> str:
+    return f"{fraction * 100:.6g}%"

@@ -1,0 +1,1 @@
+"""Evidence for the physicist: commissioning, the dose report and blinded reading."""

@@ -1,0 +1,69 @@
+"""A raw scan from a file, and the frames of it that a report is about."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from scintra.denoising import Method
+from scintra.denoising.clip import Clip, Frames
+from scintra.denoising.methods import denoise_clip
+from scintra.dicom.acquisition import Acquisition, read_acquisition
+from scintra.dicom.frames import Run, runs_of
+from scintra.dicom.kinds import Kind, kind_of
+from scintra.dicom.reading import read_file
+from scintra.errors import NotDicomError, RefusedError
+from scintra.thinning.counts import Counts
+
+
+class NotAScanError(RefusedError):
+    """A file that is expected in a folder of scans, such as a CT slice or a note."""
+
+
+def read_scan(path: Path) -> Acquisition:
+    try:
+        if not path.is_file():
+            raise NotAScanError("it is not a regular file")
+        source = read_file(path)
+    except NotDicomError as error:
+        raise NotAScanError(str(error)) from None
+    if (kind := kind_of(source.dataset)) is Kind.OWN:
+        raise RefusedError("it was made by Scintra; use the original scan")
+    if kind is not Kind.EMISSION:
+        raise NotAScanError("it is not an NM emission scan")
+    return read_acquisition(source)
+
+
+@dataclass(frozen=True)
+class Part:
+    """A planar image; or the views, times or gates of one window and head."""
+
+    counts: Counts
+    run: Run
+    shown: int  # the place in the run of the frame that pictures show
+
+    @classmethod
+    def of(cls, scan: Acquisition, frame: int | None) -> "Part":
+        """The part that holds `frame`, counted from 1; by default the one with most counts."""
+        totals = scan.tally.totals
+        runs = runs_of(scan.source.dataset, scan.type, len(scan.counts))[-1]
+        if frame and frame > len(totals):
+            raise RefusedError(f"it has no frame {frame}")
+        runs = [run for run in runs if not frame or frame - 1 in run.frames]
+        run = max(runs, key=lambda run: int(totals[run.frames].sum()))
+        if not totals[run.frames].any():
+            raise RefusedError("it holds no counts")
+        shown = run.frames.index(frame - 1) if frame else int(totals[run.frames].argmax())
+        return cls(scan.counts[run.frames], run, shown)
+
+    def at_most(self, pixels: int) -> "Part":
+        """The frames around the one shown."""
+        size = max(pixels // self.counts[0].size, 1)
+        if size >= len(self.counts):
+            return self
+        start = min(max(self.shown - size // 2, 0), len(self.counts) - size)
+        kept = slice(start, start + size)
+        return Part(self.counts[kept], Run(self.run.frames[kept]), self.shown - start)
+
+    def denoise(self, counts: Counts, method: Method) -> Frames:
+        return denoise_clip(Clip(counts, np.ones(len(counts)), self.run.cyclic), method)

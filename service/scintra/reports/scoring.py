@@ -1,0 +1,104 @@
+"""Join readers' answers to a study's key."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from scintra.errors import UsageError
+from scintra.evaluation.readers import agreement, exact_share
+from scintra.reports.blinding import KEY, Form
+from scintra.reports.writing import Row, write_report
+
+M = TypeVar("M", bound=BaseModel)
+Choices = dict[str, list[str | None]]  # for each reader and case: tested, other or neither
+
+
+class _Case(BaseModel):
+    question: str
+    tested: Literal["left", "right"]
+
+
+class _Key(BaseModel):
+    format: Literal[1]
+    study: str
+    form: Form
+    cases: list[_Case]
+
+
+class _Answers(BaseModel):
+    study: str
+    reader: str
+    scripted: bool  # the browser was under a program's control
+    answers: list[Literal["left", "right", "neither"] | None]
+
+
+def score(folder: Path, answer_files: Sequence[Path]) -> dict[str, Any]:
+    key = _read(folder / KEY, _Key, "a study's key")
+    choices: Choices = {}
+    for path in answer_files:
+        given = _read(path, _Answers, "a reader's answers")
+        if (given.study, len(given.answers)) != (key.study, len(key.cases)):
+            raise UsageError(f"{path} holds answers to another study")
+        name = " ".join(given.reader.split()) + " (scripted)" * given.scripted
+        if name.casefold() in map(str.casefold, choices):
+            raise UsageError(f"{path} is a second file from {name}; give only their last")
+        choices[name] = [
+            {case.tested: "tested", "neither": "neither"}.get(side, "other") if side else None
+            for case, side in zip(key.cases, given.answers, strict=True)
+        ]
+    tables = {
+        "shares": list(_shares(key, choices)),
+        "agreement": list(_agreement(choices)),
+        "answers": [
+            {"reader": name, "case": number, "question": case.question, "chose": choice}
+            for name, chosen in choices.items()
+            for number, (case, choice) in enumerate(zip(key.cases, chosen, strict=True), 1)
+        ],
+    }
+    about = {"study": key.study, "form": key.form, "cases": len(key.cases)}
+    about["scripted"] = any(name.endswith(" (scripted)") for name in choices)
+    return about | tables | {"report": str(write_report(folder, "scores", tables, **about))}
+
+
+def _read(path: Path, model: type[M], what: str) -> M:
+    try:
+        return model.model_validate_json(path.read_text("utf-8-sig"))
+    except OSError as error:
+        raise UsageError(f"{path}: {error.strerror}") from None
+    except (ValidationError, UnicodeDecodeError):
+        raise UsageError(f"{path} is not {what}, as Scintra saves them") from None
+
+
+def _shares(key: _Key, choices: Choices) -> Iterator[Row]:
+    """Readers see the same cases, so their answers are not pooled; each case gets one verdict."""
+    voters = list(choices.items())
+    if len(voters) > 1:
+        voters.append(("the majority", list(map(_majority, zip(*choices.values(), strict=True)))))
+    for question in sorted({case.question for case in key.cases}):
+        for name, chosen in voters:
+            pairs = zip(key.cases, chosen, strict=True)
+            votes = Counter(choice for case, choice in pairs if case.question == question)
+            row = {"question": question, "reader": name, "unanswered": votes[None]}
+            row |= {choice: votes[choice] for choice in ("tested", "other", "neither")}
+            yield row | exact_share(votes["tested"], votes["tested"] + votes["other"]).named(
+                "share"
+            )
+
+
+def _majority(chosen: Sequence[str | None]) -> str | None:
+    lead = chosen.count("tested") - chosen.count("other")
+    return ("tested" if lead > 0 else "other" if lead else "neither") if any(chosen) else None
+
+
+def _agreement(choices: Choices) -> Iterator[Row]:
+    groups = [*combinations(choices, 2), *([tuple(choices)] if len(choices) > 2 else [])]
+    for names in groups:
+        by_case = zip(*(choices[name] for name in names), strict=True)
+        cases = [list(map(str, case)) for case in by_case if all(case)]
+        agreed, kappa = agreement(cases)
+        readers = " and ".join(names) if len(names) == 2 else "all"
+        yield {"readers": readers, "cases": len(cases), "agreed": agreed, "kappa": kappa}

@@ -1,0 +1,39 @@
+"""Share jobs among worker processes."""
+
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from queue import LifoQueue
+from typing import TypeVar
+
+from scintra.errors import ScintraError
+from scintra.system.worker import Worker, usable_cores
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def in_parallel(
+    job: Callable[[T], R], items: Iterable[T], processes: int | None = None
+) -> Iterator[R | ScintraError | OSError]:
+    """Yield each item's result or error, in order. One item's failure stops no other."""
+    workers = [Worker() for _ in range(processes or usable_cores())]
+    idle: LifoQueue[Worker] = LifoQueue()
+    for worker in workers:
+        idle.put(worker)
+
+    def run(item: T) -> R | ScintraError | OSError:
+        worker = idle.get()
+        try:
+            return worker.call(job, item)
+        except (ScintraError, OSError) as error:
+            return error
+        finally:
+            idle.put(worker)
+
+    threads = ThreadPoolExecutor(len(workers))
+    try:
+        yield from threads.map(run, items)
+    finally:
+        threads.shutdown(wait=False, cancel_futures=True)
+        for worker in workers:
+            worker.close()

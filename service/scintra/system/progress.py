@@ -1,0 +1,18 @@
+"""Show how far a long job has got."""
+
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+Watch = Callable[[Iterator[Any], int], Iterator[Any]]  # passes on so many steps
+
+
+def with_progress(steps: Iterator[T], total: int) -> Iterator[T]:
+    if not sys.stderr.isatty():
+        return steps
+    from rich.console import Console
+    from rich.progress import track
+
+    return iter(track(steps, "Working", total, console=Console(stderr=True), transient=True))
