@@ -1,6 +1,19 @@
-"""Run every benchmark, and print the tables of docs/performance.md."""
+"""Run every benchmark, or those named, and print the tables of the docs."""
 
-from benchmarks import console, denoising, fidelity, forwarding, memory, queries, thinning
+import subprocess
+import sys
 
-for benchmark in (thinning, forwarding, memory, queries, console, denoising, fidelity):
-    benchmark.main()
+ALL = (
+    "forwarding",
+    "thinning",
+    "memory",
+    "queries",
+    "console",
+    "commands",
+    "soak",
+    "denoising",
+    "fidelity",
+)
+
+for name in sys.argv[1:] or ALL:  # each in a process of its own, so that none warms another up
+    subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], check=True)

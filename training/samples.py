@@ -20,7 +20,7 @@ class Sample(NamedTuple):
     weight: Frames
 
 
-def sample(rng: Generator, bank: list[Frames], frames: int, size: int) -> Sample:
+def sample(rng: Generator, bank: list[Frames], frames: int, size: int, refining: bool) -> Sample:
     flat = rng.uniform() < (0.1 if frames == 1 else 0.07)
     truth = np.ones((frames, size, size), np.float32) if flat else _crop(rng, bank, frames, size)
     usual = rng.uniform() < 0.7
@@ -32,6 +32,8 @@ def sample(rng: Generator, bank: list[Frames], frames: int, size: int) -> Sample
         lesions[index], snr[index], sigma = _lesion(rng, truth)
         if frames == 1:  # small ones, and those with no anatomy around them, are the first to go
             weight[index] = 3 * max(2.2 / sigma, 1) ** 2 * (3.5 if flat else 1)
+            if refining:  # the first stage keeps more than enough of large ones, and less of small
+                weight[index] = max(2.1 / sigma, 1) ** 4 * (6 if flat else 0.5)
         truth = truth + lesions[index]
     return Sample(np.maximum(truth, 0), lesions, snr, weight)
 

@@ -1,6 +1,6 @@
 """Train one of the two networks on generated scenes, and write it into the package as ONNX.
 
-python -m training.train planar --steps 30000
+python -m training.train planar --steps 36000
 """
 
 import argparse
@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+import onnx
 import torch
 from torch import Tensor, nn
 
@@ -52,23 +53,32 @@ class FlatMuon(torch.optim.Muon):
             weight.data.copy_(twin.view(weight.shape))
 
 
-def train(kind: str, steps: int, seed: int, out: Path) -> None:
+def train(kind: str, steps: int, seed: int, refining: bool, out: Path) -> None:
     rng = np.random.default_rng(seed)
     torch.manual_seed(seed)
     scene_count, samples, frames, size = SHAPES[kind]
     make = scenes.clip if frames > 1 else lambda rng: scenes.image(rng)[None]
     bank = [make(rng).astype(np.float32) for _ in range(min(scene_count, steps))]
     network = Network(temporal=frames > 1).to(memory_format=torch.channels_last)
+    if refining:
+        stored = onnx.load(out).graph.initializer
+        network.load_state_dict(
+            {w.name: torch.tensor(onnx.numpy_helper.to_array(w)) for w in stored}
+        )
+    pace = 0.4 if refining else 1
     inner = [p for name, p in network.named_parameters() if p.ndim == 4 and "head" not in name]
     rest = [p for p in network.parameters() if all(p is not other for other in inner)]
-    optimisers = [FlatMuon(inner, 1.5e-3), torch.optim.AdamW(rest, 7e-4, weight_decay=0)]
+    optimisers = [
+        FlatMuon(inner, 1.5e-3 * pace),
+        torch.optim.AdamW(rest, 7e-4 * pace, weight_decay=0),
+    ]
     schedules = [
         torch.optim.lr_scheduler.LambdaLR(o, lambda n: min((n + 1) / 100, 1.002 - n / steps))
         for o in optimisers
     ]
     gains, kept, start = [], [], time.monotonic()
     for step in range(1, steps + 1):
-        drawn = [sample(rng, bank, frames, size) for _ in range(samples)]
+        drawn = [sample(rng, bank, frames, size, refining) for _ in range(samples)]
         batch = Sample(*map(np.stack, zip(*drawn, strict=True)))
         counts = rng.poisson(batch.truth).astype(np.float32).reshape(-1, size, size)
         channels, base, unit = map(torch.from_numpy, features(counts))
@@ -112,11 +122,18 @@ def main() -> None:
     parser.add_argument("kind", choices=SHAPES)
     parser.add_argument("--steps", type=int, required=True)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--refine", action="store_true", help="go on from the file that is there")
     parser.add_argument("--out", type=Path, default=Path(denoising.__file__).parent / "models")
     options = parser.parse_args()
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
-    train(options.kind, options.steps, options.seed, options.out / f"{options.kind}.onnx")
+    train(
+        options.kind,
+        options.steps,
+        options.seed,
+        options.refine,
+        options.out / f"{options.kind}.onnx",
+    )
 
 
 if __name__ == "__main__":

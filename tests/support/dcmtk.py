@@ -28,9 +28,10 @@ def background(command, port, **options):
         process.wait()
 
 
-def storescp(port, folder, *options, env=QUICK):
+def storescp(port, folder, *options, env=QUICK, fork=True):
+    """Without `fork`, its open association ends when it does."""
     folder.mkdir(exist_ok=True)
-    command = [program("storescp"), "--fork", "+B", *options, "-od", folder, port]
+    command = [program("storescp"), *["--fork"] * fork, "+B", *options, "-od", folder, port]
     return background(command, port, env=env)
 
 

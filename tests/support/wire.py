@@ -4,6 +4,7 @@ import socket
 import struct
 
 NM_STORAGE = b"1.2.840.10008.5.1.4.1.1.20"
+EXPLICIT = b"1.2.840.10008.1.2.1"
 
 
 def pdu(kind, body):
@@ -39,12 +40,16 @@ def read_pdu(connection):
 
 
 def connect(port):
-    return socket.create_connection(("127.0.0.1", port), 30)
+    connection = socket.create_connection(("127.0.0.1", port), 120)
+    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return connection
 
 
-def associate(port, called=b"HALF", calling=b"CAM1", padding=b" ", abstract=NM_STORAGE):
+def associate(
+    port, called=b"HALF", calling=b"CAM1", padding=b" ", abstract=NM_STORAGE, syntax=EXPLICIT
+):
     connection = connect(port)
-    context = b"\1\0\0\0" + _item(0x30, abstract) + _item(0x40, b"1.2.840.10008.1.2.1")
+    context = b"\1\0\0\0" + _item(0x30, abstract) + _item(0x40, syntax)
     user = _item(0x51, struct.pack(">I", 16384)) + _item(0x52, b"1.2.3")
     items = _item(0x10, b"1.2.840.10008.3.1.1.1") + _item(0x20, context) + _item(0x50, user)
     titles = called.ljust(16, padding) + calling.ljust(16, padding)
@@ -58,7 +63,13 @@ def dataset_bytes(file):
 
 
 def store(connection, sop_uid, dataset):
-    connection.sendall(store_command(sop_uid) + data_pdu(2, dataset))
+    """`dataset` is bytes, or chunks of under a MiB."""
+    connection.sendall(store_command(sop_uid))
+    if isinstance(dataset, bytes):
+        dataset = [dataset[start : start + 2**19] for start in range(0, len(dataset), 2**19)]
+    for chunk in dataset:
+        connection.sendall(data_pdu(0, chunk))
+    connection.sendall(data_pdu(2, b""))
     body = read_pdu(connection)[1]
     at = body.index(struct.pack("<HHI", 0, 0x900, 2)) + 8
     return int.from_bytes(body[at : at + 2], "little")

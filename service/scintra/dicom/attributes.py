@@ -8,6 +8,7 @@ import math
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cache, lru_cache
+from io import BytesIO
 from struct import Struct
 from typing import cast
 
@@ -15,11 +16,12 @@ from pydicom import Dataset
 from pydicom.charset import decode_bytes, default_encoding
 from pydicom.datadict import dictionary_VR
 from pydicom.dataelem import DataElement, RawDataElement
+from pydicom.filereader import read_sequence
 from pydicom.multival import MultiValue
 from pydicom.tag import BaseTag, Tag
 from pydicom.valuerep import CUSTOMIZABLE_CHARSET_VR, TEXT_VR_DELIMS
-from pydicom.values import convert_SQ
 
+from scintra.dicom.budget import within_limits
 from scintra.errors import UnreadableError
 
 Element = DataElement | RawDataElement
@@ -126,10 +128,12 @@ def items(dataset: Dataset, name: Name, known_vr: str | None = None) -> list[Dat
         return list(found.value)
     implicit = found.VR != "SQ"
     little = not isinstance(found, RawDataElement) or found.is_little_endian
-    try:
-        return list(convert_SQ(bytes(found.value), implicit, little, encodings_of(dataset)))
-    except Exception as error:  # pydicom raises a dozen unrelated types on damaged input
-        raise UnreadableError(f"the sequence {found.tag} is damaged") from error
+    with within_limits(BytesIO(found.value)) as stream:
+        try:
+            encodings = encodings_of(dataset)
+            return list(read_sequence(stream, implicit, little, len(found.value), encodings))
+        except Exception as error:  # pydicom raises a dozen unrelated types on damaged input
+            raise UnreadableError(f"the sequence {found.tag} is damaged") from error
 
 
 def private_blocks(dataset: Dataset) -> dict[tuple[int, str], int]:

@@ -17,6 +17,7 @@ from pydicom.tag import SequenceDelimiterTag
 from scintra import limits
 from scintra.dicom import syntaxes
 from scintra.dicom.attributes import text
+from scintra.dicom.budget import within_limits
 from scintra.dicom.encoding import UNDEFINED_LENGTH, encode
 from scintra.errors import NotDicomError, UnreadableError
 
@@ -114,13 +115,11 @@ def _read_dataset(source: Source, start: int, syntax: str) -> Dataset:
             raise cut_short
         return False
 
-    dataset = read_dataset(
-        stream,
-        syntax == syntaxes.IMPLICIT,
-        little,
-        stop_when=must_fit,
-        defer_size=_LEFT_IN_PLACE_BYTES,
-    )
+    with within_limits(stream) as counted:
+        implicit = syntax == syntaxes.IMPLICIT
+        dataset = read_dataset(
+            counted, implicit, little, stop_when=must_fit, defer_size=_LEFT_IN_PLACE_BYTES
+        )
     if not dataset:  # how pydicom answers when compressed pixel data has no end
         raise cut_short
     for tag, found in dataset.items():

@@ -10,6 +10,7 @@ from pynetdicom.association import Association
 from pynetdicom.presentation import PresentationContext
 
 from scintra.dicom import syntaxes
+from scintra.dicom.budget import within_limits
 from scintra.dicom.encoding import encode
 from scintra.network import tuning
 
@@ -46,8 +47,8 @@ class Exchange:
         return self.request.MessageID in self.assoc.dimse.cancel_req
 
     def read(self, encoded: BytesIO | None) -> Dataset:
-        data = BytesIO(encoded.getvalue() if encoded else b"")
-        return read_dataset(data, self.syntax == syntaxes.IMPLICIT, True)
+        with within_limits(BytesIO(encoded.getvalue() if encoded else b"")) as data:
+            return read_dataset(data, self.syntax == syntaxes.IMPLICIT, True)
 
     def answer(
         self,

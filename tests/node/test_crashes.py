@@ -1,0 +1,71 @@
+import os
+
+import pytest
+
+from tests.support.dcmtk import storescu
+from tests.support.node import HALF, RunningNode
+from tests.support.objects import as_bytes, halved, read_all, save, scan, source_of
+from tests.support.peers import ScriptedPacs, send
+from tests.support.tools import ROOT
+
+# Each step, and whether the node has taken charge of the object by then.
+STEPS = {
+    "after scintra.store.files.NewFile.write": False,
+    "after scintra.store.files.NewFile.finish": False,
+    "after scintra.node.intake._accept": False,
+    "after scintra.node.intake.Intake._keep": True,
+    "after scintra.network.exchange.Exchange.answer": True,
+    "before scintra.node.jobs.apply_recipe": True,
+    "after scintra.store.files.ObjectFiles.put": True,
+    "after scintra.node.processing.record_findings": True,
+    "before scintra.node.processing.Processing._recorded": True,
+    "before scintra.network.storage.StorageLink.store": True,
+    "after scintra.network.storage.StorageLink.store": True,
+    "after scintra.store.deliveries.record_attempt": True,
+}
+
+
+def start_to_crash(node, **variables):
+    launcher = [ROOT / "tests" / "support" / "crashing.py"]
+    return node.start(launcher, env=os.environ | variables, start_new_session=True)
+
+
+@pytest.mark.parametrize(("step", "in_charge"), STEPS.items())
+def test_a_crash_at_any_step_loses_nothing_that_was_acknowledged(tmp_path, step, in_charge):
+    rules = [HALF | {"send_to": ["pacs"], "send_original_to": ["share"]}]
+    peers, file = {"share": {"folder": "share"}}, save(scan(), tmp_path / "scan")
+    with ScriptedPacs() as pacs:
+        node = RunningNode(tmp_path / "node", pacs.port, rules=rules, peers=peers)
+        said = storescu(start_to_crash(node, CRASH_AT=step).port, "-v", file).stderr
+        assert node.process.wait(60) == -9
+        assert in_charge or "Response (Success)" not in said
+        with node:
+            if not in_charge:
+                assert (node.fates(), node.files()) == ([], [])
+                assert storescu(node.port, file).returncode == 0
+            node.wait_until_idle()
+    assert (node.fates(), node.delivery_states(), len(node.files())) == (
+        ["done"],
+        ["delivered"] * 2,
+        2,
+    )
+    assert [result.PixelData for result in pacs.offered[:1]] == [halved(scan()).PixelData]
+    assert len(set(map(as_bytes, pacs.offered))) == 1
+    assert read_all(node.folder / "share") == [scan()]
+    assert node.command("verify").returncode == 0
+
+
+def test_an_object_that_kills_its_worker_is_set_aside_and_the_rest_go_on(tmp_path, pacs):
+    node, step = RunningNode(tmp_path / "node", pacs[0]), "before scintra.node.jobs.apply_recipe"
+    start_to_crash(node, CRASH_AT=step, CRASH_ON=scan(1).PatientID)
+    try:
+        send(node.port, *map(scan, range(4)))
+        node.wait_until_idle()
+    finally:
+        node.stop()
+    assert node.fates() == ["done", "failed", "done", "done"]
+    assert "died (Killed)" in node.status()["object_problems"][0]["reason"]
+    node.command("retry")
+    with node:
+        node.wait_until_idle()
+    assert set(map(source_of, read_all(pacs[1]))) == {scan(n).SOPInstanceUID for n in range(4)}

@@ -1,0 +1,132 @@
+"""Past each limit the node refuses, under a cap on its memory; below them, large studies work."""
+
+import itertools
+import resource
+import struct
+import zlib
+from contextlib import suppress
+
+import numpy as np
+import psutil
+import pytest
+from pydicom import dcmread, uid
+
+from scintra import limits
+from tests.support import wire
+from tests.support.node import HALF, RunningNode
+from tests.support.objects import as_bytes, scan
+from tests.support.peers import send
+
+GIB = 1024**3
+
+
+def cap_memory(node, spare_bytes):
+    """On what each process may allocate from now on."""
+    assert send(node.port, scan()) == [0]
+    node.wait_until_idle()
+    for process in (parent := psutil.Process(node.process.pid), *parent.children()):
+        process.rlimit(resource.RLIMIT_DATA, [process.memory_info().data + spare_bytes] * 2)
+
+
+@pytest.fixture(scope="module")
+def capped(tmp_path_factory):
+    with RunningNode(tmp_path_factory.mktemp("node"), rules=[HALF]) as node:
+        cap_memory(node, GIB // 2)
+        yield node
+        assert send(node.port, scan(1)) == [0]
+        node.wait_until_idle()
+        assert node.fates()[-1] == "done"
+
+
+def refusal_of(node, dataset, **options):
+    with wire.associate(node.port, **options) as connection:
+        status = wire.store(connection, "1.2", dataset)
+    if status:
+        assert status == 0xC000
+        return node.audit("--event", "not-stored")[-1]["details"]["reason"]
+    node.wait_until_idle()
+    assert node.fates()[-1] == "refused"
+    return node.column("reason FROM objects ORDER BY id")[-1]
+
+
+def body(seed, **attributes):
+    return wire.dataset_bytes(as_bytes(scan(seed, **attributes)))
+
+
+def test_a_pdu(capped):
+    with wire.associate(capped.port) as connection:
+        connection.sendall(struct.pack(">BxI", 4, limits.PDU_BYTES + 1))
+        assert wire.read_pdu(connection)[0] in (7, None)
+
+
+def test_a_command_without_end(capped):
+    endless = wire.data_pdu(1, bytes(2**19)) * (2 * limits.MESSAGE_BYTES >> 19)
+    with wire.associate(capped.port) as connection:
+        with suppress(ConnectionError):
+            connection.sendall(endless)
+        connection.settimeout(20)  # sooner than the node would drop an idle peer
+        assert wire.read_pdu(connection)[0] in (7, None)
+
+
+def test_an_object(capped):
+    files = len(capped.files())
+    chunks = itertools.repeat(bytes(2**19), (limits.OBJECT_BYTES >> 19) + 1)
+    assert "limit of 2 GiB" in refusal_of(capped, chunks)
+    assert len(capped.files()) == files
+
+
+def test_an_objects_expanded_size(capped):
+    packer = zlib.compressobj(wbits=-15)
+    block = packer.compress(bytes(2**24)) + packer.flush(zlib.Z_FULL_FLUSH)
+    syntax = uid.DeflatedExplicitVRLittleEndian.encode()
+    assert "limit of 2 GiB" in refusal_of(capped, block * 1000, syntax=syntax)
+
+
+@pytest.mark.parametrize("claimed", [2, 2_000_000_000])
+def test_frames_that_are_only_claimed(capped, claimed):
+    assert "frames" in refusal_of(capped, body(claimed % 7 + 10, NumberOfFrames=claimed))
+
+
+def test_frames(capped):
+    frames = limits.FRAMES + 1
+    tiny = body(20, Rows=1, Columns=1, NumberOfFrames=frames, PixelData=bytes(2 * frames))
+    assert f"{limits.FRAMES:,}" in refusal_of(capped, tiny)
+
+
+@pytest.mark.parametrize("depth", [limits.NESTING + 1, 100_000])
+def test_nesting(capped, depth):
+    opening = struct.pack(
+        "<HH2s2xIHHI", 0xFFFA, 0xFFF0, b"SQ", 2**32 - 1, 0xFFFE, 0xE000, 2**32 - 1
+    )
+    closing = struct.pack("<HHIHHI", 0xFFFE, 0xE00D, 0, 0xFFFE, 0xE0DD, 0)
+    assert "nest" in refusal_of(capped, body(30 + depth % 7) + opening * depth + closing * depth)
+
+
+def test_a_flood_of_empty_items(capped):
+    opening = struct.pack("<HH2s2xI", 0xFFFA, 0xFFF0, b"SQ", 2**32 - 1)
+    flood = struct.pack("<HHI", 0xFFFE, 0xE000, 0) * 5_000_000
+    closing = struct.pack("<HHI", 0xFFFE, 0xE0DD, 0)
+    assert "attributes" in refusal_of(capped, body(40) + opening + flood + closing)
+
+
+def test_a_dynamic_study_of_1_gb_is_thinned_in_twice_that(tmp_path):
+    frames, rng = 8200, np.random.default_rng(0)
+    lot = rng.poisson(5, (4, 256, 256)).astype("<u2")
+    sizes = {"Rows": 256, "Columns": 256, "NumberOfFrames": frames, "CountsAccumulated": ""}
+    header = scan(kind="DYNAMIC", PixelData=..., **sizes)
+    start = wire.dataset_bytes(as_bytes(header))
+    start += struct.pack("<HH2s2xI", 0x7FE0, 0x10, b"OW", frames * lot[0].nbytes)
+    with RunningNode(tmp_path, rules=[HALF]) as node:
+        cap_memory(node, 2 * GIB)
+        with wire.associate(node.port) as connection:
+            chunks = itertools.chain([start], itertools.repeat(lot.tobytes(), frames // 4))
+            assert wire.store(connection, header.SOPInstanceUID, chunks) == 0
+        node.wait_until_idle(300)
+        assert node.fates() == ["done", "done"]
+    path = node.data / "objects" / node.column("file FROM objects ORDER BY id")[-1]
+    last = np.fromfile(path, "<u2", offset=path.stat().st_size - lot.nbytes).reshape(lot.shape)
+    assert dcmread(path, stop_before_pixels=True).NumberOfFrames == frames
+    assert (last <= lot).all()
+    assert last.sum() == pytest.approx(lot.sum() / 2, rel=0.01)
+    for file in node.files():
+        file.unlink()
