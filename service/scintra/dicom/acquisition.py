@@ -12,7 +12,8 @@ from scintra.dicom.kinds import RAW_TYPES, acquisition_type
 from scintra.dicom.pixels import decode_pixels
 from scintra.dicom.reading import DicomObject
 from scintra.errors import RefusedError
-from scintra.thinning.counts import Counts
+from scintra.system.jit import kernel
+from scintra.thinning.counts import Counts, read_only
 from scintra.thinning.dispersion import Dispersion, common_divisor, dispersion
 
 # Corrections that rescale or subtract counts. Others, such as UNIF, act as events are recorded.
@@ -35,15 +36,25 @@ class Tally:
 
     @classmethod
     def of(cls, counts: Counts) -> "Tally":
-        flat = counts.reshape(len(counts), -1)
-        highest = flat.max(axis=1)
-        narrow = int(highest.max()) * flat.shape[1] < 2**32  # sums twice as fast
-        totals = flat.sum(axis=1, dtype=np.uint32 if narrow else np.int64).astype(np.int64)
-        return cls(flat.min(axis=1), highest, totals)
+        flat = np.ascontiguousarray(counts).reshape(len(counts), -1)
+        return cls(*_lowest_highest_and_total(read_only(flat)))
 
     @property
     def total(self) -> int:
         return int(self.totals.sum())
+
+
+@kernel
+def _lowest_highest_and_total(frames: Counts) -> Counts:
+    found = np.empty((3, len(frames)), np.int64)
+    for index in range(len(frames)):
+        frame = frames[index]
+        lowest, highest, total = frame[0], frame[0], np.int64(0)
+        for at in range(len(frame)):
+            lowest, highest = min(lowest, frame[at]), max(highest, frame[at])
+            total += np.int64(frame[at])
+        found[:, index] = np.int64(lowest), np.int64(highest), total
+    return found
 
 
 @dataclass(frozen=True)

@@ -111,6 +111,8 @@ class Courier:
             outcome = Outcome("failed", reason, outcome.comment)
         if outcome.verdict != "waiting":
             self._setbacks.settled(delivery.id, delivered=outcome.verdict == "delivered")
+        if outcome.verdict == "delivered":
+            self._store.files.done_with(delivery.file)
         self._record(delivery, outcome)
         self._note_outage(None)
         self._last_sent = time.monotonic()

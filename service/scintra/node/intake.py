@@ -71,15 +71,20 @@ class Intake:
             accept = partial(_accept, self._config(), caller, arrival, Description.of(source, file))
             files.publish(file.key)
             undo.callback(files.delete, file.key)
-            accepted = self._store.writer.submit(accept)
-            if isinstance(accepted.exception(), UnsureError | None):  # a row may name the file
-                undo.pop_all()
-            return *accepted.result(), file.size
+            try:
+                accepted = self._store.writer.commit(accept)
+            except UnsureError:
+                undo.pop_all()  # a row may name the file
+                raise
+            undo.pop_all()
+        return *accepted, file.size
 
     def _record_refusal(self, event: Event, caller: Caller, reason: str) -> None:
         details = caller.origin | {"reason": reason}
         log.warning(event.value.replace("-", " "), **details)
-        recorded = self._store.writer.submit(lambda t: t.audit(event, None, caller.name, **details))
+        recorded = self._store.writer.submit(
+            lambda t: t.audit(event, None, caller.name, **details), urgent=True
+        )
         if fault := recorded.exception():
             log.error("a refusal could not be audited", fault=describe_fault(fault))
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from scintra.dicom.acquisition import Tally
 from scintra.dicom.conversion import file_chunks
 from scintra.dicom.identity import difference
 from scintra.dicom.kinds import Kind, kind_of
@@ -37,6 +38,7 @@ class Findings:
 def warm_up() -> None:
     """Load or compile the kernels before the first object has to wait for that."""
     counts = thin(as_counts([[[300] * 2] * 2]), 0.5)
+    Tally.of(counts.astype("u2"))
     dispersion(counts)
     common_divisor(counts)
 

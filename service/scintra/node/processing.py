@@ -13,6 +13,7 @@ from sqlalchemy.exc import DBAPIError
 from scintra.errors import ScintraError, UnsureError, WorkerDiedError
 from scintra.node import jobs, metrics
 from scintra.node.findings import Recorded, record_findings
+from scintra.node.plan import read_plan
 from scintra.node.signals import POLL_SECONDS, Signals
 from scintra.store import catalog
 from scintra.store.audit import Event, Subject
@@ -44,6 +45,7 @@ class Processing:
         self._elsewhere: dict[int, float] = {}  # other replicas' objects, and when to look again
 
     def start(self) -> None:
+        self._signals.work.set()
         for thread in self._threads:
             thread.start()
 
@@ -70,10 +72,9 @@ class Processing:
         with self._taking:  # one idle thread watches for work, and the others queue behind it
             while not self._signals.stopping.is_set():
                 if not self._ready:
+                    self._signals.work.wait(POLL_SECONDS)
                     self._signals.work.clear()
                     self._refill()
-                if not self._ready:
-                    self._signals.work.wait(POLL_SECONDS)
                 elif row := self._claimed(self._ready.popleft()):
                     self._in_hand.add(row.id)
                     return row
@@ -107,6 +108,8 @@ class Processing:
                 if len(rows) < catalog.PAGE:
                     return
                 after = rows[-1].id
+        if self._ready:  # from a full page, so there may be more
+            self._signals.work.set()
 
     def _process(self, worker: Worker, row: ObjectRow) -> None:
         try:
@@ -124,10 +127,13 @@ class Processing:
                     self._setback(row, error)
             finally:
                 self._let_go(row)
+                self._signals.work.set()
             return
         # The worker takes its next object while this is committed.
         recording = self._store.writer.submit(partial(record_findings, row, source, findings))
         recording.add_done_callback(partial(self._recorded, row, findings))
+        if not (findings.unchanged or read_plan(row.plan).originals_to):
+            files.done_with(row.file)
 
     def _recorded(self, row: ObjectRow, findings: jobs.Findings, done: Future[Recorded]) -> None:
         if fault := done.exception():

@@ -7,6 +7,7 @@ import shutil
 import time
 import uuid
 from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from io import FileIO
 from pathlib import Path
@@ -16,6 +17,7 @@ from scintra import limits
 from scintra.system.files import make_folder, sync_folder, will_pass
 
 _USUAL_FLOOR_BYTES = 1024**3
+_LOT_BYTES = 2 * 1024**2
 _AT_FLOOR = "the disk's free space is down to its floor"
 
 
@@ -47,6 +49,11 @@ class ObjectFiles:
 
     def publish(self, key: str) -> None:
         """Move a finished file from `root` to where objects are kept, if that is elsewhere."""
+
+    def done_with(self, key: str) -> None:
+        """Free a file's pages for the next object, which would otherwise push out the catalog's."""
+        with suppress(OSError), self.path(key).open("rb", buffering=0) as file:
+            _let_go(file.fileno(), 0, 0)
 
     def keys(self) -> Iterator[str]:
         return (str(file.relative_to(self.root)) for file in self.root.glob("*/*/*.dcm"))
@@ -106,7 +113,7 @@ class NewFile:
     def __init__(self, files: ObjectFiles, floor_bytes: int, key: str | None = None) -> None:
         self.key = key or f"{time.strftime('%Y-%m-%d/%H', time.gmtime())}/{uuid.uuid4().hex}.dcm"
         self.path = files.path(self.key)
-        self._size = self._room = 0
+        self._size = self._room = self._sent = 0
         self._floor = floor_bytes
         self._digest = hashlib.sha256()
         self._descriptor: int | None = None
@@ -126,6 +133,10 @@ class NewFile:
             rest = memoryview(chunk)
             while rest:
                 rest = rest[os.write(self._descriptor, rest) :]
+            if self._size - self._sent >= _LOT_BYTES:
+                # The disk starts on these at once, so that `finish` has less to wait for.
+                _let_go(self._descriptor, self._sent, self._size - self._sent)
+                self._sent = self._size
         except OSError as error:
             self._fault = error
             self.discard()
@@ -163,3 +174,9 @@ class NewFile:
         if self._descriptor is not None:
             os.close(self._descriptor)
             self._descriptor = None
+
+
+def _let_go(descriptor: int, start: int, size: int) -> None:
+    """Linux starts to write these pages out, and frees those that are already on the disk."""
+    if hasattr(os, "posix_fadvise"):
+        os.posix_fadvise(descriptor, start, size, os.POSIX_FADV_DONTNEED)

@@ -1,14 +1,14 @@
 """All changes to the catalog, with their audit records, committed in groups.
 
 A commit waits for the disk. Changes that arrive meanwhile share the next commit, so that thirty
-senders cost little more than one.
+senders cost little more than one. Changes that no one waits for linger, to share one too.
 """
 
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, field
-from queue import SimpleQueue
 from typing import Any, TypeVar
 
 from sqlalchemy import Connection, Engine
@@ -21,7 +21,7 @@ from scintra.store.database import begin_writing
 
 R = TypeVar("R")
 
-_LARGEST_GROUP = 64
+_LINGER_SECONDS = 0.03
 
 
 @dataclass
@@ -42,43 +42,57 @@ _Pending = tuple[Callable[[Transaction], Any], Future[Any]]
 class Writer:
     def __init__(self, engine: Engine) -> None:
         self._connection = engine.connect()
-        self._queue: SimpleQueue[_Pending | None] = SimpleQueue()
-        self._closing = threading.Lock()
+        self._urgent: list[_Pending] = []
+        self._lingering: list[_Pending] = []
+        self._due = 0.0
+        self._changed = threading.Condition(threading.Lock())
         self._closed = False
         self.head: Head | None = None  # of the audit trail, as of this writer's last record
         self.on_audit: Callable[[list[Entry]], None] = lambda entries: None
         self._thread = threading.Thread(target=self._run, name="catalog", daemon=True)
         self._thread.start()
 
-    def submit(self, change: Callable[[Transaction], R]) -> Future[R]:
+    def submit(self, change: Callable[[Transaction], R], *, urgent: bool = False) -> Future[R]:
         """The future ends once the change is durable. It may be run twice, so must only write."""
         future: Future[R] = Future()
-        with self._closing:
+        with self._changed:
             if self._closed:
                 future.set_exception(OSError("the catalog is closed"))
+            elif urgent:
+                self._urgent.append((change, future))
+                self._changed.notify()
             else:
-                self._queue.put((change, future))
+                if not self._lingering:
+                    self._due = time.monotonic() + _LINGER_SECONDS
+                    self._changed.notify()
+                self._lingering.append((change, future))
         return future
 
     def commit(self, change: Callable[[Transaction], R]) -> R:
-        return self.submit(change).result()
+        return self.submit(change, urgent=True).result()
 
     def close(self) -> None:
-        with self._closing:
-            self._closed = True
-            self._queue.put(None)
+        with self._changed:
+            self._closed, self._due = True, 0
+            self._changed.notify()
         self._thread.join()
         self._connection.close()
 
     def _run(self) -> None:
-        while True:
-            group = [self._queue.get()]
-            while len(group) < _LARGEST_GROUP and not self._queue.empty():
-                group.append(self._queue.get())
-            if changes := [pending for pending in group if pending]:
-                self._commit(changes)
-            if None in group:
-                return
+        while group := self._next_group():
+            self._commit(group)
+
+    def _next_group(self) -> list[_Pending]:
+        """Empty once the writer is closed and has nothing left."""
+        with self._changed:
+            while True:
+                early = self._due - time.monotonic()
+                group, self._urgent = self._urgent, []
+                if early <= 0:
+                    group, self._lingering = self._lingering + group, []
+                if group or self._closed:
+                    return group
+                self._changed.wait(early if self._lingering else None)
 
     def _commit(self, group: list[_Pending], first_try: bool = True) -> None:
         try:

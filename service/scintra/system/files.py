@@ -43,7 +43,7 @@ def read_chunks(file: Path | BinaryIO, start: int = 0) -> Iterator[bytes]:
     """The file is closed after its last chunk."""
     with file.open("rb") if isinstance(file, Path) else file as stream:
         stream.seek(start)
-        while chunk := stream.read(1024**2):
+        while chunk := stream.read(2**18):
             yield chunk
 
 

@@ -76,6 +76,7 @@ def _serve(pipe: Connection) -> None:
         signal.signal(number, signal.SIG_IGN)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     silence_libraries()
+    os.nice(5)  # the parent has senders waiting on it
     os.environ.setdefault("SCINTRA_THREADS", "1")  # the other cores have workers of their own
     with suppress(EOFError, BrokenPipeError):
         while True:
