@@ -88,7 +88,7 @@ def main() -> None:
         means = {label: geometric_mean(scores[n][label] for n in names) for label in labels}
         scores[f"{group}, geometric mean"] = means
     rows = (
-        [name, *(f"{s[label]:.1f}" for label in labels), f"{s['auto'] / s['BM3D']:.2f}x"]
+        [name, *(f"{s[label]:.1f}" for label in labels), f"{s['auto'] / s['BM3D']:.3f}x"]
         for name, s in scores.items()
     )
     print_table("Gain at a quarter of the counts", ("scan", *labels, "auto over BM3D"), rows)

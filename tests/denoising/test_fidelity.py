@@ -2,6 +2,7 @@ from functools import partial
 
 import numpy as np
 import pytest
+from scipy.ndimage import median_filter
 
 import scintra
 from scintra.denoising.kuan import kuan
@@ -72,3 +73,11 @@ def test_tracer_does_not_arrive_early(method):
     found = curve(scintra.denoise(RNG(0).poisson(truth), method)[:, 19:29, 19:29])
     assert found[5] < 7
     assert found[6] > 56
+
+
+@pytest.mark.parametrize("frames", [1, 12])
+@pytest.mark.parametrize("level", [2, 8, 30])
+def test_auto_leaves_no_lone_specks_on_a_flood(frames, level):
+    flood = scintra.denoise(RNG(0).poisson(level, (frames, 1200 // frames, 400)))
+    specks = abs(flood - median_filter(flood, 3, axes=(1, 2)))[:, 4:-4, 4:-4]
+    assert specks.max() < np.sqrt(level)

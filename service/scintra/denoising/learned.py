@@ -1,7 +1,7 @@
 """Scintra's own networks, one for single frames and one for sequences. See docs/model-card.md."""
 
 import os
-from functools import cache, partial
+from functools import cache
 from importlib.resources import files
 from itertools import pairwise
 from typing import Any
@@ -14,8 +14,9 @@ from scintra.system.worker import usable_cores
 
 _REACH = 6  # frames: each of the sequence network's blocks looks one frame further
 _SHORTEST_SEQUENCE = 4
-_RESTORED, _RESTORED_SIGMA = 0.3, 1.8
-_MOST_MISFIT = 3.0  # noise alone gives 1
+_RESTORED, _RESTORED_SIGMA = 0.3, 2.5
+_SPOT_SIGMA, _SPOT_THRESHOLD, _SPOT_GAIN = 1.5, 2.35, 30  # the threshold is in standard deviations
+_MOST_MISFIT = 4.0  # noise alone gives 1
 
 
 def denoise(clip: Clip) -> Frames:
@@ -29,22 +30,38 @@ def denoise(clip: Clip) -> Frames:
 
 def _denoise_alike(clip: Clip) -> Frames:
     if len(clip) < _SHORTEST_SEQUENCE:
-        return in_parts(clip, partial(_run, "planar"))
-    return in_parts(clip, partial(_run, "sequence"), _REACH)
+        return in_parts(clip, lambda part: _checked(part.counts, _planar(part.counts)))
+    return in_parts(clip, lambda part: _checked(part.counts, _run("sequence", part.counts)), _REACH)
 
 
-def _run(network: str, clip: Clip) -> Frames:
-    counts = clip.counts
+def _planar(counts: Frames) -> Frames:
+    """The mean of two looks. The second is turned round, and off the first one's grid."""
+    turned = np.pad(counts[:, ::-1, ::-1], ((0, 0), (3, 0), (5, 0)), "reflect")
+    return (_run("planar", counts) + _run("planar", turned)[:, :2:-1, :4:-1]) / 2
+
+
+def _run(network: str, counts: Frames) -> Frames:
     _, rows, columns = counts.shape
     channels, base, unit = features(counts)
     channels = np.pad(channels, ((0, 0), (0, 0), (0, -rows % 8), (0, -columns % 8)))
     (correction,) = _session(network).run(None, {"channels": channels})
-    estimate = base + unit * correction[:, :rows, :columns]
-    # Giving back some of what was taken keeps the faint lesions that a network doubts.
+    estimate: Frames = base + unit * correction[:, :rows, :columns]
+    return estimate
+
+
+def _checked(counts: Frames, estimate: Frames) -> Frames:
+    """Look at what the network took away, and give back what does not look like noise."""
+    # A small spot that stands out of it may be a lesion that the network doubted.
+    spots = smoothed(counts - estimate, _SPOT_SIGMA)
+    level = smoothed(np.maximum(estimate, 0), _SPOT_SIGMA) + 0.2
+    noise = _SPOT_THRESHOLD * np.sqrt(level / (4 * np.pi * _SPOT_SIGMA**2))
+    whole = 3 * abs(spots)  # smoothed twice, a spot has about a third of its height
+    excess = _SPOT_GAIN * (spots - spots.clip(-noise, noise))
+    estimate += smoothed(np.asarray(excess.clip(-whole, whole), np.float32), 0.8 * _SPOT_SIGMA)
     estimate += _RESTORED * smoothed(counts - estimate, _RESTORED_SIGMA)
-    # Where more was taken than noise explains, the network met something that it has never seen.
+    # Where far more was taken than noise explains, it met something that it has never seen.
     taken = counts - estimate
-    misfit = smoothed(taken**2 / ((counts + np.maximum(estimate, 0)) / 2 + 0.5), 1)
+    misfit = smoothed(taken**2 / (np.maximum(counts, estimate) + 0.5), 1)
     result: Frames = counts - taken * (_MOST_MISFIT / np.maximum(misfit, _MOST_MISFIT)) ** 2
     return result
 
