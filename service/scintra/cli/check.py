@@ -15,13 +15,11 @@ def check(
 ) -> None:
     """Validate the config, and optionally test the peers."""
     from scintra.config.loading import load_config
+    from scintra.network.tls import check_certificates
 
     config = load_config(config_file)
     node = config.node
-    if config.tls:
-        from scintra.network.tls import tls_context
-
-        tls_context(config.tls, server=False)
+    check_certificates(config)
     peers, rules = counted(len(config.peers), "peer"), counted(len(config.rules), "rule")
     say(f"The config is valid: {peers}, {rules}.")
     say(f"The node listens on {node.host}:{node.port} as {', '.join(config.called_titles)}.")

@@ -43,6 +43,9 @@ def evaluate(
     as_json: AsJson = False,
 ) -> None:
     """Report how a scan, or a folder of scans, holds up as the counts fall."""
+    from scintra.system.worker import start_ahead
+
+    start_ahead("scintra.reports.assessment")
     from scintra.evaluation.regions import Region
     from scintra.pipeline.recipes import checked_ladder
     from scintra.reports.assessment import Questions, assess

@@ -7,11 +7,10 @@ from typing import Self
 import structlog
 import uvicorn
 
-from scintra.config.model import Console, Tls
+from scintra.config.model import Console
 from scintra.console.app import make_app
 from scintra.console.site import Site
 from scintra.errors import UsageError
-from scintra.network.tls import tls_context
 from scintra.node.node import Node
 from scintra.store.accounts import list_users
 
@@ -22,9 +21,6 @@ class ConsoleServer:
     """A context manager: the console is served inside the `with` block."""
 
     def __init__(self, node: Node, settings: Console) -> None:
-        if settings.certificate:  # for its clear messages
-            tls = Tls(certificate=settings.certificate, key=settings.key)
-            tls_context(tls, server=True, section="console")
         family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
         try:
             listener = socket.create_server((settings.host, settings.port), family=family)

@@ -61,7 +61,8 @@ def _checked(counts: Frames, estimate: Frames) -> Frames:
     estimate += _RESTORED * smoothed(counts - estimate, _RESTORED_SIGMA)
     # Where far more was taken than noise explains, it met something that it has never seen.
     taken = counts - estimate
-    misfit = smoothed(taken**2 / (np.maximum(counts, estimate) + 0.5), 1)
+    variance = np.add(np.maximum(counts, estimate), 0.5, dtype=np.float32)
+    misfit = smoothed(np.square(taken) / variance, 1)
     result: Frames = counts - taken * (_MOST_MISFIT / np.maximum(misfit, _MOST_MISFIT)) ** 2
     return result
 

@@ -40,7 +40,7 @@ def read_list(path: Path, common: Wanted) -> list[Wanted]:
         origin = f"{path}:{line}"
         if any(cells[len(columns) :]):
             raise UsageError(f"{origin}: this row has more cells than there are headings")
-        if _columns(cells) == columns or cells[0].startswith("#"):
+        if _columns(cells) == columns or cells[0].startswith(("#", "```")):
             continue
         values = {
             column: cell for column, cell in zip(columns, cells, strict=False) if column and cell

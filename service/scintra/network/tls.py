@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from scintra.config.model import Tls
+from scintra.config.model import Config, Tls
 from scintra.errors import ConfigError
 
 
@@ -29,6 +29,14 @@ def tls_context(settings: Tls | None, *, server: bool, section: str = "tls") -> 
     if server and settings.require_client_certificate:
         context.verify_mode = ssl.CERT_REQUIRED
     return context
+
+
+def check_certificates(config: Config) -> None:
+    if config.tls:
+        tls_context(config.tls, server=False)
+    if (console := config.console) and console.certificate:
+        files = Tls(certificate=console.certificate, key=console.key)
+        tls_context(files, server=True, section="console")
 
 
 def describe_network_fault(error: OSError) -> str:

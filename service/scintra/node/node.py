@@ -12,7 +12,7 @@ from pynetdicom.dimse_primitives import C_FIND, C_GET, C_MOVE, C_STORE, N_ACTION
 from scintra.config.model import Config
 from scintra.errors import ConfigError
 from scintra.network.server import Server, Services
-from scintra.network.tls import tls_context
+from scintra.network.tls import check_certificates
 from scintra.node import assurances, metrics, promises
 from scintra.node.audit_repository import send_audit_records
 from scintra.node.chores import start_chore
@@ -45,8 +45,7 @@ class Node:
     """A context manager: the node runs inside the `with` block."""
 
     def __init__(self, config: Config) -> None:
-        if config.tls:
-            tls_context(config.tls, server=False)  # a fault in the files should stop the start
+        check_certificates(config)
         self.config = config
         self._signals = Signals()
         self.store = store = Store(config.node, as_node=True)
@@ -105,8 +104,7 @@ class Node:
         for key, fixed in _FIXED_AT_START.items():
             if fixed(old) != fixed(config):
                 raise ConfigError(f"{key} has changed, and that takes a restart")
-        if config.tls:
-            tls_context(config.tls, server=False)
+        check_certificates(config)
         self.store.writer.commit(lambda t: t.audit(Event.RELOADED))
         changed = [
             n

@@ -66,7 +66,7 @@ def still_listed(store: Store, faults: dict[int, str]) -> dict[int, str]:
 def _copy_file(source: Store, target: Store, row: ObjectRow) -> str | None:
     if not target.files.fault_in(row.file, row.sha256):
         return None
-    target.files.delete(row.file)
+    target.files.path(row.file).unlink(missing_ok=True)  # from an interrupted copy
     try:
         written = target.files.put(read_chunks(source.files.open(row.file)), row.file).sha256
     except OSError:

@@ -1,19 +1,19 @@
 """Share jobs among worker processes."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from queue import LifoQueue
 from typing import TypeVar
 
 from scintra.errors import ScintraError
-from scintra.system.worker import Worker, usable_cores
+from scintra.system.worker import Worker, usable_cores, use_every_core
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 
 def in_parallel(
-    job: Callable[[T], R], items: Iterable[T], processes: int | None = None
+    job: Callable[[T], R], items: Sequence[T], processes: int | None = None
 ) -> Iterator[R | ScintraError | OSError]:
     """Yield each item's result or error, in order. One item's failure stops no other."""
     workers = [Worker() for _ in range(processes or usable_cores())]
@@ -24,6 +24,8 @@ def in_parallel(
     def run(item: T) -> R | ScintraError | OSError:
         worker = idle.get()
         try:
+            if len(items) == 1 and not processes:
+                worker.call(use_every_core)
             return worker.call(job, item)
         except (ScintraError, OSError) as error:
             return error

@@ -7,6 +7,7 @@ import signal
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from importlib import import_module
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from typing import ParamSpec, TypeVar, cast
@@ -17,6 +18,8 @@ from scintra.system.logs import describe_fault, silence_libraries
 
 P = ParamSpec("P")
 R = TypeVar("R")
+
+_ahead: list[tuple[BaseProcess, Connection]] = []
 
 
 def usable_cores() -> int:
@@ -35,7 +38,7 @@ class Worker:
         if self._closed:
             raise WorkerDiedError("the worker was stopped")
         if self._child is None or not self._child[0].is_alive():
-            self._child = _start()
+            self._child = _ahead.pop() if _ahead else _start()
         process, pipe = self._child
         try:
             pipe.send((job, args, kwargs))
@@ -61,16 +64,26 @@ class Worker:
             self._child[0].join()
 
 
-def _start() -> tuple[BaseProcess, Connection]:
+def start_ahead(module: str) -> None:
+    """Have the first worker import a module while this process is busy with its own imports."""
+    _ahead.append(_start(module))
+
+
+def use_every_core() -> None:
+    """For a worker that is the only one."""
+    os.environ["SCINTRA_THREADS"] = str(usable_cores())
+
+
+def _start(*modules: str) -> tuple[BaseProcess, Connection]:
     context = multiprocessing.get_context("spawn")  # forking a threaded process is unsafe
     ours, theirs = context.Pipe()
-    process = context.Process(target=_serve, args=(theirs,), daemon=True)
+    process = context.Process(target=_serve, args=(theirs, modules), daemon=True)
     process.start()
     theirs.close()
     return process, ours
 
 
-def _serve(pipe: Connection) -> None:
+def _serve(pipe: Connection, modules: tuple[str, ...]) -> None:
     # Signals sent to the whole group are for the parent, which decides when work stops.
     for number in (signal.SIGINT, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)
@@ -78,6 +91,8 @@ def _serve(pipe: Connection) -> None:
     silence_libraries()
     os.nice(5)  # the parent has senders waiting on it
     os.environ.setdefault("SCINTRA_THREADS", "1")  # the other cores have workers of their own
+    for module in modules:
+        import_module(module)
     with suppress(EOFError, BrokenPipeError):
         while True:
             job, args, kwargs = pipe.recv()
