@@ -2,7 +2,7 @@
 
 OBJECT_BYTES = 2 * 1024**3  # as sent, and again once inflated or decompressed
 FRAMES = 100_000
-ELEMENTS = 500_000  # attributes and sequence items
+ELEMENTS = 1_000_000  # attributes, with a sequence item counted as several
 NESTING = 32  # sequences within sequences
 PDU_BYTES = 1024**2
 MESSAGE_BYTES = 32 * 1024**2  # any DIMSE message but a C-STORE

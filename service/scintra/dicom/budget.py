@@ -9,6 +9,8 @@ from scintra import limits
 from scintra.errors import UnreadableError
 
 _HEAD_BYTES = 8  # what it reads first of every attribute and item
+_ITEM_TAGS = (b"\xfe\xff\x00\xe0", b"\xff\xfe\xe0\x00")  # in either byte order
+_ITEM_WEIGHT = 5
 
 
 @contextmanager
@@ -17,11 +19,16 @@ def within_limits(stream: BinaryIO) -> Iterator[BinaryIO]:
 
     def counted_read(size: int = -1) -> bytes:
         nonlocal left
-        left -= size == _HEAD_BYTES
-        return read(size) if left >= 0 else b""
+        data = read(size) if left >= 0 else b""
+        if size == _HEAD_BYTES:
+            left -= _ITEM_WEIGHT if data.startswith(_ITEM_TAGS) else 1
+        return data
 
     try:
         yield cast(BinaryIO, SimpleNamespace(read=counted_read, seek=stream.seek, tell=stream.tell))
     finally:
         if left < 0:
-            raise UnreadableError(f"it has more than {limits.ELEMENTS:,} attributes and items")
+            raise UnreadableError(
+                f"it has more than {limits.ELEMENTS:,} attributes, with each sequence item "
+                f"counted as {_ITEM_WEIGHT}"
+            )

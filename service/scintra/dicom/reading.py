@@ -82,9 +82,9 @@ def _parse(source: Source, start: int) -> DicomObject:
             dataset = _read_dataset(b"".join(encode(dataset, implicit=False)), 0, syntaxes.EXPLICIT)
     except UnreadableError:
         raise
-    except RecursionError:
-        raise UnreadableError(f"its sequences nest more than {limits.NESTING} deep") from None
     except Exception as error:  # pydicom raises a dozen unrelated types on damaged input
+        if RecursionError in (type(error), type(error.__context__)):
+            raise UnreadableError(f"its sequences nest more than {limits.NESTING} deep") from None
         cause = type(error).__name__
         raise UnreadableError(f"its DICOM encoding is damaged or cut short ({cause})") from error
     found = DicomObject(dataset, syntax)

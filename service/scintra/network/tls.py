@@ -58,7 +58,7 @@ def _load(key: str, path: Path, load: Callable[[], None]) -> None:
     except ssl.SSLError as error:
         cause = "is not PEM, or its key is missing or encrypted"
         if error.reason == "KEY_VALUES_MISMATCH":
-            cause = "does not belong to the key"
+            cause = f"does not belong to {key.partition('.')[0]}.key"
         raise ConfigError(f"{key}: {path} {cause}") from None
     except OSError as error:
         raise ConfigError(f"{key}: {path}, or its key, can't be read: {error.strerror}") from None

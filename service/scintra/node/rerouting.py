@@ -35,7 +35,7 @@ def route_again(store: Store, config: Config, user: str, object_id: int) -> list
         if now.fate not in _CAN_BE_ROUTED:
             state = "in conflict; settle that" if now.fate == Fate.CONFLICT else "still waiting"
             raise UsageError(f"object {object_id} is {state}")
-        if rules or now.fate == Fate.UNROUTED:
+        if rules:
             plan = write_plan(rules, read_plan(row.plan).senders)
             _queue(transaction, object_id, plan, is_repeat=bool(now.twin_id))
         about = Subject.of(row), row.peer
