@@ -20,3 +20,9 @@ def print_table(title: str, headings: Sequence[str], rows: Iterable[Sequence[obj
     print("|" + " --- |" * len(headings))
     for row in rows:
         print("|", " | ".join(map(str, row)), "|", flush=True)
+
+
+def medians_in_turn(actions: Sequence[Callable[[], object]], repeats: int) -> list[float]:
+    """Rivals take turns, so that a slow moment falls on each alike."""
+    rounds = [[median_seconds(action, 1) for action in actions] for _ in range(repeats)]
+    return list(map(statistics.median, zip(*rounds, strict=True)))

@@ -4,7 +4,9 @@ The times are those of the whole command, with its start and its association. Fo
 studies, the catalog's rows are copied under new IDs, since a query never opens a file.
 """
 
+import os
 import sqlite3
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import date, timedelta
@@ -14,7 +16,7 @@ from tempfile import TemporaryDirectory
 
 from pydicom import dcmread
 
-from benchmarks.common import median_seconds, print_table
+from benchmarks.common import median_seconds, medians_in_turn, print_table
 from scintra.store.schema import objects
 from tests.support.dcmtk import query, storescp, storescu
 from tests.support.node import RunningNode, peer
@@ -22,7 +24,7 @@ from tests.support.objects import as_bytes, scan
 from tests.support.orthanc import orthanc
 from tests.support.tools import free_port, real_file
 
-STUDIES = 10_000
+STUDIES, REPEATS = 10_000, 41
 ASKED = dict.fromkeys(
     (
         "PatientName",
@@ -66,14 +68,14 @@ def grow_tenfold(node: RunningNode) -> None:
         catalog.executemany(copy, ({"copy": f"{n}.", "last": STUDIES} for n in range(1, 10)))
 
 
-def find_ms(port: int, title: str, name: str) -> float:
+def finder(port: int, title: str, name: str) -> Callable[[], object]:
     keys, matches = QUERIES[name]
     ask = partial(query, "findscu", port, called=title, **ASKED | keys)
     assert ask().stderr.count("(Pending") == matches
-    return 1000 * median_seconds(ask, 11)
+    return ask
 
 
-def move_ms(port: int, title: str) -> float:
+def mover(port: int, title: str) -> Callable[[], object]:
     source = dcmread(path := real_file("raw/lu177-tomo-6-windows.dcm"))
     assert storescu(port, "-R", path, called=title).returncode == 0
     keys = {
@@ -84,7 +86,11 @@ def move_ms(port: int, title: str) -> float:
         query, "movescu", port, "-v", "-aem", "VIEW", called=title, level="SERIES", **keys
     )
     assert "Final Move Response (Success)" in move().stderr
-    return 1000 * median_seconds(move, 11)
+    return move
+
+
+def _ms(seconds: float | None) -> str:
+    return f"{1000 * seconds:.0f} ms" if seconds else ""
 
 
 def main() -> None:
@@ -104,13 +110,15 @@ def main() -> None:
             with ThreadPoolExecutor() as senders:
                 for port, title in servers:
                     senders.submit(storescu, port, "+sd", folder / "in", called=title)
-            times = {name: [find_ms(*server, name) for server in servers] for name in QUERIES}
-            times["C-MOVE of a 12 MB SPECT series"] = [move_ms(*server) for server in servers]
+            rivals = {name: [finder(*server, name) for server in servers] for name in QUERIES}
+            rivals["C-MOVE of a 12 MB SPECT series"] = [mover(*server) for server in servers]
+            os.sync()
+            times = {name: medians_in_turn(pair, REPEATS) for name, pair in rivals.items()}
             grow_tenfold(node)
-            large = {name: f"{find_ms(*servers[0], name):.0f} ms" for name in list(QUERIES)[:2]}
+            large = {name: median_seconds(rivals[name][0], REPEATS) for name in list(QUERIES)[:2]}
     headings = ("on 10,000 studies", "Scintra", "Orthanc", "over Orthanc", "Scintra on 100,000")
     rows = (
-        [name, f"{ours:.0f} ms", f"{theirs:.0f} ms", f"{theirs / ours:.2f}x", large.get(name, "")]
+        [name, _ms(ours), _ms(theirs), f"{theirs / ours:.2f}x", _ms(large.get(name))]
         for name, (ours, theirs) in times.items()
     )
     print_table("Queries and retrievals", headings, rows)

@@ -1,5 +1,6 @@
 """Serve C-MOVE and C-GET."""
 
+import threading
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -71,7 +72,10 @@ class Retrievals:
             exchange.answer(_UNKNOWN_DESTINATION, comment=f"no peer with a port is titled {title}")
             return
         line = Line(self._shipping, named[0], (caller.calling_ae, exchange.request.MessageID))
-        self._serve(caller, exchange, named[0], line.deliver, line.rest)
+        try:
+            self._serve(caller, exchange, named[0], line.deliver)
+        finally:
+            threading.Thread(target=line.rest, daemon=True).start()  # the caller need not wait
 
     def _serve(
         self,
@@ -79,7 +83,6 @@ class Retrievals:
         exchange: Exchange,
         destination: str,
         send: Callable[[ObjectRow, Sequence[ObjectRow]], Outcome],
-        finish: Callable[[], None] = lambda: None,
     ) -> None:
         try:
             progress = _Progress(self._select(caller, Identifier.of(exchange)))
@@ -93,7 +96,6 @@ class Retrievals:
         try:
             _send_all(exchange, progress, send)
         finally:
-            finish()
             self._store.writer.submit(
                 lambda t: _audit(t, Event.RETRIEVED, caller.name, progress.sent, details)
             )

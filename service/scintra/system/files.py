@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
+_CHUNK_BYTES = 256 * 1024  # small enough to stay in the processor's cache
+
 
 def sync_folder(folder: Path) -> None:
     """Make the names in a folder durable, which syncing a file does not."""
@@ -43,7 +45,7 @@ def read_chunks(file: Path | BinaryIO, start: int = 0) -> Iterator[bytes]:
     """The file is closed after its last chunk."""
     with file.open("rb") if isinstance(file, Path) else file as stream:
         stream.seek(start)
-        while chunk := stream.read(2**18):
+        while chunk := stream.read(_CHUNK_BYTES):
             yield chunk
 
 

@@ -2,6 +2,7 @@
 
 import socket
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from struct import Struct
@@ -61,7 +62,12 @@ class Reader(DULServiceProvider):
         self._ring()
 
     def stop_dul(self) -> bool:
+        """Wait for the state machine to come to rest. Its caller would sleep for 10 ms instead."""
         self._ring()
+        for _ in range(20 * (threading.current_thread() is not self)):
+            if self.state_machine.current_state == _IDLE or not self.is_alive():
+                break
+            time.sleep(0.0002)
         return super().stop_dul()
 
     def _ring(self) -> None:
