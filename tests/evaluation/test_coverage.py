@@ -63,14 +63,16 @@ def test_bias_and_spread_in_regions(name, fraction):
     assert understated == pytest.approx(1 - fraction, rel=0.15)
 
 
-def test_detectability():
+@pytest.mark.parametrize("anatomy", ["known", "unknown"])
+def test_detectability(anatomy):
     def lumpy_scan(seed, frames):
         lumps = gaussian_filter(RNG(seed).normal(size=(frames, 144, 144)), (0, 3, 3))
         return RNG([seed, 1]).poisson(12 * np.exp(1.5 * lumps))
 
     def area(seed, frames):
         lesions = Lesions(lumpy_scan(seed, frames), 2, 0.25, seed)
-        return next(lesions.roc_areas([0.5], {"none": np.asarray}))[2]
+        found = lesions.roc_areas([0.25], {"none": np.asarray})
+        return next(each.roc_area for each in found if each.anatomy == anatomy)
 
     truth = np.mean([area(seed, 27).value for seed in range(1000, 1010)])
     assert 0.7 < truth < 0.95
@@ -82,3 +84,10 @@ def test_shares_and_agreement_match_worked_examples():
     cases = [["a", "a"]] * 4 + [["b", "b"]] * 4 + [["a", "b"]] * 2
     assert agreement(cases) == pytest.approx((0.8, 0.6))
     assert agreement([["a", "a", "a"]]) == (1, None)
+
+
+def test_with_the_anatomy_known_the_observer_shows_what_counts_cost_even_on_a_busy_scan():
+    truth = np.tile(bone(72), (20, 1, 1)) / 3
+    found = Lesions(RNG(0).poisson(truth), 2, 0.25).roc_areas([1, 0.25], {})
+    full, quarter = (stats.norm.ppf(each.roc_area.value) for each in found)
+    assert full / quarter == pytest.approx(2, rel=0.2)

@@ -97,10 +97,10 @@ def _show(report: dict[str, Any], files: list[str], ladder: tuple[float, ...]) -
     areas = {
         (row["scan"], row["fraction"]): f"{row['roc_area']:.2f}"
         for row in report["detectability"]
-        if row["denoiser"] == "none"
+        if row["anatomy"] == "known"
     }
     if files:
-        say("A model observer's ROC area for inserted lesions, without denoising:")
+        say("A model observer's ROC area for inserted lesions, as the counts alone limit it:")
         rows = (
             [scan["scan"], file, scan["type"], *(areas.get((scan["scan"], f), "-") for f in ladder)]
             for scan, file in zip(report["scans"], files, strict=True)

@@ -37,7 +37,8 @@ def _denoise_alike(clip: Clip) -> Frames:
 def _planar(counts: Frames) -> Frames:
     """The mean of two looks. The second is turned round, and off the first one's grid."""
     turned = np.pad(counts[:, ::-1, ::-1], ((0, 0), (3, 0), (5, 0)), "reflect")
-    return (_run("planar", counts) + _run("planar", turned)[:, :2:-1, :4:-1]) / 2
+    estimate = (_run("planar", counts) + _run("planar", turned)[:, :2:-1, :4:-1]) / 2
+    return estimate + _doubted_spots(counts, estimate)
 
 
 def _run(network: str, counts: Frames) -> Frames:
@@ -49,15 +50,18 @@ def _run(network: str, counts: Frames) -> Frames:
     return estimate
 
 
-def _checked(counts: Frames, estimate: Frames) -> Frames:
-    """Look at what the network took away, and give back what does not look like noise."""
-    # A small spot that stands out of it may be a lesion that the network doubted.
+def _doubted_spots(counts: Frames, estimate: Frames) -> Frames:
+    """With no other frame to confirm it, the network takes a small, faint lesion for noise."""
     spots = smoothed(counts - estimate, _SPOT_SIGMA)
     level = smoothed(np.maximum(estimate, 0), _SPOT_SIGMA) + 0.2
     noise = _SPOT_THRESHOLD * np.sqrt(level / (4 * np.pi * _SPOT_SIGMA**2))
     whole = 3 * abs(spots)  # smoothed twice, a spot has about a third of its height
     excess = _SPOT_GAIN * (spots - spots.clip(-noise, noise))
-    estimate += smoothed(np.asarray(excess.clip(-whole, whole), np.float32), 0.8 * _SPOT_SIGMA)
+    return smoothed(np.asarray(excess.clip(-whole, whole), np.float32), 0.8 * _SPOT_SIGMA)
+
+
+def _checked(counts: Frames, estimate: Frames) -> Frames:
+    """Look at what the network took away, and give back what does not look like noise."""
     estimate += _RESTORED * smoothed(counts - estimate, _RESTORED_SIGMA)
     # Where far more was taken than noise explains, it met something that it has never seen.
     taken = counts - estimate

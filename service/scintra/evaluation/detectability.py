@@ -1,9 +1,13 @@
 """How well a model observer finds lesions that were put into a real scan.
 
 Each place gives one case, so every case has noise of its own. Replicates of one place would not.
+
+An observer that knows nothing of the anatomy is misled by it far more than by noise, and so hides
+what fewer counts cost. One that knows it exactly is limited by the counts alone. Both are given.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -12,12 +16,20 @@ from scintra.evaluation.estimate import Estimate
 from scintra.evaluation.gain import Denoiser
 from scintra.evaluation.lesions import Floats, spot
 from scintra.evaluation.observer import channel_outputs, roc_area
+from scintra.evaluation.replicates import NOT_DENOISED
 from scintra.thinning.counts import Counts
-from scintra.thinning.draws import thin_several
+from scintra.thinning.draws import thin, thin_several
 
 FWHM_OVER_SIGMA = 2.3548
 
 _FEWEST_PLACES, _MOST_PLACES = 40, 4000
+
+
+class Finding(NamedTuple):
+    fraction: float
+    anatomy: Literal["known", "unknown"]
+    denoiser: str
+    roc_area: Estimate
 
 
 class Lesions:
@@ -45,16 +57,20 @@ class Lesions:
 
     def roc_areas(
         self, fractions: Sequence[float], denoisers: Mapping[str, Denoiser]
-    ) -> Iterator[tuple[float, str, Estimate]]:
+    ) -> Iterator[Finding]:
         """`fractions` run from the largest down. They are nested, so that the trend is smooth."""
         scans, lesions = (
             thin_several(counts, fractions, draw="nested", seed=self._seed)
             for counts in (self._counts, self._added)
         )
         for fraction, absent, added in zip(fractions, scans, lesions, strict=True):
+            # The difference of two halves has all of a scan's noise, and none of its anatomy.
+            noise = absent - 2.0 * thin(absent, 0.5, seed=self._seed)
+            seen = map(self._outputs, (noise + added, noise))
+            yield Finding(fraction, "known", NOT_DENOISED, roc_area(*seen))
             for name, denoiser in denoisers.items():
-                seen = (self._outputs(denoiser(x)) for x in (absent + added, absent))
-                yield fraction, name, roc_area(*seen)
+                seen = map(self._outputs, map(denoiser, (absent + added, absent)))
+                yield Finding(fraction, "unknown", name, roc_area(*seen))
 
     def _outputs(self, image: Floats) -> Floats:
         patches = self._tiles(image)[self._chosen]

@@ -119,13 +119,9 @@ def _detectability(scan: Acquisition, part: Part, asked: Questions) -> Iterator[
         # Frame by frame, so that each frame's cases stay independent of the next one's.
         asked.denoiser: lambda counts: np.array([denoise(f, asked.denoiser) for f in counts]),
     }
-    for fraction, name, area in lesions.roc_areas((1.0, *asked.fractions), denoisers):
-        yield {
-            "fraction": fraction,
-            "denoiser": name,
-            "lesions": len(lesions),
-            **area.named("roc_area"),
-        }
+    for fraction, anatomy, name, area in lesions.roc_areas((1.0, *asked.fractions), denoisers):
+        row = {"fraction": fraction, "anatomy": anatomy, "denoiser": name, "lesions": len(lesions)}
+        yield row | area.named("roc_area")
 
 
 def _in_regions(

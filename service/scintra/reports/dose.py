@@ -48,9 +48,17 @@ def _cohort(scans: list[Assessment]) -> Iterator[Row]:
         for table, figure in (("detectability", "roc_area"), ("gains", "gain"), ("regions", "sd")):
             for row in scan.tables[table]:
                 if row[figure] is not None and (unit := row.get("full", 1)):
-                    key = scan.about["type"], figure, row.get("region"), row["denoiser"]
+                    key = (
+                        scan.about["type"],
+                        figure,
+                        row.get("anatomy"),
+                        row.get("region"),
+                        row["denoiser"],
+                    )
                     groups[*key, row["fraction"]].append(row[figure] / unit)
     for key, values in groups.items():
-        row = dict(zip(("type", "figure", "region", "denoiser", "fraction"), key, strict=True))
+        row = dict(
+            zip(("type", "figure", "anatomy", "region", "denoiser", "fraction"), key, strict=True)
+        )
         spread = {"median": median(values), "lowest": min(values), "highest": max(values)}
         yield row | {"scans": len(values), **spread}
