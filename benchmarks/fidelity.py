@@ -45,7 +45,7 @@ def contrast() -> None:
     print_table("Contrast kept at SNR 4 / 6 / 10", ("sigma, px", *headings, "hot on ribs"), rows)
 
 
-def observer_row(sigma: float, level: float, snr: float = 2) -> list[object]:
+def roc_areas(sigma: float, level: float, snr: float) -> str:
     side, across = 32, 64
     lesion = np.tile(
         lesions.height_for(snr, sigma, level) * lesions.spot(side, sigma), (across,) * 2
@@ -59,7 +59,7 @@ def observer_row(sigma: float, level: float, snr: float = 2) -> list[object]:
         return roc_area(*(channel_outputs(t.reshape(-1, side, side), sigma) for t in tiled)).value
 
     best = max(area(blur(width)) for width in (0.7, 1, 1.5, 2, 3))
-    return [sigma, level, f"{area(scintra.denoise):.3f}", f"{best:.3f}"]
+    return f"{area(scintra.denoise):.3f} / {best:.3f}"
 
 
 def false_spots_row(sigma: float, level: float) -> list[object]:
@@ -130,8 +130,9 @@ def main() -> None:
     contrast()
     cases = [(1.5, 4), (2, 1), (2, 4), (3, 30)]
     headings = ("sigma, px", "background")
-    rows = (observer_row(*case) for case in cases)
-    print_table("Observer's ROC area at SNR 2", (*headings, "auto", "best Gaussian"), rows)
+    rows = ([*case, *(roc_areas(*case, snr) for snr in (2, 3, 4))] for case in cases)
+    title = "Observer's ROC area after auto / the best Gaussian"
+    print_table(title, (*headings, "SNR 2", "SNR 3", "SNR 4"), rows)
     title = "False spots in a million pixels, over a third / a half of a lesion's height at SNR 4"
     rows = (false_spots_row(*case) for case in cases)
     print_table(title, (*headings, "contrast kept", "auto", "Gaussian"), rows)
