@@ -6,6 +6,7 @@ import sys
 ALL = (
     "forwarding",
     "thinning",
+    "functions",
     "memory",
     "queries",
     "console",

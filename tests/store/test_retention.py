@@ -45,6 +45,8 @@ CASES = {
     "an original with an old repeat": ({}, [SENT], {}, True),
     "an original with a recent repeat": ({}, [SENT], {"created": NEW}, False),
     "an original with a promised repeat": ({}, [SENT], {"committed": True}, False),
+    "an original sent under another's UID": ({"sop_uid": "1.2"}, [SENT], None, False),
+    "that other": ({"sop_uid": "1.2"}, [SENT], None, False),
     "an original in a conflict": ({}, [SENT], {"fate": "conflict", "peer": "pacs"}, False),
 }
 
@@ -73,9 +75,9 @@ def filled(tmp_path, backend):
     )
     with Store(config.node, as_node=True) as store:
         for name, (columns, sent, twin, _) in CASES.items():
-            first = add(store, columns | {"label": name}, sent)
+            first = add(store, {"label": name, "sop_uid": name} | columns, sent)
             if twin is not None:
-                add(store, twin | {"label": name, "twin_id": first}, [])
+                add(store, twin | {"label": name, "sop_uid": name, "twin_id": first}, [])
         yield store
 
 

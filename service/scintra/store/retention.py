@@ -63,12 +63,19 @@ def _may_go(config: Config) -> ColumnElement[bool]:
         deliveries.c.state.in_((DeliveryState.WAITING, DeliveryState.FAILED)),
         deliveries.c.commitment == Commitment.AWAITED,
     )
+    # Of two objects that were sent under one UID, a destination keeps either.
+    shares_its_uid = exists().where(
+        later.c.sop_uid == objects.c.sop_uid,
+        later.c.id != objects.c.id,
+        deliveries.c.object_id == later.c.id,
+    )
+    delivered = has_delivery(deliveries.c.state == DeliveryState.DELIVERED) & ~shares_its_uid
     keepers = [name for name, peer in config.peers.items() if peer.keeps_copy]
     result = and_(objects.c.source_id.is_not(None), older_than(config.retention.results_days))
     original = and_(
         objects.c.fate.in_(_SETTLED),
         older_than(config.retention.originals_days),
-        has_delivery(deliveries.c.state == DeliveryState.DELIVERED) | objects.c.peer.in_(keepers),
+        delivered | objects.c.peer.in_(keepers),
     )
     promised = objects.c.committed | has_twin(later.c.committed)
     return and_(

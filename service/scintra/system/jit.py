@@ -1,6 +1,7 @@
 """The one way in which Scintra compiles a function."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import ParamSpec, TypeVar, cast
 
 import numba
@@ -11,4 +12,7 @@ R = TypeVar("R")
 
 def kernel(function: Callable[P, R]) -> Callable[P, R]:
     """Compile on first use and cache on disk. No fast-math, so that every CPU rounds alike."""
-    return cast(Callable[P, R], numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    with suppress(RuntimeError):  # a service's user may have no folder that it can write to
+        compiled.enable_caching()
+    return cast(Callable[P, R], compiled)
