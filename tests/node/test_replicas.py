@@ -36,6 +36,8 @@ def test_with_a_replica_killed_and_postgresql_restarted_all_that_was_acknowledge
         shared = {"catalog_url": postgres.new_database(), **s3.new_folder()}
         one, other = (RunningNode(tmp_path / name, pacs.port, node=shared) for name in "ab")
         with one, other:
+            for replica in (one, other):  # until its worker has loaded, the other would do it all
+                wait_for(lambda r=replica: send(r.port, scans[0]) and r.logged("done"), every=0.2)
             feeding = [
                 cameras.submit(feed, scans[::2], (one.port, other.port)),
                 cameras.submit(feed, scans[1::2], (other.port, one.port)),

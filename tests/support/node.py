@@ -78,7 +78,11 @@ class RunningNode:
 
     def sql(self, query, *values):
         url = self.settings["node"].get("catalog_url")
-        opened = psycopg.connect(url) if url else sqlite3.connect(self.data / "catalog.sqlite", 30)
+        opened = (
+            psycopg.connect(url)
+            if url
+            else sqlite3.connect(self.data / "catalog.sqlite", timeout=30)
+        )
         with closing(opened) as catalog, catalog:
             cursor = catalog.execute(query, values) if values else catalog.execute(query)
             return cursor.fetchall() if cursor.description else []
