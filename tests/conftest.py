@@ -47,12 +47,14 @@ def s3(tmp_path_factory):
         yield server
 
 
-@pytest.fixture(params=["sqlite and a folder", "postgresql and s3"])
-def backend(request):
-    """Keys for the `node` section."""
-    keys = {}
-    if "postgresql" in request.param:
-        keys["catalog_url"] = request.getfixturevalue("postgres").new_database()
-    if "s3" in request.param:
-        keys |= request.getfixturevalue("s3").new_folder()
-    return keys
+def node_keys(request):
+    """Keys for the `node` section, with an empty store behind them."""
+    if "sqlite" in request.param:
+        return {}
+    postgres, s3 = map(request.getfixturevalue, ("postgres", "s3"))
+    return {"catalog_url": postgres.new_database(), **s3.new_folder()}
+
+
+BACKENDS = ["sqlite and a folder", "postgresql and s3"]
+backend = pytest.fixture(node_keys, params=BACKENDS, name="backend")
+module_backend = pytest.fixture(node_keys, params=BACKENDS, name="module_backend", scope="module")

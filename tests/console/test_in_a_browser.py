@@ -15,12 +15,16 @@ expect.set_options(timeout=30_000)
 
 
 @pytest.fixture(scope="module")
-def site(tmp_path_factory):
+def site(tmp_path_factory, module_backend):
     """Its PACS turns the first object down."""
     rules = [HALF | {"denoise": "gaussian", "send_to": ["pacs"]}]
     with ScriptedPacs(lambda _: 0 if pacs.offered[1:] else 0xA900) as pacs:
         node = RunningNode(
-            tmp_path_factory.mktemp("n"), pacs.port, rules=rules, console={"port": 0}
+            tmp_path_factory.mktemp("n"),
+            pacs.port,
+            node=module_backend,
+            rules=rules,
+            console={"port": 0},
         )
         add_user(node, "ada", "administrator")
         with node, chromium() as browser:

@@ -36,7 +36,7 @@ def scans():
 
 
 @pytest.fixture(scope="module")
-def archive(tmp_path_factory):
+def archive(tmp_path_factory, module_backend):
     peers = {
         "station": peer("VIEW", free_port(), may=["query", "retrieve"]),
         "physics": peer("PHYSICS", may=["query", "retrieve", "originals"]),
@@ -44,7 +44,8 @@ def archive(tmp_path_factory):
         "off": peer("OFF", free_port(), may=[]),
     }
     same = HALF | {"name": "same", "when": {"called_ae": "SAME"}, "study": "same"}
-    with RunningNode(tmp_path_factory.mktemp("node"), peers=peers, rules=[HALF, same]) as node:
+    folder = tmp_path_factory.mktemp("node")
+    with RunningNode(folder, node=module_backend, peers=peers, rules=[HALF, same]) as node:
         first = {"PatientID": "A_1", **PATIENTS["A_1"]}
         cts = [changed(ct_object(n), **first) for n in (1, 2)]
         assert not any(send(node.port, *scans(), *cts, scans()[0]))

@@ -146,5 +146,4 @@ def _range(keyword: str, column: Any, vr: str, value: str) -> ColumnElement[bool
         ends = low.replace(".", "") or "0", high.replace(".", "") or "99999999"
     else:  # an upper end of 1030 takes in all of that minute
         ends = comparable_time(low or "00"), comparable_time(high or "99", filler="9")
-    condition: ColumnElement[bool] = column.between(*ends)
-    return condition
+    return and_(column >= ends[0], column <= ends[1])  # PostgreSQL's BETWEEN takes no collation
