@@ -64,6 +64,10 @@ def find(node, *options, **keys):
     return read_all(folder)
 
 
+def move_to_station(node, study_uid):
+    return query("movescu", node.port, "-d", "-aem", "VIEW", StudyInstanceUID=study_uid)
+
+
 def final(done):
     """The last response's status and its counts of sub-operations."""
     status = re.findall(r"DIMSE Status\s*: 0x(\w{4})", done.stderr)[-1].upper()
@@ -178,14 +182,7 @@ def test_a_faulty_query_gets_a900(archive, keys):
 def test_move_and_get_bring_the_stored_results_and_are_audited(archive, tmp_path):
     expected = halved(scans()[0])
     with storescp(archive.station_port, tmp_path / "moved", "+xi"):
-        done = query(
-            "movescu",
-            archive.port,
-            "-d",
-            "-aem",
-            "VIEW",
-            StudyInstanceUID=expected.StudyInstanceUID,
-        )
+        done = move_to_station(archive, expected.StudyInstanceUID)
     assert final(done) == ("0000", "3", "0")
     assert re.findall(r"Remaining Suboperations\s*: (\d+)", done.stderr) == ["2", "1", "0"]
     assert expected.PixelData in [dataset.PixelData for dataset in read_all(tmp_path / "moved")]
@@ -218,14 +215,7 @@ def test_a_move_that_partly_fails_says_which(archive):
         return 0xA900 if event.dataset.SOPClassUID == uid.CTImageStorage else 0
 
     with ScriptedPacs(no_ct, archive.station_port):
-        done = query(
-            "movescu",
-            archive.port,
-            "-d",
-            "-aem",
-            "VIEW",
-            StudyInstanceUID=halved(scan()).StudyInstanceUID,
-        )
+        done = move_to_station(archive, halved(scan()).StudyInstanceUID)
     assert final(done) == ("B000", "1", "2")
     assert "FailedSOPInstanceUIDList" in done.stderr
 

@@ -48,7 +48,7 @@ def story(visit: Visit) -> Response:
     """A result's story is its source's, for as long as that is kept."""
     row = _named(visit)
     with visit.reading() as connection:
-        row = (row.source_id and catalog.get_object(connection, row.source_id)) or row
+        row = catalog.source_or_itself(connection, row)
         results = browsing.related(connection, "source_id", [row.id])
         twins = browsing.related(connection, "twin_id", [row.id])
         deliveries = browsing.deliveries_of(connection, [r.id for r in (row, *results)])
@@ -66,7 +66,7 @@ def frame(visit: Visit) -> Response:
         visit.audit(Event.VIEWED, Subject.of(row), page="image", object=row.id)
         seen.append(True)
     with visit.reading() as connection:
-        source = (row.source_id and catalog.get_object(connection, row.source_id)) or row
+        source = catalog.source_or_itself(connection, row)
     index = (visit.number("frame") or 1) - 1
     picture = visit.site.apart(frames.picture, visit.store.files, row.file, source.file, index)
     return Response(picture, media_type="image/png")

@@ -11,13 +11,13 @@ from scintra.node.plan import matching_rules, read_plan, write_plan
 from scintra.rules.matching import Arrival
 from scintra.store import catalog, deliveries
 from scintra.store.audit import Event, Subject
-from scintra.store.schema import Audience, Fate, objects
+from scintra.store.schema import SETTLED, Audience, Fate, objects
 from scintra.store.store import Store
 from scintra.store.writer import Transaction
 
 Keep = Literal["first", "both"]
 
-_CAN_BE_ROUTED = (Fate.DONE, Fate.REFUSED, Fate.UNROUTED, Fate.FAILED)
+_CAN_BE_ROUTED = (*SETTLED, Fate.FAILED)
 
 
 def route_again(store: Store, config: Config, user: str, object_id: int) -> list[str]:

@@ -76,6 +76,11 @@ def named_object(connection: Connection, object_id: int) -> ObjectRow:
     raise UsageError(f"there is no object {object_id}; it may have been deleted")
 
 
+def source_or_itself(connection: Connection, row: ObjectRow) -> ObjectRow:
+    """A result's source, for as long as that is kept."""
+    return (get_object(connection, row.source_id) if row.source_id else None) or row
+
+
 def waiting_objects(connection: Connection, after: int) -> list[ObjectRow]:
     return list(connection.execute(_WAITING, {"after": after}))
 

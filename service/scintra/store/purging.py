@@ -8,7 +8,7 @@ from scintra.store.audit import Event
 from scintra.store.catalog import ObjectRow
 from scintra.store.database import is_sqlite
 from scintra.store.deletion import delete_objects, sweep_files
-from scintra.store.schema import Fate, fetches, objects
+from scintra.store.schema import SETTLED, Fate, fetches, objects
 from scintra.store.store import Store
 from scintra.store.writer import Transaction
 
@@ -24,9 +24,7 @@ def concerned(
     chosen = select(objects.c.id).where(*named)
     family = chosen.union(select(objects.c.id).where(objects.c.source_id.in_(chosen)))
     # What shares only a UID with these, or has yet to be compared, may be another patient's.
-    repeats = objects.c.twin_id.in_(family) & objects.c.fate.in_(
-        (Fate.DONE, Fate.REFUSED, Fate.UNROUTED)
-    )
+    repeats = objects.c.twin_id.in_(family) & objects.c.fate.in_(SETTLED)
     query = select(objects).where(objects.c.id.in_(family) | repeats).order_by(objects.c.id)
     return list(connection.execute(query))
 

@@ -9,12 +9,11 @@ from sqlalchemy import ColumnElement, and_, exists, false, or_, select
 from scintra.config.model import Config
 from scintra.store.audit import Event, ago
 from scintra.store.deletion import delete_objects, sweep_files
-from scintra.store.schema import Commitment, DeliveryState, Fate, deliveries, objects
+from scintra.store.schema import SETTLED, Commitment, DeliveryState, deliveries, objects
 from scintra.store.store import Store
 from scintra.store.writer import Transaction
 
 _LOT = 100
-_SETTLED = (Fate.DONE, Fate.REFUSED, Fate.UNROUTED)
 
 
 def expire(store: Store, config: Config) -> int:
@@ -73,7 +72,7 @@ def _may_go(config: Config) -> ColumnElement[bool]:
     keepers = [name for name, peer in config.peers.items() if peer.keeps_copy]
     result = and_(objects.c.source_id.is_not(None), older_than(config.retention.results_days))
     original = and_(
-        objects.c.fate.in_(_SETTLED),
+        objects.c.fate.in_(SETTLED),
         older_than(config.retention.originals_days),
         delivered | objects.c.peer.in_(keepers),
     )
@@ -82,6 +81,6 @@ def _may_go(config: Config) -> ColumnElement[bool]:
         objects.c.twin_id.is_(None),
         result | original,
         ~has_delivery(unfinished),
-        ~has_twin(later.c.fate.not_in(_SETTLED)),
+        ~has_twin(later.c.fate.not_in(SETTLED)),
         ~promised | has_delivery(deliveries.c.commitment == Commitment.GIVEN),
     )

@@ -35,6 +35,9 @@ class Fate(StrEnum):
     FAILED = "failed"
 
 
+SETTLED = (Fate.DONE, Fate.REFUSED, Fate.UNROUTED)  # no worker or administrator is needed
+
+
 class DeliveryState(StrEnum):
     WAITING = "waiting"
     DELIVERED = "delivered"
