@@ -1,6 +1,7 @@
 """The catalog's tables. A change here needs a migration, and a test holds the two together."""
 
 from enum import StrEnum
+from typing import Any
 
 from sqlalchemy import (
     BigInteger,
@@ -19,7 +20,7 @@ from sqlalchemy import (
 
 from scintra.store import keys
 
-FORMAT_VERSION = "1"  # the newest migration
+FORMAT_VERSION = "2"  # the newest migration
 
 Id = BigInteger().with_variant(Integer, "sqlite")  # SQLite numbers only INTEGER keys by itself
 # Compared byte by byte, as SQLite does, so that times sort and prefixes can use an index.
@@ -36,6 +37,17 @@ class Fate(StrEnum):
 
 
 SETTLED = (Fate.DONE, Fate.REFUSED, Fate.UNROUTED)  # no worker or administrator is needed
+
+
+class Relation(StrEnum):
+    """How an object stands to an earlier one with the same SOP Instance UID."""
+
+    UNCHECKED = "unchecked"  # they have not been compared yet
+    REPEAT = "repeat"
+    CORRECTION = "correction"
+    CONFLICT = "conflict"
+    SET_ASIDE = "set-aside"  # a conflict that was settled against it
+    KEPT = "kept"  # a conflict that was settled in its favour, or in favour of both
 
 
 class DeliveryState(StrEnum):
@@ -59,32 +71,44 @@ class Commitment(StrEnum):
 
 metadata = MetaData()
 
+
+def _object_columns() -> list[Column[Any]]:
+    return [
+        Column("created", Words, nullable=False),
+        Column("file", Words, nullable=False),
+        Column("size", BigInteger, nullable=False),
+        Column("sha256", Words, nullable=False),
+        Column("syntax", Words, nullable=False),
+        *(Column(name, Words, nullable=False) for name in keys.COLUMNS),
+        Column("audience", Words),  # set on only one of the rows that share a SOP Instance UID
+        Column("committed", Boolean, nullable=False, server_default=false()),
+        Column("replaced_by", Id),  # the later object that took its place
+        # Results only.
+        Column("source_id", Id),  # in objects or in expired_objects; no id is used twice
+        Column("source_study_uid", Words),
+        Column("label", Words),
+        Column("deidentified", Boolean, nullable=False, server_default=false()),
+        # Received objects only. A row whose fate is "waiting" is the work queue's entry.
+        Column("peer", Words),
+        Column("calling_ae", Words),
+        Column("called_ae", Words),
+        Column("plan", Words),  # JSON: the actions of the rules that matched
+        Column("fate", Words),
+        Column("reason", Words),
+        Column("attempts", Integer, nullable=False, server_default="0"),
+        Column("relation", Words),  # to twin_id; none for the first with its SOP Instance UID
+        # Another patient has used its UIDs, so its results' UIDs also depend on the patient.
+        Column("uids_by_patient", Boolean, nullable=False, server_default=false()),
+    ]
+
+
 # One row for each file: an object as it was received, or a result.
 objects = Table(
     "objects",
     metadata,
     Column("id", Id, primary_key=True),
-    Column("created", Words, nullable=False),
-    Column("file", Words, nullable=False),
-    Column("size", BigInteger, nullable=False),
-    Column("sha256", Words, nullable=False),
-    Column("syntax", Words, nullable=False),
-    *(Column(name, Words, nullable=False) for name in keys.COLUMNS),
-    Column("audience", Words),  # none for repeats and conflicts
-    Column("committed", Boolean, nullable=False, server_default=false()),
-    # Results only.
-    Column("source_id", Id),  # retention may have deleted that row; no id is used twice
-    Column("source_study_uid", Words),
-    Column("label", Words),
-    # Received objects only. A row whose fate is "waiting" is the work queue's entry.
-    Column("peer", Words),
-    Column("calling_ae", Words),
-    Column("called_ae", Words),
-    Column("plan", Words),  # JSON: the actions of the rules that matched
-    Column("fate", Words),
-    Column("reason", Words),
-    Column("attempts", Integer, nullable=False, server_default="0"),
-    Column("twin_id", Id, ForeignKey("objects.id")),  # the first row with this SOP Instance UID
+    *_object_columns(),
+    Column("twin_id", Id, ForeignKey("objects.id")),  # an earlier row with this SOP Instance UID
     *(
         Index(f"objects_by_{name}", name)
         for name in (
@@ -107,6 +131,21 @@ objects = Table(
     sqlite_autoincrement=True,
 )
 
+# What retention has deleted, for as long as its source or one of its results is still stored.
+expired_objects = Table(
+    "expired_objects",
+    metadata,
+    Column("id", Id, primary_key=True, autoincrement=False),
+    *_object_columns(),
+    Column("twin_id", Id),
+    Column("expired", Words, nullable=False),
+    Column("deliveries", Words, nullable=False),  # JSON: its rows from the deliveries table
+    *(
+        Index(f"expired_objects_by_{name}", name)
+        for name in ("source_id", "twin_id", "study_uid", "patient_id", "name_key")
+    ),
+)
+
 deliveries = Table(
     "deliveries",
     metadata,
@@ -120,6 +159,9 @@ deliveries = Table(
     Column("last_attempt", Words),
     Column("commitment", Words),  # none unless the destination is asked for it
     Column("asked", Words),
+    # From the SOP Instance UID, so that a correction can't overtake what it corrects.
+    Column("lane_key", Integer, nullable=False, server_default="0"),
+    Column("wanted_by", Id),  # the received object whose plan asked for it; none if several did
     Index("deliveries_by_commitment", "commitment", "destination"),
     UniqueConstraint("object_id", "destination", name="one_delivery_each"),
     Index("deliveries_by_state", "state", "destination", "id"),
@@ -133,6 +175,27 @@ outages = Table(
     Column("destination", Words, primary_key=True),
     Column("since", Words, nullable=False),
     Column("reason", Words, nullable=False),
+)
+
+# A row while something is wrong in a running node, for commands and other replicas to read.
+troubles = Table(
+    "troubles",
+    metadata,
+    Column("node", Words, primary_key=True),
+    Column("subject", Words, primary_key=True),
+    Column("since", Words, nullable=False),
+    Column("last_seen", Words, nullable=False),
+    Column("reason", Words, nullable=False),
+)
+
+# The system behind each name that a config has had, so that its queue can follow a new name.
+known_peers = Table(
+    "known_peers",
+    metadata,
+    Column("name", Words, primary_key=True),
+    Column("ae_title", Words, nullable=False),  # empty for a folder
+    Column("address", Words, nullable=False),  # host and port, or a folder's path
+    Column("mount_point", Words),  # of the file system on which a folder was found
 )
 
 # A row while an administrator holds a destination's deliveries back.
@@ -183,6 +246,9 @@ commitment_requests = Table(
     Column("called_ae", Words, nullable=False),
     Column("uid", Words, nullable=False),
     Column("refs", Words, nullable=False),  # JSON: pairs of SOP class and instance
+    # Who asked, since one peer entry can stand for many. Empty in requests from format 1.
+    Column("calling_ae", Words, nullable=False, server_default=""),
+    Column("address", Words, nullable=False, server_default=""),
 )
 
 fetches = Table(
