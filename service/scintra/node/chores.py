@@ -6,28 +6,34 @@ from collections.abc import Callable
 import structlog
 
 from scintra.node.backoff import pause_after
+from scintra.system import troubles
 from scintra.system.logs import describe_fault
+from scintra.system.threads import start_thread
 
 log = structlog.get_logger()
+
+_STUCK_SECONDS = 900
 
 
 def start_chore(
     name: str, job: Callable[[], object], stopping: threading.Event, every_seconds: float = 1.0
-) -> None:
-    """`job` returns something true to be run again at once."""
+) -> threading.Thread:
+    """`job` returns something true to be run again at once. While it fails, that is a trouble."""
 
     def run() -> None:
-        failures, complaint = 0, None
+        failures = 0
         while not stopping.is_set():
             try:
-                pause = 0 if job() else every_seconds
-                failures, complaint = 0, None
+                with troubles.if_slower_than(_STUCK_SECONDS, name):
+                    pause = 0 if job() else every_seconds
+                failures = 0
+                troubles.clear(name)
             except Exception as error:  # noqa: BLE001 - the thread must outlive any fault
                 reason = describe_fault(error)
-                if reason != complaint and not stopping.is_set():
+                if not stopping.is_set() and troubles.report(name, reason):
                     log.warning(f"{name} is held up", reason=reason)
-                failures, complaint = failures + 1, reason
+                failures += 1
                 pause = pause_after(failures)
             stopping.wait(pause)
 
-    threading.Thread(target=run, name=name, daemon=True).start()
+    return start_thread(name, run, stopping)

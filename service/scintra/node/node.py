@@ -13,7 +13,7 @@ from scintra.config.model import Config
 from scintra.errors import ConfigError
 from scintra.network.server import Server, Services
 from scintra.network.tls import check_certificates
-from scintra.node import assurances, metrics, promises
+from scintra.node import assurances, known_peers, metrics, promises
 from scintra.node.audit_repository import send_audit_records
 from scintra.node.chores import start_chore
 from scintra.node.intake import Intake
@@ -72,6 +72,7 @@ class Node:
                 "files that the catalog does not list were moved to unclaimed/", files=strays
             )
         self.store.writer.commit(lambda t: t.audit(Event.NODE_STARTED, version=__version__))
+        known_peers.take_up(self.store, self.config)
         self._processing.start()
         self._start_peers()
         self._server.start()
@@ -82,6 +83,7 @@ class Node:
         )
         start_chore("retention", self._expire, stopping)
         start_chore("the catalog", self._stay_announced, stopping)
+        start_chore("following renamed peers", self._follow_renames, stopping, every_seconds=10)
         titles = self.config.called_titles
         log.info("listening", host=self.config.node.host, port=self.port, ae_titles=titles)
         return self
@@ -112,8 +114,11 @@ class Node:
             if (peer, old.tls) != (config.peers.get(n), config.tls)
         ]
         self._stop_peers(changed, time.monotonic() + _GRACE_SECONDS)
-        self.config, self._next_expiry = config, 0
-        self._start_peers()
+        try:
+            known_peers.take_up(self.store, config)
+            self.config, self._next_expiry = config, 0
+        finally:  # under the old config, if the new one was refused
+            self._start_peers()
         self._server.reload()
         log.info("reloaded", ae_titles=config.called_titles)
 
@@ -155,6 +160,9 @@ class Node:
             if deleted := expire(self.store, self.config):
                 log.info("expired", objects=deleted)
             self._next_expiry = time.monotonic() + 3600 * min([1, *spans])
+
+    def _follow_renames(self) -> None:
+        known_peers.follow_renames(self.store, self.config)
 
     def _stay_announced(self) -> None:
         self.store.announce_node()  # again, in case the catalog's server has restarted
