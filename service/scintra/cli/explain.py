@@ -43,6 +43,8 @@ def explain(
             refusal = [f"refused: {verdict.refused}"] if verdict.refused else []
             for line in (*verdict.failed_conditions, *verdict.makes, *refusal):
                 say(f"  - {line}")
+            for note in verdict.notes:
+                say(f"  {note}")
         if not any(verdict.matches for verdict in run.rules):
             say()
             say("No rule matches, so the object would be kept as unrouted.")

@@ -1,7 +1,7 @@
 """Build the objects that Scintra sends: a scan with new counts, and a copy for its study."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pydicom import Dataset
 
@@ -54,24 +54,28 @@ class Derivation:
     simulate: Simulate | None = None
     earlier_label: str = ""  # the source's, if it is a result itself
     steps_per_count: int = 1
+    notes: tuple[str, ...] = ()  # sentences that end the description
 
 
 def derive(scan: Acquisition, values: Counts, how: Derivation) -> Acquisition:
     """The scan with `values` for pixels, under a header that is true of them."""
     source, tally = scan.source.dataset, Tally.of(values)
     draft, label = Draft(source), Label(how.label, how.earlier_label)
-    series = derived_uid("series", _series_of(source), how.settings)
-    uids = _renew_identity(draft, source, series, fingerprint(values), how.same_study)
+    patient = _patient_in_uids(scan.source)
+    series = derived_uid("series", _series_of(source), how.settings, *patient)
+    uids = _renew_identity(draft, scan.source, series, fingerprint(values), how.same_study)
     draft.put_numbers("SeriesNumber", [how.series_number])
     _label(draft, scan, label)
-    provenance.add_provenance(draft, source, how.description, how.steps, how.versions, how.label)
+    description = ". ".join(filter(None, (how.description, " ".join(how.notes))))
+    provenance.add_provenance(draft, source, description, how.steps, how.versions, how.label)
     put_pixels(draft, values)
     _restate_counts(draft, scan.tally, tally, values.dtype.kind == "i", how.steps_per_count)
     if how.simulate:
         reduce_exposure(draft, how.simulate, how.fraction)
-    changes = Changes(uids, how.settings, label, how.fraction, how.simulate, (scan.tally, tally))
+    settings = (how.settings, *patient)
+    changes = Changes(uids, settings, label, how.fraction, how.simulate, (scan.tally, tally))
     update_private_attributes(draft, changes)
-    result = DicomObject(draft.dataset, scan.source.native_syntax)
+    result = replace(scan.source, dataset=draft.dataset, syntax=scan.source.native_syntax)
     return Acquisition(result, scan.type, values, tally, None)
 
 
@@ -83,14 +87,19 @@ def series_digits(source: Dataset, settings: str, replicate: int = 0) -> int:
 def copy_for_simulation(original: DicomObject) -> DicomObject:
     """A CT or transmission scan under new UIDs, in the simulation study. All recipes share it."""
     source = original.dataset
-    draft = Draft(source)
-    series = derived_uid("copy", _series_of(source))
-    uids = _renew_identity(draft, source, series, content_digest(original), same_study=False)
+    draft, patient = Draft(source), _patient_in_uids(original)
+    series = derived_uid("copy", _series_of(source), *patient)
+    uids = _renew_identity(draft, original, series, content_digest(original), same_study=False)
     description = provenance.described("unchanged pixels, copied for a simulated scan")
     provenance.add_provenance(draft, source, description, (provenance.COPIED,), "copy 1")
-    update_private_attributes(draft, Changes(uids, "copy"))
+    update_private_attributes(draft, Changes(uids, ("copy", *patient)))
     native = original.syntax in syntaxes.NATIVE
-    return DicomObject(draft.dataset, original.native_syntax if native else original.syntax)
+    syntax = original.native_syntax if native else original.syntax
+    return replace(original, dataset=draft.dataset, syntax=syntax)
+
+
+def _patient_in_uids(source: DicomObject) -> tuple[str, ...]:
+    return patient_and_study(source.dataset)[:2] if source.uids_by_patient else ()
 
 
 def _series_of(source: Dataset) -> tuple[str, ...]:
@@ -99,9 +108,10 @@ def _series_of(source: Dataset) -> tuple[str, ...]:
 
 
 def _renew_identity(
-    draft: Draft, source: Dataset, series: str, content: str, same_study: bool
+    draft: Draft, original: DicomObject, series: str, content: str, same_study: bool
 ) -> Mapping[str, str]:
     """Give the draft its own UIDs, and return them by the source's."""
+    source, patient = original.dataset, _patient_in_uids(original)
     instance = text(source, "SOPInstanceUID")
     renewed = {
         "SeriesInstanceUID": series,
@@ -109,7 +119,7 @@ def _renew_identity(
     }
     study = text(source, "StudyInstanceUID")
     if not same_study or not study:
-        renewed["StudyInstanceUID"] = derived_uid("study", study or _series_of(source))
+        renewed["StudyInstanceUID"] = derived_uid("study", study or _series_of(source), *patient)
     if not same_study:
         # One study holds every recipe's series, so its label can't depend on the recipe.
         name = text(source, "StudyDescription") or "(simulation)"

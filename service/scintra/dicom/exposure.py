@@ -2,6 +2,9 @@
 
 from typing import Literal
 
+from pydicom import Dataset
+
+from scintra.dicom.attributes import items, numbers
 from scintra.dicom.draft import Draft
 
 Simulate = Literal["activity", "time"]
@@ -26,12 +29,39 @@ _PROPORTIONAL: dict[Simulate, tuple[tuple[str, ...], ...]] = {
         (*_BEATS, "TimeSlotInformationSequence", "TimeSlotTime"),
     ),
 }
+# Those from which a station takes the activity or the time, when it quantifies.
+_READ_BY_STATIONS = (
+    "RadionuclideTotalDose",
+    "ActualFrameDuration",
+    "IntervalsAcquired",
+    "TimeSlotTime",
+)
+_QUANTITIES = ("injected activity", "scan duration")
 
 
 def reduce_exposure(draft: Draft, simulate: Simulate, fraction: float) -> None:
     _scale(draft, _PROPORTIONAL[simulate], fraction)
     if simulate == "time":
         draft.scale("ScanVelocity", 1 / fraction)
+
+
+def exposure_notes(source: Dataset, simulate: Simulate, fraction: float) -> tuple[str, ...]:
+    """What was simulated, and what to enter on a station if the header can't show it."""
+    changed, kept = _QUANTITIES if simulate == "activity" else reversed(_QUANTITIES)
+    simulated = f"Less {simulate} was simulated, with the same {kept}."
+    paths = (path for path in _PROPORTIONAL[simulate] if path[-1] in _READ_BY_STATIONS)
+    if fraction == 1 or any(_has_value(source, path) for path in paths):
+        return (simulated,)
+    return simulated, (
+        f"The header gives no {changed} to scale. If a station asks, enter "
+        f"{100 * fraction:.4g}% of the real {changed}, and the real {kept}."
+    )
+
+
+def _has_value(dataset: Dataset, path: tuple[str, ...]) -> bool:
+    if len(path) == 1:
+        return any(numbers(dataset, path[0]))
+    return any(_has_value(item, path[1:]) for item in items(dataset, path[0]))
 
 
 def _scale(draft: Draft, paths: tuple[tuple[str, ...], ...], factor: float) -> None:

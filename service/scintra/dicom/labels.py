@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 LONG_STRING = 64
 SHORT_STRING = 16
+# Follows the amount where less time was simulated. Without it, a label means less activity.
+LESS_TIME = " time"
 
 
 @dataclass(frozen=True)
@@ -18,11 +20,16 @@ class Label:
         )
 
     def if_it_fits(self, name: str, limit: int = LONG_STRING) -> str:
-        both = f"{self.text} {self._bare(name)}"
-        return both if name and len(both.encode()) <= limit else name
+        choices = (f"{label} {self._bare(name)}" for label in _longest_first(self.text))
+        return next((both for both in choices if name and len(both.encode()) <= limit), name)
 
     def _bare(self, name: str) -> str:
-        return f"{name} ".removeprefix(f"{self.replaces} ").strip()
+        found = (old for old in _longest_first(self.replaces) if f"{name} ".startswith(f"{old} "))
+        return name.removeprefix(next(found, "")).strip()
+
+
+def _longest_first(label: str) -> tuple[str, str]:
+    return label, "".join(label.rsplit(LESS_TIME, 1))
 
 
 def shortened(name: str, limit: int) -> str:

@@ -32,6 +32,8 @@ class DicomObject:
 
     dataset: Dataset
     syntax: str
+    # For an object whose UIDs another patient's object has too: it keeps their results apart.
+    uids_by_patient: bool = False
 
     @property
     def sop_class(self) -> str:

@@ -21,7 +21,7 @@ class Changes:
     """What sets a derived object apart from its source."""
 
     uids: Mapping[str, str]  # the object's own, old to new
-    settings: str
+    settings: tuple[str, ...]  # what new private UIDs depend on
     label: Label | None = None
     fraction: float = 1.0
     simulate: Simulate | None = None
@@ -87,7 +87,7 @@ def _uids(draft: Draft, tag: int, vr: str, changes: Changes) -> None:
         stem, _, suffix = uid.rpartition(".")
         if uid not in changes.uids and (stem in changes.uids or stem in old):
             return f"{renewed(stem)}.{suffix}"
-        return uid and (changes.uids.get(uid) or derived_uid("private", changes.settings, uid))
+        return uid and (changes.uids.get(uid) or derived_uid("private", *changes.settings, uid))
 
     draft.put_text(tag, "\\".join(map(renewed, old)), vr)
 

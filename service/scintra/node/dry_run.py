@@ -21,6 +21,7 @@ class RuleVerdict:
     failed_conditions: list[str]
     makes: list[str] = field(default_factory=list)
     refused: str | None = None
+    notes: list[str] = field(default_factory=list)  # on what it makes
 
 
 @dataclass
@@ -59,6 +60,7 @@ def _foresee(verdict: RuleVerdict, rule: Rule, source: DicomObject, plan: Plan) 
             if result.unchanged:
                 verdict.makes.append(unchanged(plan.not_back(rule.send_to)))
                 continue
+            verdict.notes += [note for note in result.notes if note not in verdict.notes]
             counts = result.facts.get("counts_after")
             where = f"to {', '.join(rule.send_to)}" if rule.send_to else "kept on the node"
             verdict.makes.append(
