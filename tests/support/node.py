@@ -10,7 +10,7 @@ from contextlib import closing
 import psycopg
 import yaml
 
-from tests.support.tools import free_port, scintra, wait_for
+from tests.support.tools import free_port, scintra, scintra_in_process, wait_for
 
 HALF = {"name": "half", "when": {"called_ae": "HALF"}, "thin": {"fractions": [0.5]}}
 
@@ -68,7 +68,9 @@ class RunningNode:
         return [json.loads(line) for line in lines if f'"event": "{event}"' in line]
 
     def command(self, *arguments, **options):
-        return scintra(*arguments, "-c", self.config, **options)
+        """In this process, unless the command or one of the options needs a process of its own."""
+        apart = arguments[0] in ("serve", "fetch") or options.keys() - {"input", "cwd"}
+        return (scintra if apart else scintra_in_process)(*arguments, "-c", self.config, **options)
 
     def status(self):
         return json.loads(self.command("status", "--json").stdout)

@@ -1,21 +1,28 @@
-"""Find outside programs and data, and wait on conditions."""
+"""Find outside programs and data, run commands, and wait on conditions."""
 
+import io
 import os
 import shutil
 import socket
 import subprocess
 import sys
+import threading
 import time
 import urllib.request
+from contextlib import chdir, nullcontext
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
+
+from scintra import cli
 
 ROOT = Path(__file__).parents[2]
 DATA = ROOT.parent / "shared" / "data"
 
 # Never through a proxy: every server in the tests is on loopback.
 direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+_one_command_at_a_time = threading.Lock()
 
 
 def missing(what):
@@ -82,3 +89,29 @@ def run(*command, **options):
 
 def scintra(*arguments, **options):
     return run(sys.executable, "-m", "scintra", *arguments, **options)
+
+
+def scintra_in_process(*arguments, input="", cwd=None):
+    """As `scintra`, but without the seconds that a new interpreter takes to import everything.
+
+    It borrows this process's standard streams. So it is not for a command that handles signals or
+    sets up logging, nor for one that must run while another does. An unforeseen error is raised.
+    """
+    command, code = ["scintra", *map(str, arguments)], 0
+    stdin, stdout, stderr = (
+        io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", "backslashreplace", write_through=True)
+        for text in (input, "", "")
+    )
+    with (
+        _one_command_at_a_time,
+        patch.multiple(sys, argv=command, stdin=stdin, stdout=stdout, stderr=stderr),
+        patch.dict(os.environ),
+        chdir(cwd) if cwd else nullcontext(),
+    ):
+        try:
+            cli.main()
+        except SystemExit as ending:
+            code = int(ending.code or 0)
+    for stream in (stdout, stderr):
+        stream.seek(0)
+    return subprocess.CompletedProcess(command, code, stdout.read(), stderr.read())
