@@ -9,6 +9,8 @@ from scintra.config.recipe import Recipe, Thin
 from scintra.dicom import provenance
 from scintra.dicom.acquisition import Acquisition
 from scintra.dicom.derived import Derivation, derive, series_digits
+from scintra.dicom.exposure import exposure_notes
+from scintra.dicom.labels import LESS_TIME
 from scintra.errors import RefusedError
 from scintra.pipeline.result import Result
 from scintra.system.words import percent
@@ -56,13 +58,14 @@ class _Draw:
         facts: dict[str, object] = {
             "method": how.versions,
             "fraction": self.fraction,
+            "simulate": self.thin.simulate,
             "seed": self.thin.seed,
             "replicate": self.replicate,
             "counts_before": scan.tally.total,
             "counts_after": fewer.tally.total,
             "dispersion": scan.dispersion,
         }
-        return Result(fewer.source, how.label, self.file_tag, facts), fewer
+        return Result(fewer.source, how.label, self.file_tag, facts, notes=how.notes), fewer
 
     @property
     def size(self) -> str:
@@ -102,7 +105,8 @@ class _Draw:
         )
         return Derivation(
             settings=json.dumps([family, bool(thin.fractions), amounts, self.replicate]),
-            label=f"{recipe.label} {self.size}",
+            label=f"{recipe.label} {self.size}{LESS_TIME if thin.simulate == 'time' else ''}",
+            notes=exposure_notes(scan.source.dataset, thin.simulate, self.fraction),
             description=provenance.described(description),
             steps=(provenance.THINNED,),
             versions=f"thinning {thinning.VERSION}",
