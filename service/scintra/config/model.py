@@ -26,7 +26,7 @@ from scintra.config.values import (
 from scintra.dicom.pseudonyms import read_secret
 from scintra.errors import UsageError
 
-Right = Literal["store", "query", "retrieve", "originals"]
+Right = Literal["store", "query", "retrieve", "identified", "originals"]
 Compression = Literal["jpeg-ls", "jpeg-2000", "rle", "deflated"]
 Syntax = Literal["explicit", "implicit", "jpeg-lossless", Compression]
 

@@ -1,17 +1,20 @@
 """Answer C-FIND from the catalog."""
 
 import base64
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from pydicom import Dataset
 from pydicom.datadict import keyword_for_tag
 
+from scintra.config.model import Config
 from scintra.dicom.attributes import elements, text, texts
 from scintra.dicom.draft import Draft
 from scintra.errors import RefusedError
 from scintra.network.access import Caller
 from scintra.network.contexts import PATIENT_ROOT
 from scintra.network.exchange import CANCELLED, IDENTIFIER_MISMATCH, PENDING, SUCCESS, Exchange
+from scintra.node.visibility import scope_of_caller
 from scintra.store import search
 from scintra.store.audit import Event, Subject
 from scintra.store.keys import LEVELS, storable
@@ -54,22 +57,26 @@ class Identifier:
         return cls(level, wanted, bool(asked - {*supported, *_NOT_KEYS}))
 
 
-def serve_find(store: Store, caller: Caller, exchange: Exchange) -> None:
-    try:
-        identifier = Identifier.of(exchange)
+def serve_find(
+    store: Store, caller: Caller, exchange: Exchange, config: Callable[[], Config] = Config
+) -> None:
+    scope, identifier = scope_of_caller(config(), store, caller), Identifier("", {}, False)
+    with store.engine.connect() as connection:
+        try:
+            identifier = Identifier.of(exchange)
+            matches = search.find(connection, identifier.level, identifier.wanted, scope)
+        except RefusedError as error:
+            _audit(store, caller, exchange, identifier, fault=str(error))
+            exchange.answer(IDENTIFIER_MISMATCH, comment=str(error))
+            return
         _audit(store, caller, exchange, identifier)
         status = _PENDING_WITH_KEYS_IGNORED if identifier.ignores_some else PENDING
         fixed = {"QueryRetrieveLevel": identifier.level, "RetrieveAETitle": caller.called_ae}
-        originals = "originals" in caller.rights
-        with store.engine.connect() as connection:
-            for values in search.find(connection, identifier.level, identifier.wanted, originals):
-                if exchange.is_cancelled or exchange.is_over:
-                    break
-                exchange.answer(status, _response(values | fixed))
-    except RefusedError as error:
-        exchange.answer(IDENTIFIER_MISMATCH, comment=str(error))
-    else:
-        exchange.answer(CANCELLED if exchange.is_cancelled else SUCCESS)
+        for values in matches:
+            if exchange.is_cancelled or exchange.is_over:
+                break
+            exchange.answer(status, _response(values | fixed))
+    exchange.answer(CANCELLED if exchange.is_cancelled else SUCCESS)
 
 
 def _response(values: dict[str, str]) -> Dataset:
@@ -82,12 +89,15 @@ def _response(values: dict[str, str]) -> Dataset:
     return draft.dataset
 
 
-def _audit(store: Store, caller: Caller, exchange: Exchange, identifier: Identifier) -> None:
+def _audit(
+    store: Store, caller: Caller, exchange: Exchange, identifier: Identifier, **more: str
+) -> None:
     """Before any answer, so that nothing is disclosed off the record."""
     keys = {keyword: "\\".join(values) for keyword, values in identifier.wanted.items() if values}
     subject = Subject(*(keys.get(k, "") for k in ("PatientID", "PatientName", "StudyInstanceUID")))
     details = {
         **caller.origin,
+        **more,
         "level": identifier.level,
         "keys": keys,
         "sop_class": exchange.sop_class,

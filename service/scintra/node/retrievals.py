@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import structlog
+from pydicom.uid import UID
 
 from scintra.config.model import Config
 from scintra.dicom.draft import new_item
@@ -13,18 +14,24 @@ from scintra.errors import RefusedError
 from scintra.network.access import Caller, entries_titled
 from scintra.network.client import UnreachableError
 from scintra.network.exchange import CANCELLED, IDENTIFIER_MISMATCH, PENDING, SUCCESS, Exchange
+from scintra.network.roles import takes_scp_role
 from scintra.network.storage import Outcome, StorageLink
 from scintra.node.queries import UNIQUE_KEYS, Identifier
 from scintra.node.shipping import Line, Shipping, can_be_sent
+from scintra.node.visibility import scope_of_caller, scope_of_destination
 from scintra.store import search
 from scintra.store.audit import Event, Subject
 from scintra.store.catalog import ObjectRow
+from scintra.store.keys import name_groups
 from scintra.store.store import Store
 from scintra.store.writer import Transaction
 
 log = structlog.get_logger()
 
 _CANNOT_PERFORM, _UNKNOWN_DESTINATION, _SOME_FAILED = 0xA702, 0xA801, 0xB000
+# An Error Comment holds 64 characters.
+_WITHHELD = "the destination may have only its own de-identified results"
+_SHARED_UID = "patients share this UID; give the Patient ID, or ask by series"
 
 
 @dataclass
@@ -38,6 +45,10 @@ class _Progress:
     @property
     def remaining(self) -> int:
         return len(self.rows) - len(self.sent) - len(self.failed)
+
+    def unsettled(self) -> list[ObjectRow]:
+        settled = {row.id for row in (*self.sent, *self.failed)}
+        return [row for row in self.rows if row.id not in settled]
 
     def counts(self, final: bool = False) -> dict[str, int | None]:
         counts = {
@@ -55,9 +66,14 @@ class Retrievals:
 
     def serve_get(self, caller: Caller, exchange: Exchange) -> None:
         link, peer = StorageLink(exchange.assoc), self._config().peers[caller.name]
-        self._serve(
-            caller, exchange, caller.name, lambda row, _: self._shipping.send(link, peer, row)
-        )
+
+        def send(row: ObjectRow, _: Sequence[ObjectRow]) -> Outcome:
+            if not takes_scp_role(exchange.assoc, row.sop_class):
+                name = UID(row.sop_class).name
+                return Outcome("failed", f"no SCP role was negotiated for {name}")
+            return self._shipping.send(link, peer, row)
+
+        self._serve(caller, exchange, caller.name, send)
 
     def serve_move(self, caller: Caller, exchange: Exchange) -> None:
         title = exchange.request.MoveDestination.strip()
@@ -71,9 +87,11 @@ class Retrievals:
             )
             exchange.answer(_UNKNOWN_DESTINATION, comment=f"no peer with a port is titled {title}")
             return
-        line = Line(self._shipping, named[0], (caller.calling_ae, exchange.request.MessageID))
+        destination = caller.name if caller.name in named else named[0]
+        limit = scope_of_destination(self._config(), self._store, destination)
+        line = Line(self._shipping, destination, (caller.calling_ae, exchange.request.MessageID))
         try:
-            self._serve(caller, exchange, named[0], line.deliver)
+            self._serve(caller, exchange, destination, line.deliver, limit)
         finally:
             threading.Thread(target=line.rest, daemon=True).start()  # the caller need not wait
 
@@ -83,22 +101,20 @@ class Retrievals:
         exchange: Exchange,
         destination: str,
         send: Callable[[ObjectRow, Sequence[ObjectRow]], Outcome],
+        limit: search.Scope | None = None,
     ) -> None:
+        """`limit` is what the destination may have, if that is not the caller."""
         try:
-            progress = _Progress(self._select(caller, Identifier.of(exchange)))
+            progress = self._select(caller, Identifier.of(exchange), limit)
         except RefusedError as error:
             exchange.answer(IDENTIFIER_MISMATCH, comment=str(error))
             return
         details = caller.origin | {"to": destination}
-        self._store.writer.commit(
-            lambda t: _audit(t, Event.RETRIEVAL_STARTED, caller.name, progress.rows, details)
-        )
+        self._store.writer.commit(lambda t: _audit_start(t, caller.name, progress, details))
         try:
             _send_all(exchange, progress, send)
         finally:
-            self._store.writer.submit(
-                lambda t: _audit(t, Event.RETRIEVED, caller.name, progress.sent, details)
-            )
+            self._store.writer.submit(lambda t: _audit_end(t, caller.name, progress, details))
         log.info(
             "retrieval",
             peer=caller.name,
@@ -109,14 +125,40 @@ class Retrievals:
         )
         _conclude(exchange, progress)
 
-    def _select(self, caller: Caller, identifier: Identifier) -> list[ObjectRow]:
+    def _select(
+        self, caller: Caller, identifier: Identifier, limit: search.Scope | None
+    ) -> _Progress:
         wanted = {
             key: v for key, v in identifier.wanted.items() if v and key in UNIQUE_KEYS.values()
         }
         if (needed := UNIQUE_KEYS[identifier.level]) not in wanted:
             raise RefusedError(f"a retrieval at this level needs a {needed}")
+        scope = scope_of_caller(self._config(), self._store, caller)
         with self._store.engine.connect() as connection:
-            return search.instances(connection, wanted, "originals" in caller.rights)
+            rows = _of_one_patient(search.instances(connection, wanted, scope), identifier)
+            if not (limit and limit.deidentified_for):
+                return _Progress(rows)
+            allowed = {row.id for row in search.instances(connection, wanted, limit)}
+        withheld = [row for row in rows if row.id not in allowed]
+        return _Progress(rows, failed=withheld, reason=_WITHHELD if withheld else "")
+
+
+def _of_one_patient(rows: list[ObjectRow], identifier: Identifier) -> list[ObjectRow]:
+    """A station files all that has one Study Instance UID under one name, so never mix them."""
+
+    def are_mixed(rows: list[ObjectRow]) -> bool:
+        owners = {(row.study_uid, row.patient_id, row.name_if_no_id) for row in rows}
+        return len(owners) > len({row.study_uid for row in rows})
+
+    if not are_mixed(rows):
+        return rows
+    if names := [name_groups(name)[0] for name in identifier.wanted.get("PatientName", ())]:
+        rows = [row for row in rows if row.name_key in names]
+    if born := identifier.wanted.get("PatientBirthDate"):
+        rows = [row for row in rows if row.birth_date in born]
+    if not rows or are_mixed(rows):
+        raise RefusedError(_SHARED_UID)
+    return rows
 
 
 def _send_all(
@@ -124,13 +166,14 @@ def _send_all(
     progress: _Progress,
     send: Callable[[ObjectRow, Sequence[ObjectRow]], Outcome],
 ) -> None:
-    for index, row in enumerate(progress.rows):
+    rows = progress.unsettled()
+    for index, row in enumerate(rows):
         if exchange.is_cancelled or exchange.is_over:
             return
         try:
-            outcome = send(row, progress.rows)
+            outcome = send(row, rows)
         except UnreachableError as error:
-            progress.failed += progress.rows[index:]
+            progress.failed += rows[index:]
             progress.reason = str(error)
             return
         (progress.sent if outcome.verdict == "delivered" else progress.failed).append(row)
@@ -151,13 +194,24 @@ def _conclude(exchange: Exchange, progress: _Progress) -> None:
     exchange.answer(status, failed, comment, progress.counts(final=status != CANCELLED))
 
 
-def _audit(
-    transaction: Transaction,
-    event: Event,
-    peer: str,
-    rows: list[ObjectRow],
-    details: dict[str, str],
+def _audit_start(
+    transaction: Transaction, peer: str, progress: _Progress, details: dict[str, str]
 ) -> None:
-    studies = Counter(Subject.of(row)._replace(sop_uid="") for row in rows)
-    for subject, count in studies.items():
-        transaction.audit(event, subject, peer, **details, instances=count)
+    for study, count in _by_study(progress.unsettled()).items():
+        transaction.audit(Event.RETRIEVAL_STARTED, study, peer, **details, instances=count)
+
+
+def _audit_end(
+    transaction: Transaction, peer: str, progress: _Progress, details: dict[str, str]
+) -> None:
+    sent = _by_study(progress.sent)
+    for study, count in _by_study(progress.rows).items():
+        missed = count - sent[study]
+        failure = (
+            {"failed": missed, "reason": progress.reason or "it was stopped"} if missed else {}
+        )
+        transaction.audit(Event.RETRIEVED, study, peer, **details, **failure, instances=sent[study])
+
+
+def _by_study(rows: list[ObjectRow]) -> Counter[Subject]:
+    return Counter(Subject.of(row)._replace(sop_uid="") for row in rows)

@@ -1,43 +1,69 @@
 """Find objects for C-FIND, C-MOVE and C-GET, matching as PS3.4 C.2.2.2 asks."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from itertools import islice
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, and_, distinct, func, or_, select, union
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    and_,
+    case,
+    distinct,
+    exists,
+    func,
+    literal_column,
+    or_,
+    select,
+    union,
+)
 
 from scintra.dicom.attributes import standard_vr, tag_of
 from scintra.errors import RefusedError
 from scintra.store.catalog import ObjectRow
 from scintra.store.keys import KEYS, LEVELS, comparable_time, name_groups
-from scintra.store.schema import Audience, objects
+from scintra.store.schema import Audience, DeliveryState, deliveries, objects
 
 Wanted = Mapping[str, Sequence[str]]  # keyword -> values; none means any
 
-_UNIQUE = {
-    "PATIENT": ("patient_id",),
-    "STUDY": ("study_uid", "patient_id"),
-    "SERIES": ("series_uid",),
+# What makes one entity at each level. Senders reuse UIDs, so a UID alone is not enough.
+_IDENTITY = {
+    "PATIENT": ("name_if_no_id", "patient_id"),
+    "STUDY": ("name_if_no_id", "patient_id", "study_uid"),
+    "SERIES": ("name_if_no_id", "patient_id", "study_uid", "series_uid"),
+    "IMAGE": ("id",),
 }
-_RELATED = {  # keyword -> (what is counted, within what)
-    "NumberOfPatientRelatedStudies": ("study_uid", "patient_id"),
-    "NumberOfPatientRelatedSeries": ("series_uid", "patient_id"),
-    "NumberOfPatientRelatedInstances": ("id", "patient_id"),
-    "NumberOfStudyRelatedSeries": ("series_uid", "study_uid"),
-    "NumberOfStudyRelatedInstances": ("id", "study_uid"),
-    "NumberOfSeriesRelatedInstances": ("id", "series_uid"),
+_RELATED = {  # keyword -> (what is counted, at which level)
+    "NumberOfPatientRelatedStudies": ("study_uid", "PATIENT"),
+    "NumberOfPatientRelatedSeries": ("series_uid", "PATIENT"),
+    "NumberOfPatientRelatedInstances": ("id", "PATIENT"),
+    "NumberOfStudyRelatedSeries": ("series_uid", "STUDY"),
+    "NumberOfStudyRelatedInstances": ("id", "STUDY"),
+    "NumberOfSeriesRelatedInstances": ("id", "SERIES"),
 }
 _GATHERED = {"ModalitiesInStudy": "modality", "SOPClassesInStudy": "sop_class"}
-_LEVEL_OF = {"patient_id": "PATIENT", "study_uid": "STUDY", "series_uid": "SERIES"}
 _LOT = 200
+_MOST_VALUES = 100
+_NAME_COMPONENTS = 5
 
 # Each keyword that can be asked for, and the level that it belongs to.
 SUPPORTED: dict[str, str] = {
     **{keyword: key.level for keyword, key in KEYS.items()},
-    **{keyword: _LEVEL_OF[within] for keyword, (_, within) in _RELATED.items()},
+    **{keyword: level for keyword, (_, level) in _RELATED.items()},
     **dict.fromkeys(_GATHERED, "STUDY"),
 }
+
+
+@dataclass(frozen=True)
+class Scope:
+    """What a peer may find and retrieve: by default, every result."""
+
+    originals: bool = False
+    # If there are any: only the de-identified results that have a delivery to one of these.
+    deidentified_for: tuple[str, ...] = ()
 
 
 def supported_at(level: str) -> list[str]:
@@ -45,64 +71,117 @@ def supported_at(level: str) -> list[str]:
 
 
 def find(
-    connection: Connection, level: str, wanted: Wanted, originals: bool
+    connection: Connection, level: str, wanted: Wanted, scope: Scope
 ) -> Iterator[dict[str, str]]:
-    """The wanted values of each patient, study, series or instance that matches."""
+    """The wanted values of each patient, study, series or instance that matches.
+
+    A faulty key raises RefusedError at once, before any answer is read.
+    """
+    conditions = list(_conditions(wanted, scope))
+    if patterns := [value for value in wanted.get("ImageType", ()) if value.strip("*")]:
+        conditions.append(_image_type_has(connection, patterns[:_MOST_VALUES], conditions))
     first = func.min(objects.c.id)
-    query = select(first).where(*_conditions(wanted, originals))
-    query = query.group_by(*objects.c[_UNIQUE.get(level, ("id",))]).order_by(first)
-    numbers = iter(connection.scalars(query).all())
+    query = select(first).where(*conditions).group_by(*_identity(objects, level)).order_by(first)
+    return _answers(connection, iter(connection.scalars(query).all()), wanted, scope)
+
+
+def instances(connection: Connection, wanted: Wanted, scope: Scope) -> list[ObjectRow]:
+    """For a retrieval, in which keys match only as they stand. Rows have `name_if_no_id`."""
+    exact = (objects.c[KEYS[keyword].column].in_(values) for keyword, values in wanted.items())
+    query = select(objects, _name_if_no_id(objects)).where(_visible(objects, scope), *exact)
+    return list(connection.execute(query.order_by(objects.c.id)))
+
+
+def was_sent_deidentified(connection: Connection, destinations: Collection[str]) -> bool:
+    sent = select(deliveries.c.id).join(objects).where(objects.c.deidentified)
+    # Naming every state lets the index of deliveries be used.
+    to_them = deliveries.c.state.in_(DeliveryState), deliveries.c.destination.in_(destinations)
+    return connection.scalar(sent.where(*to_them).limit(1)) is not None
+
+
+def _answers(
+    connection: Connection, numbers: Iterator[int], wanted: Wanted, scope: Scope
+) -> Iterator[dict[str, str]]:
     stored = [keyword for keyword in wanted if keyword in KEYS]
-    columns = objects.c[tuple({*_LEVEL_OF, *(KEYS[keyword].column for keyword in stored)})]
+    names = {KEYS[keyword].column for keyword in stored} - set(_IDENTITY["SERIES"])
+    columns = *_identity(objects, "SERIES"), *(objects.c[name] for name in names)
     while lot := list(islice(numbers, _LOT)):
         by_id = select(*columns).where(objects.c.id.in_(lot)).order_by(objects.c.id)
         rows = connection.execute(by_id).mappings().all()
-        worked_out = {k: _related(connection, k, rows, originals) for k in wanted if k not in KEYS}
+        worked_out = {k: _related(connection, k, rows, scope) for k in wanted if k not in KEYS}
         for index, row in enumerate(rows):
             values = {keyword: row[KEYS[keyword].column] for keyword in stored}
             yield values | {keyword: found[index] for keyword, found in worked_out.items()}
 
 
-def instances(connection: Connection, wanted: Wanted, originals: bool) -> list[ObjectRow]:
-    """For a retrieval, in which keys match only as they stand."""
-    exact = (objects.c[KEYS[keyword].column].in_(values) for keyword, values in wanted.items())
-    query = select(objects).where(_visible(objects, originals), *exact).order_by(objects.c.id)
-    return list(connection.execute(query))
+def _name_if_no_id(table: Any) -> ColumnElement[str]:
+    """Patients without an ID are told apart by name and date of birth."""
+    empty: ColumnElement[str] = literal_column("''")  # PostgreSQL can't group by a parameter
+    person = table.c.birth_date + table.c.name_key + table.c.other_names
+    return case((table.c.patient_id == empty, person), else_=empty).label("name_if_no_id")
 
 
-def _visible(table: Any, originals: bool) -> Any:
-    return table.c.audience.is_not(None) if originals else table.c.audience == Audience.ALL
+def _identity(table: Any, level: str) -> list[ColumnElement[Any]]:
+    return [
+        table.c[name] if name in table.c else _name_if_no_id(table) for name in _IDENTITY[level]
+    ]
 
 
-def _related(
-    connection: Connection, keyword: str, rows: Sequence[Any], originals: bool
-) -> list[str]:
-    counted, within = _RELATED.get(keyword) or (_GATHERED[keyword], "study_uid")
-    owner, what = objects.c[within], objects.c[counted]
-    scope = _visible(objects, originals), owner.in_({row[within] for row in rows})
-    found: dict[str, list[str]] = {}
-    query = select(owner, what).distinct().order_by(what)
+def _visible(table: Any, scope: Scope) -> Any:
+    if scope.deidentified_for:
+        has_delivery = exists().where(
+            deliveries.c.object_id == table.c.id,
+            deliveries.c.destination.in_(scope.deidentified_for),
+            deliveries.c.state != DeliveryState.CANCELLED,
+        )
+        return and_(table.c.audience.is_not(None), table.c.deidentified, has_delivery)
+    return table.c.audience.is_not(None) if scope.originals else table.c.audience == Audience.ALL
+
+
+def _related(connection: Connection, keyword: str, rows: Sequence[Any], scope: Scope) -> list[str]:
+    counted, level = _RELATED.get(keyword) or (_GATHERED[keyword], "STUDY")
+    owner, what = _identity(objects, level), objects.c[counted]
+    owners = [tuple(row[name] for name in _IDENTITY[level]) for row in rows]
+    query = select(*owner, what).distinct().order_by(what)
     if keyword in _RELATED:
-        query = select(owner, func.count(distinct(what))).group_by(owner)
-    for key, value in connection.execute(query.where(*scope)):
-        found.setdefault(key, []).append(str(value))
-    return ["\\".join(filter(None, found.get(row[within], ()))) for row in rows]
+        query = select(*owner, func.count(distinct(what))).group_by(*owner)
+    query = query.where(_visible(objects, scope), owner[-1].in_({key[-1] for key in owners}))
+    found: dict[tuple[str, ...], list[str]] = {}
+    for *key, value in connection.execute(query):
+        found.setdefault(tuple(key), []).append(str(value))
+    return ["\\".join(filter(None, found.get(key, ()))) for key in owners]
 
 
-def _conditions(wanted: Wanted, originals: bool) -> Iterator[ColumnElement[bool]]:
-    yield _visible(objects, originals)
+def _conditions(wanted: Wanted, scope: Scope) -> Iterator[ColumnElement[bool]]:
+    yield _visible(objects, scope)
     for keyword, values in wanted.items():
-        if not any(value.strip("*") for value in values) or keyword in _RELATED:
+        if not any(value.strip("*") for value in values) or keyword in (*_RELATED, "ImageType"):
             continue
         if keyword in _GATHERED:
             other = objects.alias()
-            alike = or_(*(like(other.c[_GATHERED[keyword]], value) for value in values))
-            same_study = other.c.study_uid == objects.c.study_uid
-            yield select(other.c.id).where(same_study, _visible(other, originals), alike).exists()
+            alike = or_(*(like(other.c[_GATHERED[keyword]], v) for v in values[:_MOST_VALUES]))
+            pairs = zip(_identity(other, "STUDY"), _identity(objects, "STUDY"), strict=True)
+            same_study = (theirs == ours for theirs, ours in pairs)
+            yield select(other.c.id).where(*same_study, _visible(other, scope), alike).exists()
         elif (vr := standard_vr(tag_of(keyword))) == "UI":
             yield objects.c[KEYS[keyword].column].in_(values)
         else:
-            yield or_(*(_match(keyword, vr, value) for value in values[:100]))
+            yield or_(*(_match(keyword, vr, value) for value in values[:_MOST_VALUES]))
+
+
+def _image_type_has(
+    connection: Connection, patterns: Sequence[str], conditions: Sequence[ColumnElement[bool]]
+) -> ColumnElement[bool]:
+    """Each pattern must match one of the values. In SQL, a wildcard would run across values."""
+    in_use = connection.scalars(select(objects.c.image_type).where(*conditions).distinct())
+    return objects.c.image_type.in_(
+        stored
+        for stored in in_use.all()
+        if all(
+            any(fnmatchcase(value, pattern.replace("[", "[[]")) for value in stored.split("\\"))
+            for pattern in patterns
+        )
+    )
 
 
 def _match(keyword: str, vr: str, value: str) -> ColumnElement[bool]:
@@ -110,16 +189,33 @@ def _match(keyword: str, vr: str, value: str) -> ColumnElement[bool]:
     if vr in ("DA", "TM"):
         return _range(keyword, column, vr, value)
     if keyword == "PatientName":
-        main, *others = name_groups(value)
-        anywhere = [
-            like(objects.c.other_names, f"*={group}=*") for group in others or [main] if group
-        ]
-        in_others = and_(objects.c.other_names > "", *anywhere)
-        in_main = like(objects.c.name_key, main or "*")
-        return and_(in_main, in_others) if others else any_of(in_main, in_others)
+        return _patient_name(value)
     if vr == "PN":
-        return like(objects.c.referrer_key, name_groups(value)[0])
+        forms = _name_forms(name_groups(value)[0])
+        return or_(*(like(objects.c.referrer_key, form) for form in forms))
     return like(column, str(int(value)) if vr == "IS" and value.isdecimal() else value)
+
+
+def _patient_name(pattern: str) -> ColumnElement[bool]:
+    """A name in one script may match in any. A name in several must match in each."""
+
+    def in_others(group: str) -> ColumnElement[bool]:
+        forms = (like(objects.c.other_names, f"*={form}=*") for form in _name_forms(group) if form)
+        return and_(objects.c.other_names > "", or_(*forms))
+
+    main, *others = name_groups(pattern)[:3]
+    in_main = [like(objects.c.name_key, form) for form in _name_forms(main or "*")]
+    if others := [group for group in others if group.strip("*^")]:
+        return and_(or_(*in_main), *map(in_others, others))
+    return any_of(*in_main, in_others(main or "*"))
+
+
+def _name_forms(pattern: str) -> list[str]:
+    """With and without last components that are only `*`, since a name may leave those out."""
+    forms = [pattern]
+    while len(forms) < _NAME_COMPONENTS and (last := re.search(r"\^\*+$", forms[-1])):
+        forms.append(forms[-1][: last.start()].rstrip("^ "))
+    return forms
 
 
 def like(column: Any, pattern: str) -> ColumnElement[bool]:

@@ -1,0 +1,17 @@
+"""What a caller said about itself when it asked for an association."""
+
+from pynetdicom.association import Association
+
+from scintra.config.values import same_title
+
+
+def takes_scp_role(assoc: Association, sop_class: str) -> bool:
+    """A C-GET can send only the classes for which the caller asked to be the SCP (PS3.4 C.5.3)."""
+    roles = assoc.requestor.role_selection.items()
+    return any(uid == sop_class and role.scp_role for uid, role in roles)
+
+
+def is_from(assoc: Association, calling_ae: str, address: str) -> bool:
+    """An empty `address` stands for any."""
+    caller = assoc.requestor
+    return same_title(caller.ae_title, calling_ae) and address in ("", caller.address)
