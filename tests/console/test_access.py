@@ -70,7 +70,7 @@ def test_a_viewer_sees_every_page_but_changes_nothing_and_all_is_audited(site):
     records = [r for r in site.audit() if r["details"].get("user") == "vic"]
     assert sum(r["event"] == "forbidden" for r in records) == len(ACTIONS)
     seen = {r["details"]["page"] for r in records if r["patient_name"] == "Secret^Sam"}
-    assert seen == {"study", "object", "image"}
+    assert seen == {"studies", "study", "object", "image", "problems", "audit"}
     assert "Secret" not in site.log.read_text()
 
 

@@ -24,7 +24,10 @@ Records = Iterable[dict[str, Any]]
 
 def audit(
     config_file: ConfigFile = None,
-    patient: Annotated[str | None, typer.Option(help="A patient ID, or part of a name.")] = None,
+    patient: Annotated[
+        str | None, typer.Option(help="A patient ID or, if no patient has that ID, part of a name.")
+    ] = None,
+    name: Annotated[str | None, typer.Option(help="Part of a patient's name.")] = None,
     uid: Annotated[str | None, typer.Option(help="A study, series or instance UID.")] = None,
     event: Annotated[list[str] | None, typer.Option(help="Such as derived; repeatable.")] = None,
     peer: Annotated[str | None, typer.Option(help="A peer's name in the config.")] = None,
@@ -43,10 +46,14 @@ def audit(
 
     if as_json and as_csv:
         raise UsageError("choose one of --json and --csv")
-    events = [name.strip().lower() for name in event or ()]
-    for name in set(events) - set(trail.Event):
-        raise UsageError(f"there is no event {name!r}; {suggestion(name, map(str, trail.Event))}")
-    wanted = trail.Search(patient, uid, events, peer, _moment(since), _moment(until, end=True))
+    for option, value in {"patient": patient, "name": name, "uid": uid, "peer": peer}.items():
+        if value is not None and not value.strip():
+            raise UsageError(f"--{option} is empty; give it a value, or leave it out")
+    events = [written.strip().lower() for written in event or ()]
+    for wrong in set(events) - set(trail.Event):
+        raise UsageError(f"there is no event {wrong!r}; {suggestion(wrong, map(str, trail.Event))}")
+    times = _moment(since), _moment(until, end=True)
+    wanted = trail.Search(patient and patient.strip(), uid, events, peer, *times, name)
     with opened(config_file) as (_, store), store.engine.connect() as connection:
         if verify or head:
             _verify(connection, head, as_json)

@@ -15,7 +15,16 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from scintra import limits
-from scintra.console import actions, monitoring, pages, rule_tester, signing_in, studies
+from scintra.console import (
+    actions,
+    monitoring,
+    overview,
+    pages,
+    rule_tester,
+    signing_in,
+    studies,
+    trail,
+)
 from scintra.console.site import Site
 from scintra.console.visit import address_of, guarded
 from scintra.errors import ScintraError
@@ -29,7 +38,7 @@ _OPEN = {
     "/metrics": monitoring.metrics,
 }
 _PAGES = {
-    "/": pages.overview,
+    "/": overview.overview,
     "/studies": studies.search,
     "/studies/{object}": studies.study,
     "/objects/{object}": studies.story,
@@ -37,7 +46,7 @@ _PAGES = {
     "/problems": pages.problems,
     "/rules": rule_tester.form,
     "/peers": pages.peers,
-    "/audit": pages.audit_trail,
+    "/audit": trail.records,
 }
 _ACTIONS = {
     "/retry": actions.retry,
@@ -65,6 +74,7 @@ def make_app(site: Site) -> Starlette:
             post(path, guarded(site, act, for_administrators=True))
             for path, act in _ACTIONS.items()
         ),
+        *(post(path, guarded(site, _PAGES[path])) for path in ("/studies", "/audit")),
         post("/rules", guarded(site, rule_tester.test, most_bytes=limits.UPLOAD_BYTES)),
         post("/sign-out", guarded(site, signing_in.sign_out)),
         Route("/sign-in", partial(signing_in.sign_in, site), methods=["GET", "POST"]),

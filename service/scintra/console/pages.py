@@ -1,18 +1,15 @@
-"""The pages about the node itself: problems, peers and the audit trail."""
+"""The pages about the node itself: its problems and its peers."""
 
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
-from scintra.console.overview import overview as overview
-from scintra.console.visit import Visit
+from scintra.console.visit import PAGE, Visit
 from scintra.errors import ScintraError
 from scintra.network.client import Client
-from scintra.store import audit, browsing
-from scintra.store.audit import Event, Subject
+from scintra.store import browsing
+from scintra.store.audit import Event
 from scintra.store.schema import DeliveryState, Fate
 from scintra.store.status import read_queues
-
-PAGE = 50
 
 _TROUBLES = (Fate.CONFLICT, Fate.FAILED, Fate.REFUSED, Fate.UNROUTED, Fate.WAITING)
 
@@ -50,12 +47,3 @@ def echo(visit: Visit) -> Response:
         fault = str(error)
     visit.audit(Event.ECHOED, name=name, fault=fault)
     return visit.page("peers", peers=config.peers, echoed={name: fault})
-
-
-def audit_trail(visit: Visit) -> Response:
-    asked = {key: visit.text(key) for key in ("patient_id", "event")}
-    with visit.reading() as connection:
-        records = audit.newest(connection, PAGE, visit.number("before"), **asked)
-    events = sorted(event.value for event in Event)
-    subject = Subject(asked["patient_id"])
-    return visit.page("audit", subject, records=records, asked=asked, events=events, most=PAGE)

@@ -4,22 +4,21 @@ from collections import defaultdict
 from functools import lru_cache
 from typing import Any
 
-from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
-from scintra.console import frames
-from scintra.console.pages import PAGE
-from scintra.console.visit import Visit
+from scintra.console import frames, searches
+from scintra.console.visit import PAGE, Visit
 from scintra.node.plan import read_plan
 from scintra.store import browsing, catalog
 from scintra.store.audit import Event, Subject
-from scintra.store.catalog import ObjectRow
 
 _MOST_PICTURES = 9
 
 
 def search(visit: Visit) -> Response:
-    words = visit.text("q")
+    if moved := searches.redirect(visit, "q"):
+        return moved
+    words = searches.words_of(visit)
     with visit.reading() as connection:
         rows = browsing.studies(connection, words, visit.number("before"), PAGE)
         fates = browsing.fates_in(connection, {row.study_uid for row in rows})
@@ -27,7 +26,7 @@ def search(visit: Visit) -> Response:
 
 
 def study(visit: Visit) -> Response:
-    member = _named(visit)
+    member = visit.named_object()
     with visit.reading() as connection:
         rows = browsing.study_of(connection, member)
         results = browsing.related(connection, "source_id", [row.id for row in rows])
@@ -46,7 +45,7 @@ def study(visit: Visit) -> Response:
 
 def story(visit: Visit) -> Response:
     """A result's story is its source's, for as long as that is kept."""
-    row = _named(visit)
+    row = visit.named_object()
     with visit.reading() as connection:
         row = catalog.source_or_itself(connection, row)
         results = browsing.related(connection, "source_id", [row.id])
@@ -61,7 +60,7 @@ def story(visit: Visit) -> Response:
 
 
 def frame(visit: Visit) -> Response:
-    row = _named(visit)
+    row = visit.named_object()
     if not (seen := _seen(visit.token, row.id)):  # once for each object, and not for each frame
         visit.audit(Event.VIEWED, Subject.of(row), page="image", object=row.id)
         seen.append(True)
@@ -75,10 +74,3 @@ def frame(visit: Visit) -> Response:
 @lru_cache(maxsize=256)
 def _seen(token: str, object_id: int) -> list[bool]:
     return []
-
-
-def _named(visit: Visit) -> ObjectRow:
-    with visit.reading() as connection:
-        if row := catalog.get_object(connection, visit.number("object") or 0):
-            return row
-    raise HTTPException(404, "There is no such object. It may have been deleted.")

@@ -1,9 +1,10 @@
 """One request by a signed-in user, and the checks that it passes before any page sees it."""
 
 import hmac
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
+from urllib.parse import urlencode
 
 from sqlalchemy import Connection
 from starlette.concurrency import run_in_threadpool
@@ -14,14 +15,18 @@ from starlette.responses import RedirectResponse, Response
 
 from scintra.config.model import Config
 from scintra.console.site import Site
-from scintra.store import accounts
+from scintra.store import accounts, catalog
 from scintra.store.accounts import User
-from scintra.store.audit import Event, Subject
+from scintra.store.audit import IN_A_LIST, Event, Subject, read_head
+from scintra.store.catalog import ObjectRow
 from scintra.store.keys import storable
 from scintra.store.store import Store
 from scintra.store.writer import Transaction
 
 FORM_BYTES = 16 * 1024
+PAGE = 50  # rows in a list
+
+_PUBLIC_FIELDS = ("search", "patient_of", "event", "fate", "state", "to", "before")
 
 Endpoint = Callable[[Request], Awaitable[Response]]
 
@@ -55,24 +60,56 @@ class Visit:
             raise HTTPException(400, f"The {key} must be a whole number.")
         return int(written) if written else None
 
-    def audit(self, event: Event, subject: Subject | None = None, /, **details: object) -> None:
-        def record(transaction: Transaction) -> None:
-            accounts.keep_alive(transaction, self.token)
-            who = {"user": self.user.name, "address": address_of(self.request)}
-            transaction.audit(event, subject, **details, **who)
+    def named_object(self, key: str = "object") -> ObjectRow:
+        with self.reading() as connection:
+            if row := catalog.get_object(connection, self.number(key) or 0):
+                return row
+        raise HTTPException(404, "There is no such object. It may have been deleted.")
 
-        self.store.writer.commit(record)
+    def audit(self, event: Event, subject: Subject | None = None, /, **details: object) -> int:
+        """Return the number of the new record."""
+        return self._record(event, [(subject, details)])
 
     def page(
         self, name: str, subject: Subject | None = None, search: str = "", /, **values: Any
     ) -> Response:
-        """Nothing is shown until the audit trail has the view."""
-        self.audit(Event.VIEWED, subject, page=name, **({"search": search} if search else {}))
-        return self.site.render(name, **values, **self.frame)
+        """Nothing is shown until the audit trail has the view, under each patient on the page."""
+        shown: dict[Subject, None] = {}
+
+        def record_patient(*patient: str) -> str:
+            shown[Subject(*patient)] = None
+            return ""
+
+        response = self.site.render(name, **values, **self.frame, record_patient=record_patient)
+        if subject:
+            shown.pop(subject._replace(sop_uid=""), None)
+        view = {"page": name, **({"search": search} if search else {})}
+        listed = [(patient, {"page": name, **IN_A_LIST}) for patient in shown]
+        self._record(Event.VIEWED, [(subject, view), *listed])
+        return response
 
     @property
     def frame(self) -> dict[str, Any]:
-        return {"user": self.user, "csrf": csrf_token(self.token), "path": self.request.url.path}
+        path, csrf = self.request.url.path, csrf_token(self.token)
+        return {"user": self.user, "csrf": csrf, "path": path, "here": self._here}
+
+    def _here(self, **changes: object) -> str:
+        """This page's address, with the fields that can't name a patient."""
+        fields = {key: self.request.query_params.get(key) for key in _PUBLIC_FIELDS} | changes
+        query = urlencode({key: value for key, value in fields.items() if value})
+        return f"{self.request.url.path}?{query}".rstrip("?")
+
+    def _record(
+        self, event: Event, records: list[tuple[Subject | None, Mapping[str, object]]]
+    ) -> int:
+        def record(transaction: Transaction) -> int:
+            accounts.keep_alive(transaction, self.token)
+            who = {"user": self.user.name, "address": address_of(self.request)}
+            for subject, details in records:
+                transaction.audit(event, subject, **details, **who)
+            return read_head(transaction.connection).number + len(transaction.entries)
+
+        return self.store.writer.commit(record)
 
 
 def address_of(request: Request) -> str:

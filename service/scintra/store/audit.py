@@ -2,17 +2,21 @@
 
 import hashlib
 import json
+import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, RowMapping, delete, func, insert, or_, select
+from sqlalchemy import Connection, RowMapping, delete, exists, func, insert, or_, select
 
+from scintra.store.patient_records import Condition, with_id
 from scintra.store.schema import audit, audit_sent
 
 COLUMNS = [column.name for column in audit.c]
+
+IN_A_LIST = {"listed": True}  # in the details of a view, for each patient that a list showed
 
 _HASHED = [name for name in COLUMNS if name != "hash"]
 _LAST = select(audit.c.number, audit.c.hash).order_by(audit.c.number.desc()).limit(1)
@@ -62,6 +66,7 @@ class Event(StrEnum):
     SIGNED_OUT = "signed-out"
     SIGN_IN_FAILED = "sign-in-failed"
     FORBIDDEN = "forbidden"
+    SEARCHED = "searched"
     VIEWED = "viewed"
     ECHOED = "echoed"
 
@@ -97,12 +102,13 @@ class Entry:
 
 @dataclass(frozen=True)
 class Search:
-    patient: str | None = None  # an ID, or part of a name
+    patient: str | None = None  # an ID or, if no patient has that ID, part of a name
     uid: str | None = None
     events: Sequence[str] = ()
     peer: str | None = None
     since: datetime | None = None
     before: datetime | None = None
+    name: str | None = None  # part of one
 
 
 def timestamp(moment: datetime | None = None) -> str:
@@ -171,22 +177,36 @@ def search(connection: Connection, wanted: Search) -> Iterator[dict[str, Any]]:
         query = query.where(audit.c.time >= timestamp(wanted.since))
     if wanted.before:
         query = query.where(audit.c.time < timestamp(wanted.before))
+    patient = wanted.patient
+    if patient and _has_objects(connection, its_id := with_id(connection, patient)):
+        query, patient = query.where(its_id), None  # or the ID "P1" would find the name "P10"
     for row in connection.execute(query).mappings():
         # Matched here, because SQLite ignores letter case only in ASCII.
-        if wanted.patient is None or _is_patient(
-            wanted.patient, row["patient_id"], row["patient_name"]
+        if (patient is None or _is_patient(patient, row)) and (
+            wanted.name is None or _is_part_of_name(wanted.name, row)
         ):
             yield _record(row)
 
 
 def newest(
-    connection: Connection, most: int, before: int | None, **equal: str
+    connection: Connection, most: int, before: int | None, event: str, about: Condition | None
 ) -> list[dict[str, Any]]:
+    """With no filter it skips the patients that lists showed, as reading it would add a page."""
     query = select(audit).order_by(audit.c.number.desc()).limit(most)
-    query = query.filter_by(**{column: value for column, value in equal.items() if value})
+    if about is not None:
+        query = query.where(about)
+    if event:  # a patient has fewer records than an event, so then the event's index is not used
+        query = query.where((audit.c.event if about is None else audit.c.event + "") == event)
+    elif about is None:
+        query = query.where(~audit.c.details.contains(json.dumps(IN_A_LIST).strip("{}")))
     if before:
         query = query.where(audit.c.number < before)
     return list(map(_record, connection.execute(query).mappings()))
+
+
+def numbered(connection: Connection, number: int) -> dict[str, Any] | None:
+    row = connection.execute(select(audit).filter_by(number=number)).mappings().first()
+    return _record(row) if row else None
 
 
 def in_brief(record: Mapping[str, Any]) -> str:
@@ -216,9 +236,22 @@ def _record(row: RowMapping) -> dict[str, Any]:
     return {**row, "details": json.loads(row["details"])}
 
 
-def _is_patient(wanted: str, patient_id: str, name: str) -> bool:
-    words = wanted.casefold().replace("^", " ").replace(",", " ").split()
-    return wanted.casefold() == patient_id.casefold() or all(w in name.casefold() for w in words)
+def _has_objects(connection: Connection, patient: Condition) -> bool:
+    """A query's record does not count: its ID is only what someone typed."""
+    return bool(connection.scalar(select(exists().where(patient, audit.c.sop_uid > ""))))
+
+
+def _is_patient(wanted: str, row: RowMapping) -> bool:
+    has_the_id = bool(wanted) and wanted.casefold() == row["patient_id"].casefold()
+    return has_the_id or _is_part_of_name(wanted, row)
+
+
+def _is_part_of_name(wanted: str, row: RowMapping) -> bool:
+    typed, name = (
+        unicodedata.normalize("NFKC", t).casefold() for t in (wanted, row["patient_name"])
+    )
+    words = typed.replace("^", " ").replace(",", " ").split()
+    return bool(words) and all(word in name for word in words)
 
 
 def _hash(previous: Head, row: Mapping[str, object]) -> str:
