@@ -9,7 +9,7 @@ from scipy.ndimage import uniform_filter
 
 import scintra
 from scintra.denoising import VERSIONS, anscombe, clip
-from scintra.denoising.rounding import diffuse_errors
+from scintra.denoising.rounding import round_counts
 from scintra.phantoms.studies import study_of
 from tests.support.tools import run
 
@@ -107,10 +107,29 @@ def test_the_inverse_transform_is_unbiased(mean):
 
 @pytest.mark.parametrize("level", [0.1, 0.3, 7.5])
 def test_rounding_keeps_regional_sums(level):
-    stored = np.empty((1, 64, 64), np.uint16)
-    diffuse_errors(np.full(stored.shape, level, np.float32), 1.0, 65_535, stored)
+    stored = round_counts(np.full((1, 64, 64), level, np.float32), 1, 65_535, np.dtype("u2"))
     assert abs(stored.sum() - level * 4096) <= 1
-    assert abs(stored.reshape(4, 16, 4, 16).sum((1, 3)) - level * 256).max() < 8
+    assert abs(stored.reshape(4, 16, 4, 16).sum((1, 3)) - level * 256).max() < 2.5
+
+
+@pytest.mark.parametrize("shape", [(64, 64), (128, 32), (37, 21), (1, 9), (1, 1)])
+@pytest.mark.parametrize("level", [0.004, 0.3, 40])
+def test_rounding_favours_no_place_and_keeps_each_row(shape, level):
+    frame = RNG(0).exponential(level, shape).astype(np.float32)
+    frame *= max(round(frame.sum()), 1) / frame.sum()
+    stored = round_counts(np.stack([frame] * 400), 1, 65_535, np.dtype("u2"))
+    assert (stored.sum((1, 2)) == round(frame.sum())).all()
+    assert abs(stored - frame).max() < 1.02
+    assert abs(stored.sum(2) - frame.sum(1)).max() < 2.1
+    assert abs(stored.mean(0) - frame).max() < 0.125  # five standard errors
+
+
+@pytest.mark.parametrize("hot", [0, 27, 63])
+def test_counts_that_a_pixel_has_no_room_for_go_next_to_it(hot):
+    frame = np.zeros(64, np.float32)
+    frame[hot] = 300
+    stored = round_counts(frame.reshape(1, 8, 8), 1, 255, np.dtype("u1")).ravel()
+    assert (stored[hot], stored[max(hot - 1, 0) : hot + 2].sum()) == (255, 300)
 
 
 @pytest.mark.parametrize(

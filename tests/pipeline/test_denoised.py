@@ -34,7 +34,7 @@ def test_a_denoised_series_has_its_own_identity_label_and_provenance():
         "DENOISED",
         "113087",
     ]
-    assert "learned version 1" in result.DerivationDescription
+    assert "learned version 2" in result.DerivationDescription
     assert result.RadiopharmaceuticalInformationSequence[0].RadionuclideTotalDose == 300
     others = [results(source, denoise=method)[1] for method in VERSIONS]
     for keyword in ("SeriesInstanceUID", "SOPInstanceUID", "SeriesNumber"):
@@ -49,8 +49,25 @@ def test_the_stored_object_keeps_each_frames_total(method, level):
     source = scan(kind="GATED", CountsAccumulated=1)
     counts = np.random.default_rng(0).poisson(level, source.pixel_array.shape)
     result = denoised(with_pixels(source, counts), method=method)
-    assert result.pixel_array.sum((1, 2)) == pytest.approx(counts.sum((1, 2)), abs=2)
+    assert result.pixel_array.sum((1, 2)) == pytest.approx(counts.sum((1, 2)), abs=0)
     assert result.CountsAccumulated == result.pixel_array.sum()
+
+
+def test_a_faint_background_is_not_carried_to_the_edge_of_the_stored_frames():
+    source = scan(kind="GATED", CountsAccumulated=1)
+    counts = np.random.default_rng(0).poisson(0.03, source.pixel_array.shape)
+    counts[:, -12:] = 0
+    result = denoised(with_pixels(source, counts), method="hanning").pixel_array
+    assert result[:, -11:].sum() == 0
+    assert abs(result.sum(2) - scintra.denoise(counts, "hanning").sum(2)).max() < 2.1
+
+
+@pytest.mark.parametrize("percent", [5, 25, 50, 100])
+def test_a_denoised_series_number_starts_with_the_percentage(percent):
+    thinned, result = results(scan(), thin={"fractions": [percent / 100]}, denoise="hanning")
+    assert str(thinned.SeriesNumber)[:-4] == str(percent)
+    assert str(result.SeriesNumber)[:-3] == str(thinned.SeriesNumber)
+    assert str(denoised(scan(), method="hanning").SeriesNumber)[:-7] == "100"
 
 
 def test_finer_steps_go_through_a_real_world_mapping(tmp_path):

@@ -5,14 +5,14 @@ from typing import Literal
 Method = Literal["auto", "learned", "wavelet", "llmmse", "llmmse-recursive", "gaussian", "hanning"]
 Motion = Literal["blocks", "pel-recursive", "none"]
 
-# A method's version goes into derived UIDs. Raise it whenever the method's results change.
+# A method's version goes into derived UIDs. Raise it whenever the method's stored pixels change.
 VERSIONS: dict[Method, int] = {
-    "learned": 1,
-    "wavelet": 1,
-    "llmmse": 1,
-    "llmmse-recursive": 1,
-    "gaussian": 1,
-    "hanning": 1,
+    "learned": 2,
+    "wavelet": 2,
+    "llmmse": 2,
+    "llmmse-recursive": 2,
+    "gaussian": 2,
+    "hanning": 2,
 }
 
 

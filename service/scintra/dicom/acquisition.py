@@ -1,13 +1,14 @@
 """Decide whether an NM object holds raw counts, and read them if so."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from pydicom import Dataset
 from pydicom.uid import UID
 
-from scintra.dicom import syntaxes
+from scintra.dicom import bit_depth, syntaxes
 from scintra.dicom.attributes import codes, integer, items, numbers, text
+from scintra.dicom.conversion import with_decompressed_icons
 from scintra.dicom.kinds import RAW_TYPES, acquisition_type
 from scintra.dicom.pixels import decode_pixels
 from scintra.dicom.reading import DicomObject
@@ -15,6 +16,7 @@ from scintra.errors import RefusedError
 from scintra.system.jit import kernel
 from scintra.thinning.counts import Counts, read_only
 from scintra.thinning.dispersion import Dispersion, common_divisor, dispersion
+from scintra.thinning.saturation import check_saturation
 
 # Corrections that rescale or subtract counts. Others, such as UNIF, act as events are recorded.
 _CORRECTIONS = {
@@ -64,24 +66,28 @@ class Acquisition:
     counts: Counts  # (frames, rows, columns)
     tally: Tally
     dispersion: float | None
+    notes: tuple[str, ...] = ()  # what every result of this scan must say
 
 
 def read_acquisition(source: DicomObject) -> Acquisition:
     """The counts of an emission scan. Raises RefusedError if they can be told not to be raw."""
-    dataset = source.dataset
-    kind = acquisition_type(dataset)
+    kind = acquisition_type(source.dataset)
     _check_header(source, kind)
     counts, _ = decode_pixels(source)
     tally = Tally.of(counts)
-    if tally.lowest.min() < 0:
-        raise RefusedError(
-            f"it has negative pixel values (down to {tally.lowest.min()}), "
-            "so something was subtracted from the counts"
-        )
-    counts, tally = _without_unused_bits(dataset, counts, tally)
+    dataset = (
+        source.dataset if source.syntax in syntaxes.NATIVE else with_decompressed_icons(source)
+    )
+    if tally.lowest.min() < 0 or tally.highest.max() > bit_depth.ceiling(dataset, counts.dtype):
+        dataset, counts = bit_depth.settled(dataset, counts)
+        tally = Tally.of(counts)
+    if (divisor := common_divisor(counts)) > 1:
+        raise RefusedError(f"every pixel is a multiple of {divisor}, so the counts were scaled")
+    notes = check_saturation(counts, tally.highest, bit_depth.ceiling(dataset, counts.dtype))
     noise = dispersion(counts)
-    _check_pixels(dataset, counts, tally, noise)
-    return Acquisition(source, kind, counts, tally, round(noise.overall, 2) if noise else None)
+    _check_noise(dataset, tally, noise)
+    overall = round(noise.overall, 2) if noise else None
+    return Acquisition(replace(source, dataset=dataset), kind, counts, tally, overall, notes)
 
 
 def _check_header(source: DicomObject, kind: str) -> None:
@@ -124,26 +130,7 @@ def _is_rescaled(dataset: Dataset) -> bool:
     )
 
 
-def _without_unused_bits(dataset: Dataset, counts: Counts, tally: Tally) -> tuple[Counts, Tally]:
-    """Bits above Bits Stored are junk, or else that attribute is wrong. The header's sums tell."""
-    stored = integer(dataset, "BitsStored") or 0
-    if not 0 < stored < 8 * counts.itemsize or not tally.highest.max() >> stored:
-        return counts, tally
-    masked = counts & ((1 << stored) - 1)
-    for values, figures in ((counts, tally), (masked, Tally.of(masked))):
-        if figures.total == integer(dataset, "CountsAccumulated") or (
-            figures.highest.max() == integer(dataset, "LargestImagePixelValue")
-        ):
-            return values, figures
-    raise RefusedError(
-        f"its pixels use more than the {stored} bits that Bits Stored gives, "
-        "and nothing in its header shows which is right"
-    )
-
-
-def _check_pixels(dataset: Dataset, counts: Counts, tally: Tally, noise: Dispersion | None) -> None:
-    if (divisor := common_divisor(counts)) > 1:
-        raise RefusedError(f"every pixel is a multiple of {divisor}, so the counts were scaled")
+def _check_noise(dataset: Dataset, tally: Tally, noise: Dispersion | None) -> None:
     if noise is None:
         return
     measured = f"variance is {noise.overall:.2f} times the mean, where raw counts give 1"

@@ -1,18 +1,21 @@
 """Write a dataset so that every value that was not edited keeps its bytes.
 
+The one change is the byte that pads a value of odd length, without which peers abort.
+
 pydicom's writer parses and rewrites each value when the encoding changes, which corrupts private
 attributes that its dictionary mistypes; and it copies the pixels twice. So values are framed here.
 """
 
+import struct
 from collections.abc import Sequence
-from struct import Struct
 
 import numpy as np
 from pydicom import Dataset
 from pydicom.dataelem import DataElement, RawDataElement
+from pydicom.encaps import generate_fragments, parse_basic_offsets
 from pydicom.filebase import DicomBytesIO
 from pydicom.filewriter import write_data_element
-from pydicom.valuerep import EXPLICIT_VR_LENGTH_32
+from pydicom.valuerep import EXPLICIT_VR_LENGTH_32, STR_VR
 
 from scintra import limits
 from scintra.dicom import syntaxes
@@ -26,10 +29,12 @@ UNDEFINED_LENGTH = 0xFFFFFFFF
 IMPLEMENTATION_UID = "2.25.149058429266149002364084886122902693642"
 IMPLEMENTATION_NAME = f"SCINTRA_{__version__}"
 
-_IMPLICIT = Struct("<HHI").pack
-_SHORT = Struct("<HH2sH").pack
-_LONG = Struct("<HH2s2xI").pack
+_IMPLICIT = struct.Struct("<HHI").pack
+_SHORT = struct.Struct("<HH2sH").pack
+_LONG = struct.Struct("<HH2s2xI").pack
 _LONG_VRS = frozenset(map(str, EXPLICIT_VR_LENGTH_32))
+_SPACE_PADDED_VRS = frozenset(map(str, STR_VR)) - {"UI"}
+_ITEM_START = b"\xfe\xff\x00\xe0"
 _ITEM_END = _IMPLICIT(0xFFFE, 0xE00D, 0)
 _SEQUENCE_END = _IMPLICIT(0xFFFE, 0xE0DD, 0)
 _WORD_BYTES = {
@@ -51,7 +56,8 @@ def encode(dataset: Dataset, *, implicit: bool, depth: int = 0) -> list[Chunk]:
             continue
         vr = found.VR or ("UN" if implicit else vr_of(found))
         raw = isinstance(found, RawDataElement)
-        if vr == "SQ" and (not raw or big_endian or implicit or found.VR is None):
+        rewritten = vr == "SQ" and (not raw or big_endian or implicit or found.VR is None)
+        if rewritten or (raw and _is_sequence_of_odd_length(dataset, found)):
             chunks += _sequence(dataset, found, implicit, depth)
             continue
         if len(vr) > 2:
@@ -60,6 +66,8 @@ def encode(dataset: Dataset, *, implicit: bool, depth: int = 0) -> list[Chunk]:
             value, open_ended = found.value or b"", found.length == UNDEFINED_LENGTH
         else:
             value, open_ended = _value_bytes(dataset, found, vr), found.is_undefined_length
+        if len(value) % 2:
+            value = _padded_fragments(value) if open_ended else padded(bytes(value), vr_of(found))
         if big_endian and vr in _WORD_BYTES and (raw or isinstance(found.value, bytes)):
             value = np.frombuffer(value, f"u{_WORD_BYTES[vr]}").byteswap().tobytes()
         chunks += _head(tag, vr, UNDEFINED_LENGTH if open_ended else len(value), implicit), value
@@ -96,7 +104,7 @@ def encode_file(dataset: Dataset, sop_class: str, sop_uid: str, syntax: str) -> 
 
 
 def padded(value: bytes, vr: str) -> bytes:
-    return value + (b"\0" if vr in ("UI", "OB", "UN") else b" ") * (len(value) % 2)
+    return value + (b" " if vr in _SPACE_PADDED_VRS else b"\0") * (len(value) % 2)
 
 
 def _head(tag: int, vr: str, size: int, implicit: bool) -> bytes:
@@ -109,8 +117,19 @@ def _head(tag: int, vr: str, size: int, implicit: bool) -> bytes:
     return _SHORT(tag >> 16, tag & 0xFFFF, vr.encode("latin-1"), size)
 
 
+def _is_sequence_of_odd_length(dataset: Dataset, found: Element) -> bool:
+    """Padding must go on the odd value inside it: a byte after the last item would damage it."""
+    value = found.value
+    if not value or len(value) % 2 == 0 or value[:4] != _ITEM_START:
+        return False
+    try:
+        return bool(items(dataset, found.tag, "SQ"))
+    except UnreadableError:  # bytes that only start like a sequence
+        return False
+
+
 def _sequence(dataset: Dataset, found: Element, implicit: bool, depth: int) -> list[Chunk]:
-    members = items(dataset, found.tag)
+    members = items(dataset, found.tag, "SQ")
     # A private sequence that came without VRs can only be UN, with its content left as it is.
     unknown = found.tag.is_private and any(item.original_encoding[0] for item in members)
     # Without a VR, an undefined length is all that shows a private element to be a sequence.
@@ -129,6 +148,24 @@ def _sequence(dataset: Dataset, found: Element, implicit: bool, depth: int) -> l
     return [head, *body, _SEQUENCE_END if open_ended else b""]
 
 
+def _padded_fragments(value: Chunk) -> bytes:
+    """Encapsulated pixel data with each fragment even, and its offset table still true."""
+    stream = DicomBytesIO(bytes(value))
+    stream.is_little_endian = True
+    try:
+        offsets, fragments = parse_basic_offsets(stream), list(generate_fragments(stream))
+    except (ValueError, struct.error) as error:
+        raise UnreadableError("its compressed pixel data is damaged") from error
+    body, moved, before = bytearray(), {}, 0
+    for fragment in fragments:
+        moved[before] = len(body)
+        before += 8 + len(fragment)
+        even = padded(fragment, "OB")
+        body += _IMPLICIT(0xFFFE, 0xE000, len(even)) + even
+    table = np.array([moved.get(offset, offset) for offset in offsets], "<u4").tobytes()
+    return _IMPLICIT(0xFFFE, 0xE000, len(table)) + table + body
+
+
 def _choose_vr(dataset: Dataset, choices: str, found: Element) -> str:
     if "OW" in choices and isinstance(found.value, bytes | memoryview | None):
         return "OB" if getattr(found, "is_undefined_length", False) else "OW"
@@ -137,7 +174,7 @@ def _choose_vr(dataset: Dataset, choices: str, found: Element) -> str:
 
 def _value_bytes(dataset: Dataset, found: DataElement, vr: str) -> bytes:
     if isinstance(found.value, bytes):
-        return padded(found.value, "OB" if vr.startswith("O") else vr)
+        return found.value
     buffer = DicomBytesIO()
     buffer.is_little_endian = buffer.is_implicit_VR = True
     if vr != found.VR:

@@ -17,11 +17,39 @@ _APART = {
 }
 _ALONG = {"DYNAMIC": (_SLICE,), "GATED": (_SLOT,), "TOMO": (_VIEW,), "GATED TOMO": (_SLOT, _VIEW)}
 
+_FRAME_COUNTS = {
+    "PhaseInformationSequence": "NumberOfFramesInPhase",
+    "RotationInformationSequence": "NumberOfFramesInRotation",
+}
+
 
 @dataclass(frozen=True)
 class Run:
     frames: list[int]  # in order of time or angle
     cyclic: bool = False
+
+
+def holds_only_some_frames(dataset: Dataset, acquisition_type: str, frames: int) -> bool:
+    """Whether the header shows that a sequence of times or angles goes on in other objects."""
+    along = _ALONG.get(acquisition_type, ())
+    if not along:
+        return False
+    if frames == 1:
+        return True
+    declared = {name: integer(dataset, count) or 1 for name, count in _APART.items()}
+    del declared["RRIntervalVector"]  # an interval that no beat fell in may have no frames
+    if _VIEW in along:
+        del declared["DetectorVector"]  # both heads' views may be filed as one detector's
+    if _SLOT in along:
+        declared[_SLOT] = integer(dataset, "NumberOfTimeSlots") or 1
+    for name in {*declared, *along}:
+        held = set(numbers(dataset, name))
+        if held and (min(held) > 1 or len(held) < declared.get(name, 1)):
+            return True
+    return any(
+        frames < sum(integer(item, count) or 0 for item in items(dataset, sequence))
+        for sequence, count in _FRAME_COUNTS.items()
+    )
 
 
 def runs_of(dataset: Dataset, acquisition_type: str, frames: int) -> list[list[Run]]:

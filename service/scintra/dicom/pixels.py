@@ -8,7 +8,7 @@ from pydicom import Dataset
 from pydicom.encaps import generate_fragments, parse_basic_offsets, parse_fragments
 from pydicom.filebase import DicomBytesIO
 from pydicom.pixels.decoders.base import get_decoder
-from pydicom.uid import UID
+from pydicom.uid import UID, JPEGExtended12Bit, JPEGLossless
 
 from scintra import limits
 from scintra.dicom import syntaxes
@@ -20,6 +20,9 @@ from scintra.errors import RefusedError, UnreadableError
 
 Pixels = NDArray[np.integer[Any]]
 
+# The JPEG markers that start a frame header (ISO 10918-1, table B.1).
+_START_OF_FRAME = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
+
 
 def pixel_bytes(dataset: Dataset) -> bytes:
     found = element(dataset, "PixelData")
@@ -27,7 +30,10 @@ def pixel_bytes(dataset: Dataset) -> bytes:
 
 
 def decode_pixels(source: DicomObject) -> tuple[Pixels, str]:
-    """The values as (frames, rows, columns[, samples]), and the colour space that they are in."""
+    """The values as (frames, rows, columns[, samples]), and the colour space that they are in.
+
+    Bits above Bits Stored are kept, in every syntax, since that attribute can be wrong.
+    """
     dataset = source.dataset
     data = pixel_bytes(dataset)
     if not data:
@@ -122,5 +128,24 @@ def _decompress(
         return np.frombuffer(b"".join(part[:frame_bytes] for part in fragments), dtype), colours
     options = codec_options(dataset, frames, dtype, colours)
     options["pixel_keyword"] = "PixelData"
-    values, described = get_decoder(source.syntax).as_array(data, raw=True, **options)
+    # The decoders clear every bit above `bits_stored`, so give them the number that was encoded.
+    syntax, bits = source.syntax, options["bits_allocated"]
+    if syntax in syntaxes.JPEG:
+        bits = min(_jpeg_precision(next(generate_fragments(stream))) or bits, bits)
+    options["bits_stored"] = bits
+    if syntax == JPEGExtended12Bit and bits > 8:
+        # pydicom withholds these from GDCM, whose one JPEG codec reads the process from the data.
+        syntax = JPEGLossless
+    values, described = get_decoder(syntax).as_array(data, raw=True, **options)
     return values.astype(dtype, copy=False), str(described["photometric_interpretation"])
+
+
+def _jpeg_precision(data: bytes) -> int | None:
+    """The bits in each sample, from the frame header (ISO 10918-1, B.2.2)."""
+    at = 2
+    while at + 4 < len(data) and data[at] == 0xFF:
+        if data[at + 1] in _START_OF_FRAME:
+            return data[at + 4]
+        is_fill_byte = data[at + 1] == 0xFF
+        at += 1 if is_fill_byte else 2 + int.from_bytes(data[at + 2 : at + 4], "big")
+    return None

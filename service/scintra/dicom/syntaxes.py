@@ -29,6 +29,7 @@ LOSSY = (
     uid.HTJ2K,
     *uid.MPEGTransferSyntaxes,
 )
+JPEG = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit, uid.JPEGLossless, uid.JPEGLosslessSV1)
 # The names that the config uses.
 BY_NAME: dict[str, str] = {
     "explicit": EXPLICIT,

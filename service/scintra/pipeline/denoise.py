@@ -8,8 +8,8 @@ from scintra import denoising
 from scintra.config.recipe import Denoise, Recipe
 from scintra.denoising.clip import Clip, Frames
 from scintra.denoising.methods import denoise_clip
-from scintra.denoising.rounding import diffuse_errors
-from scintra.dicom import provenance
+from scintra.denoising.rounding import round_counts
+from scintra.dicom import bit_depth, provenance
 from scintra.dicom.acquisition import Acquisition
 from scintra.dicom.attributes import integer
 from scintra.dicom.derived import Derivation, derive, series_digits
@@ -36,7 +36,8 @@ def denoised(scan: Acquisition, recipe: Recipe, settings: Denoise, file_tag: str
         settings.steps_per_count > 1 and f"x{settings.steps_per_count}",
         not file_tag and recipe.study == "same" and "same-study",
     ]
-    return Result(derived.source, how.label, "-".join(word for word in words if word), facts)
+    tag = "-".join(word for word in words if word)
+    return Result(derived.source, how.label, tag, facts, notes=scan.notes)
 
 
 def _estimate(scan: Acquisition, settings: Denoise) -> Frames:
@@ -54,16 +55,13 @@ def _estimate(scan: Acquisition, settings: Denoise) -> Frames:
 
 def _stored(estimate: Frames, scan: Acquisition, settings: Denoise) -> Counts:
     steps, dtype = settings.steps_per_count, scan.counts.dtype
-    bits = min(integer(scan.source.dataset, "BitsStored") or 32, 8 * dtype.itemsize)
-    highest = max(2 ** (bits - (dtype.kind == "i")) - 1, int(scan.tally.highest.max()))
+    highest = bit_depth.ceiling(scan.source.dataset, dtype)
     if steps > 1 and estimate.max() * steps > highest:
         raise RefusedError(
-            f"its hottest pixel, {estimate.max():.0f} counts, does not fit in {bits} bits at "
+            f"its hottest pixel, {estimate.max():.0f} counts, would be over {highest:,} at "
             f"{steps} steps a count; use at most {max(int(highest / estimate.max()), 1)}"
         )
-    stored = np.empty(estimate.shape, dtype)
-    diffuse_errors(estimate, float(steps), highest, stored)
-    return stored
+    return round_counts(estimate, steps, highest, dtype)
 
 
 def _derivation(scan: Acquisition, recipe: Recipe, settings: Denoise) -> Derivation:
@@ -74,9 +72,10 @@ def _derivation(scan: Acquisition, recipe: Recipe, settings: Denoise) -> Derivat
     earlier = provenance.label_of(source) if thinned else ""
     # A thinned scan has its study and its label already.
     identity = [what, settings.steps_per_count, *([] if thinned else [recipe.study, recipe.label])]
-    number = (integer(source, "SeriesNumber") or 0) % 2_000_000
-    if not thinned:
-        number = 1_500_000 + series_digits(source, json.dumps(identity))
+    # The number starts as the thinned series' does, with the percentage of the counts.
+    digits = series_digits(source, json.dumps(identity))
+    start = (integer(source, "SeriesNumber") or 0) % 2_000_000 if thinned else 1_000_000 + digits
+    ending = 100 * (1 + list(denoising.VERSIONS).index(method)) + digits % 100
     return Derivation(
         settings=json.dumps(identity),
         label=f"{earlier or recipe.label} DN",
@@ -85,6 +84,7 @@ def _derivation(scan: Acquisition, recipe: Recipe, settings: Denoise) -> Derivat
         steps=(provenance.DENOISED, provenance.SMOOTHED),
         versions=f"{method} {denoising.VERSIONS[method]}",
         same_study=thinned or recipe.study == "same",
-        series_number=number + 2_000_000 * (1 + list(denoising.VERSIONS).index(method)),
+        series_number=1000 * start + ending,
+        notes=() if thinned else scan.notes,  # a thinned scan's description has them already
         steps_per_count=settings.steps_per_count,
     )

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from scintra import thinning
 from scintra.config.recipe import Recipe, Thin
@@ -10,6 +10,7 @@ from scintra.dicom import provenance
 from scintra.dicom.acquisition import Acquisition
 from scintra.dicom.derived import Derivation, derive, series_digits
 from scintra.dicom.exposure import exposure_notes
+from scintra.dicom.frames import holds_only_some_frames
 from scintra.dicom.labels import LESS_TIME
 from scintra.errors import RefusedError
 from scintra.pipeline.result import Result
@@ -24,6 +25,13 @@ def thinned(scan: Acquisition, recipe: Recipe, thin: Thin) -> Iterator[tuple[Res
         raise RefusedError(
             "a dynamic study can't simulate less time, since shorter frames would falsify its "
             "time axis; simulate less activity instead"
+        )
+    if not thin.fractions and holds_only_some_frames(
+        scan.source.dataset, scan.type, len(scan.counts)
+    ):
+        raise RefusedError(
+            f"it holds only some frames of a {scan.type} acquisition. Target counts would give "
+            "each object its own fraction, and change how frames compare; give a fraction instead"
         )
     fractions = _fractions(thin, scan.tally.total)
     for replicate in range(1, thin.replicates + 1):
@@ -65,7 +73,8 @@ class _Draw:
             "counts_after": fewer.tally.total,
             "dispersion": scan.dispersion,
         }
-        return Result(fewer.source, how.label, self.file_tag, facts, notes=how.notes), fewer
+        result = Result(fewer.source, how.label, self.file_tag, facts, notes=how.notes)
+        return result, replace(fewer, notes=how.notes)
 
     @property
     def size(self) -> str:
@@ -106,7 +115,7 @@ class _Draw:
         return Derivation(
             settings=json.dumps([family, bool(thin.fractions), amounts, self.replicate]),
             label=f"{recipe.label} {self.size}{LESS_TIME if thin.simulate == 'time' else ''}",
-            notes=exposure_notes(scan.source.dataset, thin.simulate, self.fraction),
+            notes=(*exposure_notes(scan.source.dataset, thin.simulate, self.fraction), *scan.notes),
             description=provenance.described(description),
             steps=(provenance.THINNED,),
             versions=f"thinning {thinning.VERSION}",

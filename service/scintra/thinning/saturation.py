@@ -1,0 +1,42 @@
+"""Find pixels that stopped counting. Thinning would turn their plateau into plausible noise."""
+
+import numpy as np
+
+from scintra.errors import RefusedError
+from scintra.thinning.counts import Counts
+
+_TOLERATED_SHARE = 0.01  # of the pixels that hold counts
+# From this many counts up, Poisson noise makes neighbouring values about equally common. So if
+# the highest value is far more common than the one below it, something cut the higher ones off.
+_LOWEST_PLATEAU = 63
+_CHANCE_TIES = 10
+
+
+def check_saturation(frames: Counts, highest_in_frames: Counts, ceiling: int) -> tuple[str, ...]:
+    """A note if a few pixels are saturated. Raises RefusedError if many are.
+
+    `ceiling` is the most that a pixel can store. A camera may have stopped at less, as when it
+    counted in bytes and exported 16 bits.
+    """
+    highest = int(highest_in_frames.max())
+    if highest < min(_LOWEST_PLATEAU, ceiling):
+        return ()
+    stuck = _pixels_at(highest, frames, highest_in_frames)
+    if highest < ceiling and (
+        stuck < _CHANCE_TIES or stuck < 3 * _pixels_at(highest - 1, frames, highest_in_frames)
+    ):
+        return ()
+    share = stuck / np.count_nonzero(frames)
+    if share > _TOLERATED_SHARE:
+        raise RefusedError(
+            f"it is saturated: {share:.1%} of the pixels that hold counts are stuck at "
+            f"{highest:,}, where at most {_TOLERATED_SHARE:.0%} may be. Their true counts are "
+            "unknown, and a result would hide that; use a scan that did not overflow"
+        )
+    pixels = "1 pixel was" if stuck == 1 else f"{stuck:,} pixels were"
+    return (f"{pixels} saturated at {highest:,} in the source, so counts there are too low.",)
+
+
+def _pixels_at(value: int, frames: Counts, highest_in_frames: Counts) -> int:
+    reaching = np.flatnonzero(highest_in_frames >= value)
+    return sum(int(np.count_nonzero(frames[index] == value)) for index in reaching)
