@@ -20,6 +20,7 @@ MAY_CHANGE = {
     *("DerivationCodeSequence", "ContributingEquipmentSequence", "CountsAccumulated", "CountRate"),
     *("SmallestImagePixelValue", "LargestImagePixelValue", "WindowCenter", "WindowWidth"),
     "RadiopharmaceuticalInformationSequence",
+    *("InstanceCreationDate", "InstanceCreationTime", "InstanceCreatorUID"),
     *(0x7FE31014, 0x7FE31015, 0x7FE31016, 0x0009101E, 0x00111012, 0x00111030),
 }
 

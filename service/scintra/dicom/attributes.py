@@ -4,7 +4,9 @@
 not survive being written back. These functions parse a copy, and treat nonsense as absent.
 """
 
+import copy
 import math
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cache, lru_cache
@@ -13,14 +15,14 @@ from struct import Struct
 from typing import cast
 
 from pydicom import Dataset
-from pydicom.charset import decode_bytes, default_encoding
-from pydicom.datadict import dictionary_VR
+from pydicom.datadict import dictionary_description, dictionary_VR
 from pydicom.dataelem import DataElement, RawDataElement
 from pydicom.filereader import read_sequence
 from pydicom.multival import MultiValue
 from pydicom.tag import BaseTag, Tag
-from pydicom.valuerep import CUSTOMIZABLE_CHARSET_VR, TEXT_VR_DELIMS
+from pydicom.valuerep import CUSTOMIZABLE_CHARSET_VR
 
+from scintra.dicom import charsets
 from scintra.dicom.budget import within_limits
 from scintra.errors import UnreadableError
 
@@ -32,6 +34,12 @@ NUMBER_FORMATS: Mapping[str, Struct] = {
     for vr, code in zip(("US", "SS", "UL", "SL", "UV", "SV", "FL", "FD"), "HhIiQqfd", strict=True)
 }
 _SINGLE_TEXT = ("LT", "ST", "UT", "UR")
+# A camera that is set to another language may write a decimal comma.
+_DECIMAL = re.compile(r"[+-]?([0-9]+([.,][0-9]*)?|[.,][0-9]+)([eE][+-]?[0-9]+)?")
+_THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2},[0-9]{3}")
+_CHARACTER_SET = BaseTag(0x00080005)
+_ITEM_HEADS = {True: Struct("<HHI"), False: Struct(">HHI")}  # by "is little endian"
+_ITEM, _UNDEFINED_LENGTH = (0xFFFE, 0xE000), 0xFFFFFFFF
 
 
 @cache
@@ -41,6 +49,14 @@ def _keyword_tag(keyword: str) -> BaseTag:
 
 def tag_of(name: Name) -> BaseTag:
     return _keyword_tag(name) if isinstance(name, str) else BaseTag(name)
+
+
+def name_of(name: Name) -> str:
+    """An attribute as messages name it."""
+    tag = tag_of(name)
+    with suppress(KeyError):
+        return f"{dictionary_description(tag)} {tag}"
+    return f"the {'private ' if tag.is_private else ''}attribute {tag}"
 
 
 def elements(dataset: Dataset) -> Iterator[Element]:
@@ -70,8 +86,18 @@ def vr_of(found: Element, known: str | None = None) -> str:
 
 
 def encodings_of(dataset: Dataset) -> list[str]:
-    encodings = dataset.original_character_set or dataset._character_set
-    return [encodings] if isinstance(encodings, str) else list(encodings)
+    """The codecs for the dataset's text. A sequence item has its parent's, if not its own."""
+    if element(dataset, _CHARACTER_SET) is not None:
+        names = texts(dataset, _CHARACTER_SET)
+    else:
+        inherited = dataset.original_character_set or dataset._character_set
+        names = [inherited] if isinstance(inherited, str) else list(inherited)
+    return list(charsets.codecs_named(tuple(names)))
+
+
+def _is_free_text(found: Element, vr: str) -> bool:
+    """Whether Specific Character Set applies to the value."""
+    return vr in CUSTOMIZABLE_CHARSET_VR or standard_vr(found.tag) in CUSTOMIZABLE_CHARSET_VR
 
 
 def texts(dataset: Dataset, name: Name, known_vr: str | None = None) -> list[str]:
@@ -89,8 +115,11 @@ def texts(dataset: Dataset, name: Name, known_vr: str | None = None) -> list[str
         whole = len(value) - len(value) % layout.size
         values = [str(number) for (number,) in layout.iter_unpack(value[:whole])]
     else:
-        encodings = encodings_of(dataset) if vr in CUSTOMIZABLE_CHARSET_VR else [default_encoding]
-        decoded = decode_bytes(bytes(value), encodings, TEXT_VR_DELIMS)
+        data = bytes(value)
+        if charsets.is_plain(data) or found.tag == _CHARACTER_SET or not _is_free_text(found, vr):
+            decoded = data.decode("latin-1")
+        else:
+            decoded = charsets.decode(data, encodings_of(dataset), vr)
         values = [decoded] if vr in _SINGLE_TEXT else decoded.split("\\")
     values = [value.strip(" \0") for value in values]
     return [] if values == [""] else values
@@ -105,13 +134,46 @@ def codes(dataset: Dataset, name: Name) -> list[str]:
     return [value.upper() for value in texts(dataset, name)]
 
 
+def number_list(dataset: Dataset, name: Name, known_vr: str | None = None) -> list[float | None]:
+    """Each value as a number, or None where it is blank. Raises ValueError if one is neither."""
+    found = element(dataset, name)
+    if found is None:
+        return []
+    vr = vr_of(found, known_vr)
+    if isinstance(found.value, bytes) and (layout := NUMBER_FORMATS.get(vr[:2])):
+        if len(found.value) % layout.size > 1 or len(found.value) == 1:
+            raise ValueError("the wrong length for such numbers")
+    elif vr == "SQ" and found.value:
+        raise ValueError("a sequence")
+    return [_number(value, vr) if value else None for value in texts(dataset, name, known_vr)]
+
+
+def _number(value: str, vr: str) -> float:
+    value = value.strip()
+    if not value.isdecimal() and (
+        not _DECIMAL.fullmatch(value) or (vr == "IS" and _THOUSANDS.fullmatch(value))
+    ):
+        raise ValueError("not a number, or one that can be read in two ways")
+    if not math.isfinite(number := float(value.replace(",", "."))):
+        raise ValueError("too large a number")
+    return number
+
+
 def numbers(dataset: Dataset, name: Name, known_vr: str | None = None) -> list[float]:
-    """An attribute's values as numbers; empty unless each is a finite number."""
+    """An attribute's numbers, without blanks; empty if it `is_unreadable`."""
     try:
-        values = [float(value) for value in texts(dataset, name, known_vr)]
+        return [value for value in number_list(dataset, name, known_vr) if value is not None]
     except ValueError:
         return []
-    return values if all(map(math.isfinite, values)) else []
+
+
+def is_unreadable(dataset: Dataset, name: Name, known_vr: str | None = None) -> bool:
+    """Whether an attribute holds something that can't be read as numbers."""
+    try:
+        number_list(dataset, name, known_vr)
+    except ValueError:
+        return True
+    return False
 
 
 def integer(dataset: Dataset, name: Name) -> int | None:
@@ -120,20 +182,57 @@ def integer(dataset: Dataset, name: Name) -> int | None:
 
 
 def items(dataset: Dataset, name: Name, known_vr: str | None = None) -> list[Dataset]:
-    """A sequence's items; empty if it is absent."""
+    """A sequence's items; empty if it is absent, or is no sequence."""
     found = element(dataset, name)
-    if found is None or not found.value or vr_of(found, known_vr) != "SQ":
+    if found is None or not found.value:
         return []
     if not isinstance(found.value, bytes | memoryview):
-        return list(found.value)
-    implicit = found.VR != "SQ"
+        if found.VR != "SQ":
+            return []
+        encodings = encodings_of(dataset)
+        return [_inheriting(item, encodings) for item in found.value]
+    data = bytes(found.value)
+    mistyped = (known_vr or standard_vr(found.tag)) == "SQ" and data.startswith(b"\xfe\xff\0\xe0")
+    if vr_of(found, known_vr) != "SQ" and not mistyped:
+        return []
     little = not isinstance(found, RawDataElement) or found.is_little_endian
-    with within_limits(BytesIO(found.value)) as stream:
+    # The items of a UN value should have no VRs (PS3.5 6.2.2), but some archives leave them in.
+    likely_implicit = found.VR != "SQ" and not (data[12:14].isalpha() and data[12:14].isupper())
+    for implicit in (likely_implicit, not likely_implicit):
+        if (members := _parsed(data, implicit, little, encodings_of(dataset))) is not None:
+            return members
+    raise UnreadableError(f"{name_of(found.tag)} is a damaged sequence")
+
+
+def _parsed(
+    data: bytes, implicit: bool, little: bool, encodings: list[str]
+) -> list[Dataset] | None:
+    """None unless each item and value lies within the data, which pydicom does not check."""
+    with within_limits(BytesIO(data)) as stream:
         try:
-            encodings = encodings_of(dataset)
-            return list(read_sequence(stream, implicit, little, len(found.value), encodings))
-        except Exception as error:  # pydicom raises a dozen unrelated types on damaged input
-            raise UnreadableError(f"the sequence {found.tag} is damaged") from error
+            members = list(read_sequence(stream, implicit, little, len(data), encodings))
+        except Exception:  # noqa: BLE001 - pydicom raises a dozen unrelated types
+            return None
+    for item in members:
+        start = item.seq_item_tell
+        *tag, size = _ITEM_HEADS[little].unpack_from(data, start)
+        if tuple(tag) != _ITEM or len(data) - start < size != _UNDEFINED_LENGTH:
+            return None
+        for found in item.values():
+            if isinstance(found, RawDataElement) and (
+                len(found.value or b"") < found.length != _UNDEFINED_LENGTH
+            ):
+                return None
+    return members
+
+
+def _inheriting(item: Dataset, encodings: list[str]) -> Dataset:
+    """An item that pydicom has parsed, with its parent's character sets as Scintra reads them."""
+    if element(item, _CHARACTER_SET) is not None or encodings_of(item) == encodings:
+        return item
+    item = copy.copy(item)
+    item.set_original_encoding(*item.original_encoding, encodings)
+    return item
 
 
 def private_blocks(dataset: Dataset) -> dict[tuple[int, str], int]:

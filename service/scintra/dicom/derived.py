@@ -1,13 +1,17 @@
 """Build the objects that Scintra sends: a scan with new counts, and a copy for its study."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from pydicom import Dataset
+from pydicom.charset import convert_encodings, decode_bytes
+from pydicom.valuerep import TEXT_VR_DELIMS
 
-from scintra.dicom import provenance, syntaxes
+from scintra.dicom import charsets, provenance, syntaxes
 from scintra.dicom.acquisition import Acquisition, Tally
-from scintra.dicom.attributes import codes, numbers, text
+from scintra.dicom.attributes import codes, element, is_unreadable, numbers, text, texts
+from scintra.dicom.display import rescale_display
 from scintra.dicom.draft import Draft, new_item
 from scintra.dicom.exposure import Simulate, reduce_exposure
 from scintra.dicom.identity import content_digest, patient_and_study
@@ -31,6 +35,10 @@ _ORDER_LINKS = (
     "FillerOrderNumberImagingServiceRequest",
 )
 _STALE_AFTER_ANY_EDIT = (
+    # The true date and time would make each run's bytes differ.
+    "InstanceCreationDate",
+    "InstanceCreationTime",
+    "InstanceCreatorUID",
     "LengthToEnd",
     "MACParametersSequence",
     "DigitalSignaturesSequence",
@@ -60,14 +68,13 @@ class Derivation:
 def derive(scan: Acquisition, values: Counts, how: Derivation) -> Acquisition:
     """The scan with `values` for pixels, under a header that is true of them."""
     source, tally = scan.source.dataset, Tally.of(values)
-    draft, label = Draft(source), Label(how.label, how.earlier_label)
+    draft = Draft(source)
+    label = Label(how.label, how.earlier_label, draft.size_of)
     patient = _patient_in_uids(scan.source)
     series = derived_uid("series", _series_of(source), how.settings, *patient)
     uids = _renew_identity(draft, scan.source, series, fingerprint(values), how.same_study)
     draft.put_numbers("SeriesNumber", [how.series_number])
     _label(draft, scan, label)
-    description = ". ".join(filter(None, (how.description, " ".join(how.notes))))
-    provenance.add_provenance(draft, source, description, how.steps, how.versions, how.label)
     put_pixels(draft, values)
     _restate_counts(draft, scan.tally, tally, values.dtype.kind == "i", how.steps_per_count)
     if how.simulate:
@@ -75,7 +82,15 @@ def derive(scan: Acquisition, values: Counts, how: Derivation) -> Acquisition:
     settings = (how.settings, *patient)
     changes = Changes(uids, settings, label, how.fraction, how.simulate, (scan.tally, tally))
     update_private_attributes(draft, changes)
-    result = replace(scan.source, dataset=draft.dataset, syntax=scan.source.native_syntax)
+    notes = (*how.notes, *_notes_on_unreadable_values(draft))
+    description = f"{how.description} ({' '.join(notes)})" if notes else how.description
+    provenance.add_provenance(draft, source, description, how.steps, how.versions, how.label)
+    result = replace(
+        scan.source,
+        dataset=draft.dataset,
+        syntax=scan.source.native_syntax,
+        notes=(*scan.source.notes, *notes),
+    )
     return Acquisition(result, scan.type, values, tally, None)
 
 
@@ -90,9 +105,10 @@ def copy_for_simulation(original: DicomObject) -> DicomObject:
     draft, patient = Draft(source), _patient_in_uids(original)
     series = derived_uid("copy", _series_of(source), *patient)
     uids = _renew_identity(draft, original, series, content_digest(original), same_study=False)
-    description = provenance.described("unchanged pixels, copied for a simulated scan")
-    provenance.add_provenance(draft, source, description, (provenance.COPIED,), "copy 1")
     update_private_attributes(draft, Changes(uids, ("copy", *patient)))
+    what = ("unchanged pixels, copied for a simulated scan", *_notes_on_unreadable_values(draft))
+    description = provenance.described(". ".join(what))
+    provenance.add_provenance(draft, source, description, (provenance.COPIED,), "copy 1")
     native = original.syntax in syntaxes.NATIVE
     syntax = original.native_syntax if native else original.syntax
     return replace(original, dataset=draft.dataset, syntax=syntax)
@@ -100,6 +116,32 @@ def copy_for_simulation(original: DicomObject) -> DicomObject:
 
 def _patient_in_uids(source: DicomObject) -> tuple[str, ...]:
     return patient_and_study(source.dataset)[:2] if source.uids_by_patient else ()
+
+
+def _notes_on_unreadable_values(draft: Draft) -> tuple[str, ...]:
+    if not draft.given_up:
+        return ()
+    names = ", ".join(dict.fromkeys(draft.given_up))
+    return (
+        f"Left out, since Scintra could not read the value and so could not adjust it: {names}.",
+    )
+
+
+def _owner(source: Dataset) -> tuple[str, str, str]:
+    """The patient and study, as an object's UID depends on them. This must never change."""
+    name = _as_pydicom_reads(source, "PatientName").rstrip("^= ").casefold()
+    return _as_pydicom_reads(source, "PatientID"), name, text(source, "StudyInstanceUID")
+
+
+def _as_pydicom_reads(source: Dataset, name: str) -> str:
+    """It misreads some character sets, but always in the same way, and UIDs are made from that."""
+    data = getattr(element(source, name), "value", None)
+    if isinstance(data, bytes) and not charsets.is_plain(data):
+        with suppress(LookupError, ValueError):
+            sets = convert_encodings(texts(source, "SpecificCharacterSet"))
+            decoded = decode_bytes(data, sets, TEXT_VR_DELIMS)
+            return "\\".join(value.strip(" \0") for value in decoded.split("\\"))
+    return text(source, name)
 
 
 def _series_of(source: Dataset) -> tuple[str, ...]:
@@ -115,7 +157,7 @@ def _renew_identity(
     instance = text(source, "SOPInstanceUID")
     renewed = {
         "SeriesInstanceUID": series,
-        "SOPInstanceUID": derived_uid(series, instance, patient_and_study(source), content),
+        "SOPInstanceUID": derived_uid(series, instance, _owner(source), content),
     }
     study = text(source, "StudyInstanceUID")
     if not same_study or not study:
@@ -123,13 +165,14 @@ def _renew_identity(
     if not same_study:
         # One study holds every recipe's series, so its label can't depend on the recipe.
         name = text(source, "StudyDescription") or "(simulation)"
-        draft.put_text("StudyDescription", Label("SIM").leading(name))
+        draft.put_text("StudyDescription", Label("SIM", size_of=draft.size_of).leading(name))
         draft.put_text("AccessionNumber", "")
         draft.remove(*_ORDER_LINKS)
     for keyword, uid in renewed.items():
         draft.put_text(keyword, uid)
     draft.remove(*_STALE_AFTER_ANY_EDIT)
-    return {study: study} | {text(source, keyword): uid for keyword, uid in renewed.items()}
+    by_old = {study: study} | {text(source, keyword): uid for keyword, uid in renewed.items()}
+    return {old: new for old, new in by_old.items() if old}
 
 
 def _label(draft: Draft, scan: Acquisition, label: Label) -> None:
@@ -148,17 +191,14 @@ def _label(draft: Draft, scan: Acquisition, label: Label) -> None:
 
 def _restate_counts(draft: Draft, before: Tally, after: Tally, signed: bool, steps: int) -> None:
     dataset, highest = draft.dataset, int(after.highest.max())
-    if any(numbers(dataset, "CountsAccumulated")):
+    if any(numbers(dataset, "CountsAccumulated")) or is_unreadable(dataset, "CountsAccumulated"):
         draft.put_numbers("CountsAccumulated", [after.total / steps])
     extremes = {"SmallestImagePixelValue": after.lowest.min(), "LargestImagePixelValue": highest}
     for keyword, value in extremes.items():
-        if numbers(dataset, keyword):
+        if numbers(dataset, keyword) or is_unreadable(dataset, keyword):
             draft.put_numbers(keyword, [int(value)], "SS" if signed else "US")
     # Cameras set the window from the hottest pixel, so it follows that and not the fraction.
-    shrink = max(highest, 1) / max(int(before.highest.max()), 1)
-    draft.scale("WindowCenter", shrink)
-    if any(widths := numbers(dataset, "WindowWidth")):
-        draft.put_numbers("WindowWidth", [max(width * shrink, 1.0) for width in widths])
+    rescale_display(draft, max(highest, 1) / max(int(before.highest.max()), 1), signed)
     if steps > 1:
         draft.put_items("RealWorldValueMappingSequence", [_mapping(steps, highest, signed)])
     draft.remove("IconImageSequence", *_STALE_WITH_NEW_PIXELS)

@@ -1,14 +1,16 @@
 """Edit a copy of a dataset. The source, and every element that is not named, stays as it is."""
 
+import math
+import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import cast
 
 from pydicom import Dataset
-from pydicom.charset import convert_encodings, encode_string
 from pydicom.dataelem import DataElement, RawDataElement
 from pydicom.tag import BaseTag
-from pydicom.valuerep import format_number_as_ds
+from pydicom.valuerep import CUSTOMIZABLE_CHARSET_VR, STR_VR, format_number_as_ds
 
+from scintra.dicom import charsets
 from scintra.dicom.attributes import (
     NUMBER_FORMATS,
     Element,
@@ -16,13 +18,15 @@ from scintra.dicom.attributes import (
     element,
     encodings_of,
     items,
-    numbers,
+    name_of,
+    number_list,
     standard_vr,
     tag_of,
     vr_of,
 )
 from scintra.dicom.encoding import Chunk, padded
 
+_LARGEST = {"FL": 3.4e38}
 _WHOLE_RANGES = {
     "IS": (-(2**31), 2**31 - 1),
     "SL": (-(2**31), 2**31 - 1),
@@ -38,6 +42,7 @@ class Draft:
     def __init__(self, source: Dataset | None = None) -> None:
         self._elements: dict[BaseTag, Element] = dict(source.items()) if source else {}
         self.dataset = Dataset(self._elements)  # shares the dict, and so shows each edit
+        self.given_up: list[str] = []  # the names of attributes whose values could not be read
         if source is not None:
             implicit, little = source.original_encoding
             self.dataset.set_original_encoding(implicit, little, encodings_of(source))
@@ -48,7 +53,7 @@ class Draft:
     def use_character_set(self, name: str) -> None:
         """For a new dataset, before any text is put in it."""
         self.put_text("SpecificCharacterSet", name)
-        self.dataset.set_original_encoding(None, None, convert_encodings(name))
+        self.dataset.set_original_encoding(None, None, encodings_of(self.dataset))
 
     def put_bytes(self, name: Name, vr: str, value: Chunk, length: int | None = None) -> None:
         tag = tag_of(name)
@@ -60,21 +65,27 @@ class Draft:
 
     def put_text(self, name: Name, value: str, known_vr: str | None = None) -> None:
         vr = self._vr(name, known_vr)
-        if value.isascii():
-            data = value.encode()
-        else:
-            data = encode_string(value, encodings_of(self.dataset))
-        self.put_bytes(name, vr, padded(data, vr))
+        self.put_bytes(name, vr, padded(self._encoded(name, value, vr), vr))
 
-    def put_numbers(self, name: Name, values: Sequence[float], known_vr: str | None = None) -> None:
-        """Store numbers in the attribute's VR, or nothing if they don't fit in it."""
+    def size_of(self, value: str) -> int:
+        """The bytes that a text takes in this dataset's character set."""
+        if value.isascii():
+            return len(value)
+        return len(charsets.encode(value, encodings_of(self.dataset)))
+
+    def put_numbers(
+        self, name: Name, values: Sequence[float | None], known_vr: str | None = None
+    ) -> None:
+        """Store numbers in the attribute's VR, or nothing if they don't fit. None is a blank."""
         vr = self._vr(name, known_vr)
-        if vr in _WHOLE_RANGES:
-            lowest, highest = _WHOLE_RANGES[vr]
-            fit = all(lowest <= value <= highest for value in values)
-            values = [round(value) for value in values] if fit else []
+        largest = _LARGEST.get(vr, 1e308)
+        lowest, highest = _WHOLE_RANGES.get(vr, (-largest, largest))
+        if not all(value is None or lowest <= value <= highest for value in values):
+            values = []
+        elif vr in _WHOLE_RANGES:
+            values = [None if value is None else round(value) for value in values]
         if layout := NUMBER_FORMATS.get(vr):
-            self.put_bytes(name, vr, b"".join(map(layout.pack, values)))
+            self.put_bytes(name, vr, b"".join(layout.pack(value or 0) for value in values))
         else:
             self.put_text(name, "\\".join(map(_decimal, values)), vr)
 
@@ -92,23 +103,61 @@ class Draft:
         drafts = [Draft(item) for item in items(self.dataset, name, known_vr)]
         for draft in drafts:
             edit(draft)
+            self.given_up += draft.given_up
+        found = element(self.dataset, name)
         if drafts:
             self.put_items(name, (draft.dataset for draft in drafts))
+        elif found is not None and found.value and vr_of(found, known_vr) != "SQ":
+            self.give_up(name)
 
-    def scale(self, name: Name, factor: float, known_vr: str | None = None) -> None:
+    def scale(
+        self, name: Name, factor: float, known_vr: str | None = None, at_least: float = -math.inf
+    ) -> None:
         """Multiply an attribute's values. One that is absent, empty or 0 stays as it is."""
-        values = numbers(self.dataset, name, known_vr)
+        try:
+            values = number_list(self.dataset, name, known_vr)
+        except ValueError:
+            self.give_up(name)
+            return
         if any(values):
-            self.put_numbers(name, [value * factor for value in values], known_vr)
+            scaled = [None if value is None else max(value * factor, at_least) for value in values]
+            self.put_numbers(name, scaled, known_vr)
+
+    def give_up(self, *names: Name) -> None:
+        """Empty values that must change but can't be read, since they would be false."""
+        for name in names:
+            self.given_up.append(name_of(name))
+            if (found := element(self.dataset, name)) is not None:
+                vr = self._vr(name, None)
+                self.put_bytes(name, vr if len(vr) == 2 else found.VR or "UN", b"")
 
     def remove(self, *names: Name) -> None:
         for name in names:
             self._elements.pop(tag_of(name), None)
 
     def _vr(self, name: Name, known_vr: str | None) -> str:
-        found = element(self.dataset, name)
-        vr = vr_of(found, known_vr) if found is not None else None
-        return vr if vr and len(vr) == 2 else known_vr or standard_vr(tag_of(name))
+        """The standard's VR, whatever the sender wrote. A private attribute keeps its own."""
+        tag = tag_of(name)
+        found = self._elements.get(tag)
+        if found is not None and tag.is_private:
+            own = vr_of(found, known_vr)
+            if own in STR_VR or own in NUMBER_FORMATS or not known_vr:
+                return own
+        vr = known_vr or standard_vr(tag)
+        return vr_of(found) if found is not None and len(vr) > 2 else vr
+
+    def _encoded(self, name: Name, value: str, vr: str) -> bytes:
+        if value.isascii() or vr not in CUSTOMIZABLE_CHARSET_VR:
+            return charsets.encode(value)
+        sets = encodings_of(self.dataset)
+        # Text that was there keeps its bytes, even those that the character set does not define.
+        old = getattr(element(self.dataset, name), "value", None)
+        if isinstance(old, bytes) and (kept := re.sub(rb"^[\0 -~]+", b"", old.rstrip(b" \0"))):
+            before, same, after = value.partition(charsets.decode(kept, sets, vr) or value)
+            data = charsets.encode(before, sets, vr) + kept + charsets.encode(after, sets, vr)
+            if same and charsets.decode(data, sets, vr) == value:
+                return data
+        return charsets.encode(value, sets, vr)
 
 
 def new_item(**values: str | Sequence[Dataset]) -> Dataset:
@@ -122,7 +171,9 @@ def new_item(**values: str | Sequence[Dataset]) -> Dataset:
     return draft.dataset
 
 
-def _decimal(value: float) -> str:
+def _decimal(value: float | None) -> str:
+    if value is None:
+        return ""
     if isinstance(value, int):
         return str(value)
     short = f"{value:.10g}"

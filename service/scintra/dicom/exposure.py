@@ -36,7 +36,7 @@ _READ_BY_STATIONS = (
     "IntervalsAcquired",
     "TimeSlotTime",
 )
-_QUANTITIES = ("injected activity", "scan duration")
+_QUANTITY = {"activity": "injected activity (dose)", "time": "scan duration"}
 
 
 def reduce_exposure(draft: Draft, simulate: Simulate, fraction: float) -> None:
@@ -47,14 +47,13 @@ def reduce_exposure(draft: Draft, simulate: Simulate, fraction: float) -> None:
 
 def exposure_notes(source: Dataset, simulate: Simulate, fraction: float) -> tuple[str, ...]:
     """What was simulated, and what to enter on a station if the header can't show it."""
-    changed, kept = _QUANTITIES if simulate == "activity" else reversed(_QUANTITIES)
-    simulated = f"Less {simulate} was simulated, with the same {kept}."
+    simulated = f"Less {simulate} was simulated."
     paths = (path for path in _PROPORTIONAL[simulate] if path[-1] in _READ_BY_STATIONS)
     if fraction == 1 or any(_has_value(source, path) for path in paths):
         return (simulated,)
     return simulated, (
-        f"The header gives no {changed} to scale. If a station asks, enter "
-        f"{100 * fraction:.4g}% of the real {changed}, and the real {kept}."
+        f"The header gives no {_QUANTITY[simulate]} to scale. If a station asks for it, enter "
+        f"{100 * fraction:.4g}% of the real value, and change nothing else."
     )
 
 

@@ -12,6 +12,8 @@ from scintra.dicom.uids import is_derived_uid
 
 _SCHEME = "99SCINTRA"
 _MAKER = "Scintra"
+_SHORT_TEXT = 1024  # the most that Derivation Description holds
+_KEPT_FOR_THE_SOURCE = 128
 
 
 class Code(NamedTuple):
@@ -44,7 +46,9 @@ def add_provenance(
     label: str = "",
 ) -> None:
     """Add to what the source says of its own history."""
-    earlier = shortened(text(source, "DerivationDescription"), 1022 - len(description))
+    description = shortened(description, _SHORT_TEXT - _KEPT_FOR_THE_SOURCE, len)
+    room = _SHORT_TEXT - len(description) - len("; ")
+    earlier = shortened(text(source, "DerivationDescription"), room, draft.size_of)
     draft.put_text("DerivationDescription", "; ".join(filter(None, (earlier, description))))
     draft.append_items("DerivationCodeSequence", *map(code_item, steps))
     reference = new_item(

@@ -34,6 +34,7 @@ class DicomObject:
     syntax: str
     # For an object whose UIDs another patient's object has too: it keeps their results apart.
     uids_by_patient: bool = False
+    notes: tuple[str, ...] = ()  # of a derived object: what its user should know, from each step
 
     @property
     def sop_class(self) -> str:

@@ -6,14 +6,18 @@ from typing import NamedTuple
 
 import numpy as np
 from pydicom import Dataset
+from pydicom.valuerep import STR_VR
 
 from scintra.dicom.acquisition import Tally
-from scintra.dicom.attributes import element, elements, numbers, private_blocks, texts
+from scintra.dicom.attributes import element, elements, numbers, private_blocks, texts, vr_of
 from scintra.dicom.draft import Draft
 from scintra.dicom.exposure import Simulate
 from scintra.dicom.labels import Label
 from scintra.dicom.uids import derived_uid
+from scintra.errors import UnreadableError
 from scintra.thinning.counts import Counts
+
+_LONGEST_UID = 64
 
 
 @dataclass(frozen=True)
@@ -61,18 +65,22 @@ def _scaled_for(simulate: Simulate) -> Update:
 
 def _counts(draft: Draft, tag: int, vr: str, changes: Changes) -> None:
     """Counts by frame or by head: recounted if they were the pixels' sums, else scaled."""
-    values = numbers(draft.dataset, tag, vr)
-    if not (changes.tallies and values):
+    if not changes.tallies:
         return
+    values = numbers(draft.dataset, tag, vr)
     before, after = (tally.totals for tally in changes.tallies)
-    if len(before) % len(values) == 0 and (before.reshape(len(values), -1).sum(1) == values).all():
-        draft.put_numbers(tag, after.reshape(len(values), -1).sum(1).tolist(), vr)
+    if values and len(before) % len(values) == 0 and _sums(before, len(values)) == values:
+        draft.put_numbers(tag, _sums(after, len(values)), vr)
     else:
         draft.scale(tag, changes.fraction, vr)
 
 
+def _sums(totals: Counts, groups: int) -> list[float]:
+    return [int(total) for total in totals.reshape(groups, -1).sum(1)]
+
+
 def _names(draft: Draft, tag: int, vr: str, changes: Changes) -> None:
-    if changes.label:
+    if changes.label and _is_text(draft, tag, vr):
         names = texts(draft.dataset, tag, vr)
         labelled = list(map(changes.label.if_it_fits, names))
         if labelled != names:
@@ -80,16 +88,27 @@ def _names(draft: Draft, tag: int, vr: str, changes: Changes) -> None:
 
 
 def _uids(draft: Draft, tag: int, vr: str, changes: Changes) -> None:
-    """UIDs, alone or as a list of the form UID, UID.1, UID.2."""
-    old = texts(draft.dataset, tag, vr)
+    """UIDs, alone or as a list of the form UID, UID.1, UID.2. Blanks and marks like ** stay."""
+    if not _is_text(draft, tag, vr):
+        return
+    old, new = texts(draft.dataset, tag, vr), dict(changes.uids)
+    for uid in sorted(old, key=len):  # so that a stem comes before the UIDs that extend it
+        if uid not in new and any(map(str.isdigit, uid)):
+            stem, _, suffix = uid.rpartition(".")
+            extends = stem in new and len(new[stem]) + 1 + len(suffix) <= _LONGEST_UID
+            new[uid] = (
+                f"{new[stem]}.{suffix}"
+                if extends
+                else derived_uid("private", *changes.settings, uid)
+            )
+    if (renewed := [new.get(uid, uid) for uid in old]) != old:
+        draft.put_text(tag, "\\".join(renewed), vr)
 
-    def renewed(uid: str) -> str:
-        stem, _, suffix = uid.rpartition(".")
-        if uid not in changes.uids and (stem in changes.uids or stem in old):
-            return f"{renewed(stem)}.{suffix}"
-        return uid and (changes.uids.get(uid) or derived_uid("private", *changes.settings, uid))
 
-    draft.put_text(tag, "\\".join(map(renewed, old)), vr)
+def _is_text(draft: Draft, tag: int, vr: str) -> bool:
+    """If it is not, then it does not hold what the table says, and is left as it is."""
+    found = element(draft.dataset, tag)
+    return found is not None and vr_of(found, vr) in STR_VR | {"OB"}
 
 
 def _references(draft: Draft, tag: int, vr: str, changes: Changes) -> None:
@@ -101,7 +120,10 @@ def _references(draft: Draft, tag: int, vr: str, changes: Changes) -> None:
             if len(uid) == 1 and uid[0] in changes.uids:
                 item.put_text(found.tag, changes.uids[uid[0]], "UI")
 
-    draft.edit_items(tag, follow, vr)
+    try:
+        draft.edit_items(tag, follow, vr)
+    except UnreadableError:
+        draft.give_up(tag)
 
 
 PRIVATE_ATTRIBUTES = (

@@ -4,11 +4,14 @@ from io import BytesIO
 
 from pydicom import Dataset, dcmread
 from pydicom.dataelem import RawDataElement
+from pydicom.valuerep import CUSTOMIZABLE_CHARSET_VR, PersonName
 
 from scintra.dicom import syntaxes
-from scintra.dicom.attributes import text
+from scintra.dicom.attributes import elements, encodings_of, text
+from scintra.dicom.charsets import codecs_named
 from scintra.dicom.conversion import file_chunks
-from scintra.dicom.encoding import encode_file
+from scintra.dicom.draft import Draft
+from scintra.dicom.encoding import encode_file, padded
 from scintra.dicom.exposure import Simulate
 from scintra.dicom.kinds import Kind, kind_of
 from scintra.dicom.reading import DicomObject, read_bytes
@@ -49,6 +52,8 @@ def _as_object(dataset: Dataset) -> DicomObject:
         if isinstance(found, RawDataElement) and found.value is None and found.length:
             dataset[tag]  # loads a value that dcmread deferred
     syntax = text(getattr(dataset, "file_meta", Dataset()), "TransferSyntaxUID")
+    _encode_texts(draft := Draft(dataset))
+    dataset = draft.dataset
     source = DicomObject(dataset, syntax or syntaxes.EXPLICIT)
     if not source.sop_uid:
         raise RefusedError("it has no SOP Instance UID")
@@ -56,3 +61,26 @@ def _as_object(dataset: Dataset) -> DicomObject:
         return source
     chunks = encode_file(dataset, source.sop_class, source.sop_uid, syntaxes.EXPLICIT)
     return read_bytes(b"".join(chunks))
+
+
+def _encode_texts(draft: Draft) -> None:
+    """Turn text that pydicom has parsed back into bytes, since its writer loses some characters."""
+    for found in elements(draft.dataset):
+        if isinstance(found, RawDataElement):
+            continue
+        if found.VR == "SQ":
+            draft.edit_items(found.tag, _encode_texts)
+        elif found.VR in CUSTOMIZABLE_CHARSET_VR:
+            value = text(draft.dataset, found.tag)
+            if data := _bytes_as_read(found.value, draft.dataset):
+                draft.put_bytes(found.tag, found.VR, padded(data, found.VR))
+            elif not value.isascii():
+                draft.put_text(found.tag, value)
+
+
+def _bytes_as_read(value: object, dataset: Dataset) -> bytes | None:
+    """A person's name remembers its bytes. They hold unless the character set was changed."""
+    if not isinstance(value, PersonName) or not value.encodings:
+        return None
+    same = list(codecs_named(tuple(value.encodings))) == encodings_of(dataset)
+    return value.original_string if same else None

@@ -15,5 +15,7 @@ class Result:
     notes: tuple[str, ...] = ()  # plain sentences for whoever uses it; they name no patient
 
     def __post_init__(self) -> None:
-        if self.notes:  # so that whatever records the facts records these too
-            object.__setattr__(self, "facts", self.facts | {"notes": list(self.notes)})
+        notes = tuple(dict.fromkeys((*self.notes, *self.dicom.notes)))
+        object.__setattr__(self, "notes", notes)
+        if notes:  # so that whatever records the facts records these too
+            object.__setattr__(self, "facts", self.facts | {"notes": list(notes)})
