@@ -38,7 +38,8 @@ def test_dcmtk_stores_finds_and_receives_over_tls(secured, authority, tmp_path):
     options, source = credentials(authority), scan(kind="TOMO")
     with (
         socket.create_connection(("127.0.0.1", secured.tls_port)),
-        storescp(secured.pacs_port, tmp_path / "pacs", *options),
+        # A forked child would hold the port for as long as the node's association lingers.
+        storescp(secured.pacs_port, tmp_path / "pacs", *options, fork=False),
     ):
         assert storescu(secured.tls_port, *options, save(source, tmp_path / "scan")).returncode == 0
         secured.wait_until_idle()

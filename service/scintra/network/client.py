@@ -14,6 +14,7 @@ from scintra.errors import ScintraError
 from scintra.network import tuning
 from scintra.network.contexts import VERIFICATION
 from scintra.network.slots import Slots
+from scintra.network.sockets import shut_down
 from scintra.network.tls import describe_network_fault, tls_context
 
 _CONNECT_SECONDS = 10
@@ -92,7 +93,7 @@ class Client:
     def sever(self) -> None:
         """End whatever is under way. Any thread may call this."""
         if self._connection:
-            tuning.shut_down(self._connection)
+            shut_down(self._connection)
 
     def _associate(self, contexts: Sequence[PresentationContext], options: Any) -> Association:
         peer, timeout = self.peer, self._config.node.timeout_seconds
@@ -108,7 +109,7 @@ class Client:
         if assoc.is_rejected and (answer := assoc.acceptor.primitive):
             raise UnreachableError(f"it rejected the association: {answer.reason_str}")
         if not (assoc.is_established or assoc.rejected_contexts):
-            raise self._unanswered(tuning.fault_of(assoc) or TimeoutError())
+            raise self._unanswered(tuning.wire_of(assoc).fault or TimeoutError())
         return assoc
 
     def _unanswered(self, error: OSError) -> UnreachableError:

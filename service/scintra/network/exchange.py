@@ -40,7 +40,8 @@ class Exchange:
 
     @property
     def is_over(self) -> bool:
-        return not tuning.is_alive(self.assoc)
+        """No answer can reach the peer. One that only asks for a release still gets them all."""
+        return not tuning.can_answer(self.assoc)
 
     @property
     def is_cancelled(self) -> bool:

@@ -1,6 +1,7 @@
 """Listen for associations, admit those of known peers, and hand on their requests."""
 
 import ssl
+import sys
 import threading
 import time
 from collections.abc import Callable, Mapping
@@ -10,7 +11,6 @@ from weakref import WeakKeyDictionary
 import structlog
 from pynetdicom import evt
 from pynetdicom.association import Association
-from pynetdicom.dimse_primitives import C_STORE
 from pynetdicom.events import Event
 from pynetdicom.presentation import PresentationContext
 
@@ -22,6 +22,7 @@ from scintra.network import tuning
 from scintra.network.access import Caller, identify, why_unknown
 from scintra.network.contexts import sort_proposals
 from scintra.network.exchange import CANNOT_UNDERSTAND, NOT_AUTHORISED, Exchange
+from scintra.network.listener import Listener, WaitingRoom
 from scintra.network.tls import describe_network_fault, tls_context
 from scintra.system.logs import describe_fault
 
@@ -30,7 +31,10 @@ log = structlog.get_logger()
 # For each kind of request: the right that it needs, and what serves it.
 Services = Mapping[type, tuple[str, Callable[[Caller, Exchange], None]]]
 
-_NO_REASON, _UNKNOWN_CALLING_TITLE, _UNKNOWN_CALLED_TITLE = 1, 3, 7  # PS3.8 table 9-21
+# The result, source and reason of a rejection (PS3.8 table 9-21).
+_Rejection = tuple[int, int, int]
+_NO_RIGHT, _UNKNOWN_CALLING_TITLE, _UNKNOWN_CALLED_TITLE = (1, 1, 1), (1, 1, 3), (1, 1, 7)
+_TRY_LATER, _TOO_MANY = (2, 1, 1), (2, 3, 2)
 
 
 class Doorkeeper(Protocol):
@@ -53,7 +57,10 @@ class Server:
         self._entity = tuning.Entity(
             node.ae_title, node.timeout_seconds, self._open_spool, self._serve
         )
-        self._entity.maximum_associations = node.max_associations
+        # pynetdicom would count every connection, even a closed or silent one.
+        self._entity.maximum_associations = sys.maxsize
+        self._admitting = threading.Lock()
+        self._waiting = WaitingRoom(node.max_associations, node.timeout_seconds)
         self._listeners = [self._listen(node.port, None)]
         if tls and tls.port:
             self._listeners.append(self._listen(tls.port, tls_context(tls, server=True)))
@@ -61,20 +68,22 @@ class Server:
 
     def start(self) -> None:
         for listener in self._listeners:
-            threading.Thread(target=listener.serve_forever, args=(0.25,), daemon=True).start()
+            listener.start()
 
     def stop(self, grace_seconds: float) -> None:
         """Stop listening, and give senders a moment to finish. They resend what had no answer."""
         for listener in self._listeners:
-            listener.shutdown()
+            listener.stop()
+        self._waiting.close_all()
         deadline = time.monotonic() + grace_seconds
         associations = self._entity.active_associations
         for assoc in associations:
             if assoc.is_established:
                 assoc.join(max(deadline - time.monotonic(), 0))
-            tuning.sever(assoc)
+            tuning.wire_of(assoc).sever()
         for assoc in associations:
-            assoc.dul.join(2)
+            if assoc.dul.is_alive():
+                assoc.dul.join(2)
 
     def reload(self) -> None:
         """Take up new certificates. Rights that were withdrawn end for open associations too."""
@@ -83,87 +92,117 @@ class Server:
             listener.tls = tls_context(config.tls, server=True)
         for assoc in self._entity.active_associations:
             if was := self._callers.get(assoc):
-                who = was.calling_ae, was.called_ae, was.address, tuning.is_encrypted(assoc)
-                self._callers[assoc] = identify(config, *who)
+                self._callers[assoc] = _identify(config, assoc, was.calling_ae, was.called_ae)
 
     def associations_of(self, peer: str) -> list[Association]:
         live = filter(tuning.is_alive, self._entity.active_associations)
         return [a for a in live if a in self._callers and self._callers[a].name == peer]
 
-    def _listen(self, port: int, tls: ssl.SSLContext | None) -> tuning.Listener:
+    def _listen(self, port: int, tls: ssl.SSLContext | None) -> Listener:
         host = self._config().node.host
-        handlers: list[Any] = [(evt.EVT_REQUESTED, self._admit), (evt.EVT_REJECTED, self._too_many)]
+        handlers: list[Any] = [(evt.EVT_REQUESTED, self._on_request)]
         try:
-            return tuning.Listener(
-                self._entity, (host, port), handlers, tls, self._handshake_failed
+            return Listener(
+                self._entity, (host, port), handlers, self._waiting, tls, self._handshake_failed
             )
         except OSError as error:
             raise UsageError(f"can't listen on {host}:{port}: {error.strerror}") from None
 
     def _handshake_failed(self, address: str, error: ssl.SSLError) -> None:
-        self._keeper.refused(Caller("", "", address), describe_network_fault(error))
+        self._refuse(Caller("", "", address), describe_network_fault(error))
 
-    def _admit(self, event: Event) -> None:
-        assoc, config = event.assoc, self._config()
-        request = assoc.requestor.primitive
+    def _on_request(self, event: Event) -> None:
+        """pynetdicom ignores an error in this handler, and accepts the association."""
+        assoc = event.assoc
+        rejection: _Rejection | None = _TRY_LATER
+        try:
+            rejection = self._admit(assoc)
+        except Exception as error:  # noqa: BLE001 - a caller that was not checked stays out
+            reason = f"the node could not check the caller: {describe_fault(error)}"
+            self._refuse(Caller(*_titles(assoc), assoc.requestor.address), reason)
+        finally:
+            if rejection:
+                assoc.acse.send_reject(*rejection)
+                assoc.kill()
+
+    def _admit(self, assoc: Association) -> _Rejection | None:
+        config, request = self._config(), assoc.requestor.primitive
         assert request is not None
-        titles = request.calling_ae_title, request.called_ae_title
-        caller = identify(config, *titles, assoc.requestor.address, tuning.is_encrypted(assoc))
+        caller = _identify(config, assoc, *_titles(assoc))
         if not caller.peers:
-            reason = why_unknown(config, caller)
-            return self._reject(assoc, caller, _UNKNOWN_CALLING_TITLE, reason)
+            self._refuse(caller, why_unknown(config, caller))
+            return _UNKNOWN_CALLING_TITLE
         if not any(same_title(title, caller.called_ae) for title in config.called_titles):
-            reason = "neither the node nor any rule has the title that was called"
-            return self._reject(assoc, caller, _UNKNOWN_CALLED_TITLE, reason)
+            self._refuse(caller, "neither the node nor any rule has the title that was called")
+            return _UNKNOWN_CALLED_TITLE
         receives = [uid for uid, role in assoc.requestor.role_selection.items() if role.scp_role]
         proposed = request.presentation_context_definition_list
         contexts, lacking = sort_proposals(proposed, caller.rights, receives)
         if lacking:
             reason = f"the peer's entry lacks `may: [{', '.join(sorted(lacking))}]`"
+            self._refuse(caller, f"in part: {reason}" if contexts else reason)
             if not contexts:
-                return self._reject(assoc, caller, _NO_REASON, reason)
-            self._keeper.refused(caller, f"in part: {reason}")
+                return _NO_RIGHT
         elif not contexts:
-            self._keeper.refused(caller, "it proposed no service or syntax that the node offers")
+            self._refuse(caller, "it proposed no service or syntax that the node offers")
+        if not self._take_slot(assoc, caller, config.node.max_associations):
+            self._refuse(caller, "too many associations at once; told to try later")
+            return _TOO_MANY
+        if self._config() is not config:  # a reload came meanwhile, and did not see this caller
+            self._callers[assoc] = _identify(self._config(), assoc, *_titles(assoc))
+        self._waiting.leave(tuning.wire_of(assoc).connection)
         assoc.acceptor.supported_contexts = contexts
-        self._callers[assoc] = caller
         return None
 
-    def _reject(self, assoc: Association, caller: Caller, diagnostic: int, reason: str) -> None:
+    def _take_slot(self, assoc: Association, caller: Caller, slots: int) -> bool:
+        with self._admitting:
+            admitted = (a for a in self._entity.active_associations if a in self._callers)
+            if sum(a.dul.is_alive() and not a.is_released for a in admitted) >= slots:
+                return False
+            self._callers[assoc] = caller
+            return True
+
+    def _refuse(self, caller: Caller, reason: str) -> None:
         try:
             self._keeper.refused(caller, reason)
-        finally:
-            assoc.acse.send_reject(1, 1, diagnostic)
-            assoc.kill()
-
-    def _too_many(self, event: Event) -> None:
-        if caller := self._callers.get(event.assoc):
-            self._keeper.refused(caller, "too many associations at once; told to try later")
+        except Exception as error:  # noqa: BLE001 - the caller must have its answer all the same
+            details = caller.origin | {"reason": reason, "fault": describe_fault(error)}
+            log.error("a refusal could not be recorded", **details)
 
     def _open_spool(
         self, assoc: Association, sop_class: str, uid: str, syntax: str
     ) -> tuning.Spool:
+        header = file_header(sop_class, uid, syntax)  # first, since a bad UID makes it fail
         allowed = assoc in self._callers and "store" in self._callers[assoc].rights
         spool = self._keeper.open_spool() if allowed else _Nowhere()
-        spool.write(file_header(sop_class, uid, syntax))
+        spool.write(header)
         return spool
 
     def _serve(self, assoc: Association, request: Any, context: PresentationContext) -> bool:
-        if type(request) not in self._services:
+        caller = self._callers[assoc]
+        right, serve = self._services.get(type(request), ("echo", None))
+        if not (caller.peers and right in caller.rights):
+            self._refuse(caller, f"it sent a {request.msg_type} without the right to {right}")
+            Exchange(assoc, request, context).answer(NOT_AUTHORISED)
+        elif serve:
+            exchange = Exchange(assoc, request, context)
+            try:
+                serve(caller, exchange)
+            except Exception as error:  # noqa: BLE001 - the peer must have an answer
+                fault = describe_fault(error)
+                log.error(f"{request.msg_type} failed", peer=caller.name, fault=fault)
+                exchange.answer(CANNOT_UNDERSTAND)
+        else:
             return False
-        caller, exchange = self._callers[assoc], Exchange(assoc, request, context)
-        right, serve = self._services[type(request)]
-        if right not in caller.rights:
-            if isinstance(request, C_STORE):
-                tuning.take_spool(assoc)
-            self._keeper.refused(
-                caller, f"it sent a {request.msg_type} without the right to {right}"
-            )
-            exchange.answer(NOT_AUTHORISED)
-            return True
-        try:
-            serve(caller, exchange)
-        except Exception as error:  # noqa: BLE001 - the peer must have an answer
-            log.error(f"{request.msg_type} failed", peer=caller.name, fault=describe_fault(error))
-            exchange.answer(CANNOT_UNDERSTAND)
         return True
+
+
+def _titles(assoc: Association) -> tuple[str, str]:
+    request = assoc.requestor.primitive
+    assert request is not None
+    return request.calling_ae_title, request.called_ae_title
+
+
+def _identify(config: Config, assoc: Association, calling_ae: str, called_ae: str) -> Caller:
+    encrypted = isinstance(tuning.wire_of(assoc).connection, ssl.SSLSocket)
+    return identify(config, calling_ae, called_ae, assoc.requestor.address, encrypted)

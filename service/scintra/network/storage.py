@@ -1,6 +1,5 @@
 """Send objects by C-STORE, on an association that either side opened."""
 
-import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
@@ -26,7 +25,6 @@ class StorageLink:
     def __init__(self, assoc: Association, originator: tuple[str, int] | None = None) -> None:
         """`originator` is the title and message ID of the C-MOVE that this serves."""
         self._assoc, self._originator = assoc, originator
-        self._message_ids = itertools.cycle(range(1, 0x100))
         self.is_broken = False
         self.accepted = {
             (str(context.abstract_syntax), str(context.transfer_syntax[0])): context.context_id or 0
@@ -35,8 +33,8 @@ class StorageLink:
         }
 
     def store(self, sop_class: str, sop_uid: str, syntax: str, dataset: Iterator[bytes]) -> Outcome:
+        """If `dataset` raises an error, the peer gets an abort and never the object's end."""
         request = C_STORE()
-        request.MessageID = next(self._message_ids)
         request.AffectedSOPClassUID, request.AffectedSOPInstanceUID = UID(sop_class), UID(sop_uid)
         if self._originator:
             request.MoveOriginatorApplicationEntityTitle = self._originator[0]
@@ -45,9 +43,7 @@ class StorageLink:
         try:
             response = tuning.ask(self._assoc, self.accepted[sop_class, syntax], request, dataset)
         finally:
-            if response is None:
-                self.is_broken = True
-                tuning.sever(self._assoc)
+            self.is_broken = response is None
         if response is None:
             return Outcome("waiting", "it broke off, or gave no answer in time")
         return _outcome(response.Status, response.ErrorComment)

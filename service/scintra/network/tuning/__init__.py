@@ -5,30 +5,19 @@ bytes move: without polling, within limits, and between the socket and a file wi
 Only associations made here are changed. tests/network/test_tuning.py fails if any of it lapses.
 """
 
-from scintra.network.tuning.calls import (
-    ask,
-    fault_of,
-    is_alive,
-    is_encrypted,
-    sever,
-    take_spool,
-    tell,
-)
-from scintra.network.tuning.endpoints import Entity, Listener, associate
+from scintra.network.tuning.calls import ask, can_answer, is_alive, take_spool, tell, wire_of
+from scintra.network.tuning.endpoints import Entity, Handler, associate
 from scintra.network.tuning.messages import Spool
-from scintra.network.tuning.wire import shut_down
 
 __all__ = [
     "Entity",
-    "Listener",
+    "Handler",
     "Spool",
     "ask",
     "associate",
-    "fault_of",
+    "can_answer",
     "is_alive",
-    "is_encrypted",
-    "sever",
-    "shut_down",
     "take_spool",
     "tell",
+    "wire_of",
 ]

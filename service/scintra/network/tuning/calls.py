@@ -1,54 +1,47 @@
 """What the rest of Scintra may do with a tuned association."""
 
-import ssl
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, cast
 
 from pynetdicom.association import Association
 
-from scintra.network.tuning.loops import Reader
-from scintra.network.tuning.messages import Spool
+from scintra.network.tuning.messages import Messages, Spool
+from scintra.network.tuning.wire import ConnectionLostError, Wire
 
 
-def _reader(assoc: Association) -> Reader:
-    return cast(Reader, assoc.dul)
+def _messages(assoc: Association) -> Messages:
+    return cast(Messages, assoc.dimse)
+
+
+def wire_of(assoc: Association) -> Wire:
+    return _messages(assoc).wire
 
 
 def ask(assoc: Association, context_id: int, request: Any, dataset: Iterator[bytes]) -> Any | None:
-    """Send a request whose dataset is already encoded, and return the response if one comes."""
-    response = _reader(assoc).messages.ask(request, context_id, dataset)
-    return response if isinstance(response, type(request)) and response.is_valid_response else None
+    """Number and send a request whose dataset is already encoded, and return its response.
+
+    If none comes, or `dataset` raises an error, the association is aborted.
+    """
+    return _messages(assoc).ask(request, context_id, dataset)
 
 
 def tell(assoc: Association, context_id: int, response: Any, dataset: bytes | None) -> None:
-    with suppress(ConnectionError):
+    with suppress(ConnectionLostError):
         chunks = None if dataset is None else iter([dataset])
-        _reader(assoc).messages.send_with_dataset(response, context_id, chunks)
+        _messages(assoc).send_with_dataset(response, context_id, chunks)
 
 
 def take_spool(assoc: Association) -> Spool | None:
     """The dataset of the C-STORE being served. The caller must keep or discard it."""
-    try:
-        return _reader(assoc).messages.spools.popleft()
-    except IndexError:
-        return None
-
-
-def sever(assoc: Association) -> None:
-    """End an association at once, from any thread, whatever its peer is doing."""
-    _reader(assoc).wire.sever()
+    return _messages(assoc).spools.pop(_messages(assoc).serving, None)
 
 
 def is_alive(assoc: Association) -> bool:
     """Unlike `is_established`, this is true to the moment, even while a request is being served."""
-    reader = _reader(assoc)
-    return assoc.is_established and not (reader._kill_thread or reader.to_user_queue.queue)
+    return assoc.is_established and not _messages(assoc).peer_has_finished
 
 
-def is_encrypted(assoc: Association) -> bool:
-    return isinstance(_reader(assoc).wire.connection, ssl.SSLSocket)
-
-
-def fault_of(assoc: Association) -> OSError | None:
-    return _reader(assoc).wire.fault
+def can_answer(assoc: Association) -> bool:
+    """Unlike `is_alive`, this stays true while the peer waits for a release (PS3.8, AR-7)."""
+    return _messages(assoc).can_send

@@ -8,13 +8,18 @@ from contextlib import suppress
 from struct import Struct
 from typing import Any
 
+import structlog
 from pynetdicom.association import Association
 from pynetdicom.dul import DULServiceProvider
+from pynetdicom.fsm import InvalidEventError
 from pynetdicom.presentation import PresentationContext
 
 from scintra import limits
 from scintra.network.tuning.messages import Messages
-from scintra.network.tuning.wire import Wire
+from scintra.network.tuning.wire import TICK_SECONDS, Wire
+from scintra.system.logs import describe_fault
+
+log = structlog.get_logger()
 
 Serve = Callable[[Association, Any, PresentationContext], bool]  # true if it took the request
 
@@ -22,8 +27,7 @@ _PDU_HEAD = Struct(">BxI")
 _VALUE_HEAD = Struct(">IB")
 _ASSOCIATE_RQ, _P_DATA = 1, 4
 _CONNECTION_CLOSED, _INVALID_PDU = "Evt17", "Evt19"  # PS3.8 table 9-10
-_IDLE, _TRANSFERRING, _CLOSING = "Sta1", "Sta6", "Sta13"
-_TIMER_SECONDS = 0.5  # how often pynetdicom gets to look at its timers
+_IDLE, _TRANSFERRING, _RELEASING, _CLOSING = "Sta1", "Sta6", "Sta7", "Sta13"
 
 
 class Reader(DULServiceProvider):
@@ -43,22 +47,32 @@ class Reader(DULServiceProvider):
 
     def run_reactor(self) -> None:
         try:
-            with suppress(Exception):  # a peer that breaks the protocol ends only its association
+            with suppress(InvalidEventError):  # both ends broke off at the same moment
                 super().run_reactor()
+        except Exception as error:  # noqa: BLE001 - pynetdicom's decoders raise many types
+            self.report(error)
         finally:
             self._kill_thread = True
-            self.messages.discard_spools()
             self.messages.msg_queue.put((None, None))
+            self.to_user_queue.put(None)  # type: ignore[arg-type]  # ends a wait as a timeout does
             self.messages.activity.set()
             for end in (self.wire.connection, self._alarm, self._bell):
                 end.close()
+            with suppress(KeyError):
+                while True:
+                    self.messages.spools.popitem()[1].discard()
+
+    def report(self, error: Exception) -> None:
+        address = self.assoc.remote["address"]
+        log.warning("an association was aborted", address=address, fault=describe_fault(error))
+
+    def idle_timer_expired(self) -> bool:
+        """A request of ours has its own time limit, and we end the associations that we open."""
+        is_peers_turn = self.assoc.is_acceptor and not self.messages.awaited
+        return is_peers_turn and self.wire.silent_seconds() > self.wire.stall_seconds
 
     def send_pdu(self, primitive: Any) -> None:
         super().send_pdu(primitive)
-        self._ring()
-
-    def kill_dul(self) -> None:
-        super().kill_dul()
         self._ring()
 
     def stop_dul(self) -> bool:
@@ -80,12 +94,11 @@ class Reader(DULServiceProvider):
         if self.state_machine.current_state in (_IDLE, _CLOSING) or not self.wire.is_open:
             return super()._is_transport_event()
         while not (self._kill_thread or self.to_provider_queue.queue or self.event_queue.queue):
-            if not self.wire.wait_for_data(_TIMER_SECONDS, self._alarm):
+            if not self.wire.wait_for_data(TICK_SECONDS, self._alarm):
                 with suppress(BlockingIOError):
                     self._alarm.recv(4096)
                 break
             self._read_pdu_data()
-            self._idle_timer.restart()
         return False
 
     def _read_pdu_data(self) -> None:
@@ -103,12 +116,14 @@ class Reader(DULServiceProvider):
         except OSError:
             self.event_queue.put(_CONNECTION_CLOSED)
             return
+        state = self.state_machine.current_state
         try:
-            if kind == _P_DATA and self.state_machine.current_state == _TRANSFERRING:
+            if (kind, state) == (_P_DATA, _TRANSFERRING):
                 self._unpack_values(pdu[6:])
-            else:
+            elif state != _CLOSING and (kind, state) != (_P_DATA, _RELEASING):  # else too late
                 self._hand_to_state_machine(kind, bytearray(pdu))
-        except Exception:  # noqa: BLE001 - pynetdicom's decoders raise many types
+        except Exception as error:  # noqa: BLE001 - pynetdicom's decoders raise many types
+            self.report(error)
             self._give_up()
 
     def _give_up(self) -> None:
@@ -146,33 +161,44 @@ class Checkpoint(threading.Event):
         while True:
             activity.clear()
             super().wait(timeout)
+            ending = self._messages.peer_has_finished or assoc.dul.idle_timer_expired()
             context_id, request = self._messages.get_msg()
             if request:
                 assoc._serve_request(request, context_id)
                 assoc._is_paused = True
-                continue
-            ending = assoc.dul._kill_thread or assoc.dul.to_user_queue.queue
-            if ending or not activity.wait(_TIMER_SECONDS):
-                break
-        return super().wait(timeout)
+            elif ending:
+                return super().wait(timeout)
+            else:
+                activity.wait(TICK_SECONDS)
 
 
-def serve_first(assoc: Association, serve: Serve) -> None:
+def take_over_serving(assoc: Association, reader: Reader, serve: Serve | None) -> None:
     """Offer each request to `serve` before pynetdicom's own services.
 
     Those abort on a private SOP class, load what they retrieve into memory, and answer A801 for a
     known peer that is down.
     """
-    otherwise = assoc._serve_request
+    otherwise, run_loop, messages = assoc._serve_request, assoc.run, reader.messages
 
-    def serve_request(request: Any, context_id: int) -> None:
-        context = assoc._accepted_cx.get(context_id)
-        if not (context and request.is_valid_request):
-            assoc.abort(block=False)
-        elif not serve(assoc, request, context):
-            otherwise(request, context_id)
+    def serve_request(request: Any, *_: object) -> None:
+        messages.serving, context = request, assoc._accepted_cx.get(request._context_id)
+        try:
+            if not (context and request.is_valid_request and messages.can_send):
+                assoc.abort(block=False)
+            elif not (serve and serve(assoc, request, context)):
+                otherwise(request, request._context_id)
+        finally:
+            if (spool := messages.spools.pop(request, None)) is not None:
+                spool.discard()
 
-    def serve_sub_operation(request: Any) -> None:  # a C-STORE within a C-GET of ours
-        serve_request(request, request._context_id)
+    def run() -> None:
+        try:
+            run_loop()
+        except Exception as error:  # noqa: BLE001 - the reader must not outlive this thread
+            reader.report(error)
+            reader.kill_dul()
+            reader.wire.sever()
+            assoc.kill()
 
-    vars(assoc).update(_serve_request=serve_request, _c_store_scp=serve_sub_operation)
+    # pynetdicom calls `_c_store_scp` for a C-STORE within a C-GET of ours.
+    vars(assoc).update(_serve_request=serve_request, _c_store_scp=serve_request, run=run)

@@ -1,34 +1,34 @@
 """DIMSE messages whose datasets go between the socket and a file, not through memory."""
 
+import itertools
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
-from queue import Empty, Queue, SimpleQueue
+from queue import Empty
 from struct import Struct
 from typing import Any, Protocol
 
+from pynetdicom import dimse_messages as tables
 from pynetdicom.association import Association
 from pynetdicom.dimse import _RQ_TO_MESSAGE, _RSP_TO_MESSAGE, DIMSEServiceProvider
-from pynetdicom.dimse_messages import (
-    _COMMAND_SET_KEYWORDS,
-    _DATASET_KEYWORDS,
-    _MESSAGE_TYPES,
-    C_STORE_RQ,
-)
-from pynetdicom.dimse_primitives import C_CANCEL
+from pynetdicom.dimse_primitives import C_CANCEL, C_FIND, C_GET, C_MOVE
 from pynetdicom.pdu_primitives import P_DATA
 
 from scintra import limits
 from scintra.dicom.attributes import standard_vr, tag_of
 from scintra.dicom.encoding import Chunk, padded
-from scintra.network.tuning.wire import Wire
+from scintra.errors import ScintraError
+from scintra.network.tuning.wire import TICK_SECONDS, ConnectionLostError, Wire
 
 _COMMAND, _LAST = 1, 2  # the bits of a fragment's first byte (PS3.8 E.2)
 _PDU_WITH_ONE_VALUE = Struct(">BxIIBB").pack
 _COMMAND_ELEMENT = Struct("<2xHI").pack
-_MOST_UNANSWERED = 16
+_MOST_QUEUED = 4  # messages; past this, the peer must wait
+_MOST_INTERRUPTIONS = 100
+_PENDING = set(itertools.product((C_FIND, C_GET, C_MOVE), (0xFF00, 0xFF01)))
 
 
 class Spool(Protocol):
@@ -40,107 +40,134 @@ class Spool(Protocol):
 OpenSpool = Callable[[Association, str, str, str], Spool]
 
 
-class _Inbox(Queue[Any]):
-    """pynetdicom's queue of messages, but with a way for a response to go to whoever awaits it."""
-
-    def __init__(self, on_request: Callable[[], None]) -> None:
-        super().__init__()
-        self.awaited: SimpleQueue[Any] | None = None
-        self._on_request = on_request
-
-    def put(self, item: Any, block: bool = True, timeout: float | None = None) -> None:
-        message, awaited = item[1], self.awaited
-        if isinstance(message, C_CANCEL):  # one too many
-            return
-        if message is not None and message.MessageIDBeingRespondedTo is None:
-            super().put(item)
-            self._on_request()
-        elif awaited:
-            awaited.put(message)
-        else:
-            super().put(item)
-
-
 class Messages(DIMSEServiceProvider):
+    """Requests wait in `_requests` to be served. `msg_queue` has what our own request awaits."""
+
     def __init__(self, assoc: Association, wire: Wire, open_spool: OpenSpool | None) -> None:
         super().__init__(assoc)
+        self.wire, self._open_spool = wire, open_spool
         self.activity = threading.Event()  # there may be something for the association to do
-        self.spools: deque[Spool] = deque()  # whole datasets, in the order of their requests
-        self.msg_queue = self._inbox = _Inbox(self._request_came)
-        self._wire = wire
-        self._open_spool = open_spool
-        self._filling: Spool | None = None
-        self._held_bytes = 0
+        self.spools: dict[Any, Spool] = {}  # by request; under None, the one still arriving
+        self.serving: Any = object()  # the peer's request
+        self.awaited: Any = None  # our request, until its last response
+        self._requests: deque[tuple[int, Any]] = deque()
+        self._asking, self._sending = threading.Lock(), threading.Lock()
+        self._message_ids = itertools.cycle(range(1, 0x100))
+        self._held_bytes = self._interruptions = 0
+
+    @property
+    def peer_has_finished(self) -> bool:
+        return bool(self.dul._kill_thread or self.dul.to_user_queue.queue)
+
+    @property
+    def can_send(self) -> bool:
+        ended = self.dul._kill_thread or self.assoc.is_aborted
+        return not ended and self.dul.state_machine.current_state in ("Sta6", "Sta8")
 
     def receive_fragment(self, context_id: int, fragment: memoryview) -> None:
-        flags = fragment[0]
-        if self._filling and not flags & _COMMAND:
-            self._filling.write(fragment[1:])
+        flags, message = fragment[0], self.message or tables.DIMSEMessage()
+        if bool(flags & _COMMAND) == (type(message) is not tables.DIMSEMessage):
+            raise ScintraError("the peer sent a command and its dataset out of order")
+        if (spool := self.spools.get(None)) is not None:
+            spool.write(fragment[1:])
             if not flags & _LAST:
                 return
-            self.spools.append(self._filling)
-            self._filling, fragment = None, fragment[:1]
+            fragment = fragment[:1]
         self._held_bytes += len(fragment)
-        too_much = self._held_bytes > limits.MESSAGE_BYTES or len(self.spools) > _MOST_UNANSWERED
-        if too_much or self._filling:
-            raise ValueError("the peer broke a limit, or sent a command within a dataset")
-        primitive = P_DATA()
-        primitive.presentation_data_value_list.append((context_id, bytes(fragment)))
-        self.receive_primitive(primitive)
-        if self.message is None:
-            self._held_bytes = 0
-        elif flags & _COMMAND and isinstance(self.message, C_STORE_RQ) and self._open_spool:
-            command = self.message.command_set
+        if self._held_bytes > limits.MESSAGE_BYTES or len(self.spools) > 4 * _MOST_QUEUED:
+            raise ScintraError("the peer sent too large a message, or too many at once")
+        self.message, data = message, P_DATA()
+        data.presentation_data_value_list.append((context_id, bytes(fragment)))
+        if message.decode_msg(data, self.assoc):
+            self.message, self._held_bytes = None, 0
+            self._route(message.context_id or 0, message.message_to_primitive())
+        elif flags & _COMMAND and isinstance(message, tables.C_STORE_RQ) and self._open_spool:
+            command = message.command_set
             syntax = self.assoc._accepted_cx[context_id].transfer_syntax[0]
-            self._filling = self._open_spool(
+            self.spools[None] = self._open_spool(
                 self.assoc, command.AffectedSOPClassUID, command.AffectedSOPInstanceUID, syntax
             )
 
-    def discard_spools(self) -> None:
-        if self._filling:
-            self._filling.discard()
-        with suppress(IndexError):
-            while True:
-                self.spools.popleft().discard()
+    def _route(self, context_id: int, message: Any) -> None:
+        answered, awaited = message.MessageIDBeingRespondedTo, self.awaited
+        if None in self.spools:
+            self.spools[message] = self.spools.pop(None)
+        elif awaited and not isinstance(message, type(awaited)):
+            self._interruptions += 1  # bytes move, but only an object is worth the wait
+        if self._interruptions > _MOST_INTERRUPTIONS:
+            raise ScintraError("the peer sends other messages in place of an answer")
+        if isinstance(message, C_CANCEL):
+            self.cancel_req[answered] = message
+        elif answered is None and not isinstance(awaited, C_GET):
+            self.cancel_req.pop(message.MessageID, None)  # it came late, for an earlier request
+            self._requests.append((context_id, message))
+            self.activity.set()
+        elif awaited:  # otherwise it is a stray response, which pynetdicom ignores too
+            if answered is not None:
+                is_awaited = (type(message), answered) == (type(awaited), awaited.MessageID)
+                if not (is_awaited and message.is_valid_response):
+                    raise ScintraError("the peer's response does not fit the request")
+                self.awaited = awaited if (type(message), message.Status) in _PENDING else None
+            self.msg_queue.put((context_id, message))
+        while len(self._requests) + self.msg_queue.qsize() > _MOST_QUEUED:
+            if self.dul._kill_thread or self.dul.to_provider_queue.queue:
+                break
+            time.sleep(0.001)
 
-    def get_msg(self, block: bool = False) -> Any:
+    def get_msg(self, block: bool = False, extra_seconds: float = 0) -> Any:
         """Only the association's loop asks without blocking, and it must never take a response."""
-        return super().get_msg(block) if block or self._request_is_next() else (None, None)
+        if not block:
+            return self._requests.popleft() if self._requests else (None, None)
+        while True:
+            is_last_look = self.peer_has_finished
+            with suppress(Empty):
+                return self.msg_queue.get(not is_last_look, TICK_SECONDS)
+            limit = (self.dimse_timeout or self.wire.stall_seconds) + extra_seconds
+            if is_last_look or self.wire.silent_seconds() > limit:
+                return None, None
 
     def send_msg(self, primitive: Any, context_id: int) -> None:
-        given = getattr(
-            primitive, _DATASET_KEYWORDS.get(_message_type(primitive).__name__, ""), None
-        )
-        with suppress(ConnectionError):  # whoever waits for the answer finds the association ended
+        keyword = tables._DATASET_KEYWORDS.get(_message_type(primitive).__name__, "")
+        given = getattr(primitive, keyword, None)
+        with suppress(ConnectionLostError):  # whoever awaits the answer finds the association ended
             self.send_with_dataset(primitive, context_id, given and iter([given.getvalue()]))
 
     def ask(self, request: Any, context_id: int, dataset: Iterator[bytes]) -> Any | None:
         """Send a request and wait for its response, while the peer's own requests are served."""
-        awaited: SimpleQueue[Any] = SimpleQueue()
-        self._inbox.awaited = awaited
-        try:
-            self.send_with_dataset(request, context_id, dataset)
-            return None if self.dul._kill_thread else awaited.get(timeout=self.dimse_timeout)
-        except (ConnectionError, Empty):
-            return None
-        finally:
-            self._inbox.awaited = None
+        response = None
+        with self._asking:
+            request.MessageID, started = next(self._message_ids), time.monotonic()
+            try:
+                with suppress(ConnectionLostError):
+                    self.send_with_dataset(request, context_id, dataset)
+                    # What was slow to send may still be in the buffers of a tunnel or of the peer.
+                    response = self.get_msg(True, extra_seconds=time.monotonic() - started)[1]
+            finally:
+                if response is None:
+                    self.assoc.abort(block=False)
+                    self.dul.join(1)  # it sends the A-ABORT, unless the peer has stopped reading
+                    self.wire.sever()
+        return response
 
     def send_with_dataset(
         self, primitive: Any, context_id: int, dataset: Iterator[bytes] | None
     ) -> None:
-        """Send from the calling thread, which so can't run ahead of the peer."""
+        """Send from the calling thread. A chunk leaves only once the next one has been read."""
+        if not self.can_send:
+            raise ConnectionLostError
+        if primitive.MessageIDBeingRespondedTo is None:
+            self.awaited, self._interruptions = primitive, 0
         command = _command_set(primitive, has_dataset=dataset is not None)
         pdus = self._frame(command, context_id, _COMMAND, last=True)
-        chunk = next(dataset, b"") if dataset else None
-        while chunk is not None and dataset:
-            following = next(dataset, None)
-            pdus += self._frame(chunk, context_id, 0, last=following is None)
-            if (chunk := following) is not None:
-                self._wire.write(b"".join(pdus))
-                pdus = []
-        self._wire.write(b"".join(pdus))
-        self.dul._idle_timer.restart()
+        with self._sending:
+            chunk = next(dataset, b"") if dataset else None
+            while chunk is not None and dataset:
+                following = next(dataset, None)
+                pdus += self._frame(chunk, context_id, 0, last=following is None)
+                if (chunk := following) is not None:
+                    self.wire.write(b"".join(pdus))
+                    pdus = []
+            self.wire.write(b"".join(pdus))
 
     def _frame(self, data: bytes, context_id: int, kind: int, last: bool) -> list[Chunk]:
         room = min(self.maximum_pdu_size or limits.PDU_BYTES, limits.PDU_BYTES)
@@ -152,14 +179,6 @@ class Messages(DIMSEServiceProvider):
             pdus += _PDU_WITH_ONE_VALUE(4, len(part) + 6, len(part) + 2, context_id, flags), part
         return pdus
 
-    def _request_came(self) -> None:
-        self.cancel_req.clear()  # any that is left was too late for an earlier request
-        self.activity.set()
-
-    def _request_is_next(self) -> bool:
-        message = self.peek_msg()[1]
-        return message is not None and message.MessageIDBeingRespondedTo is None
-
 
 def _message_type(primitive: Any) -> Any:
     is_request = primitive.MessageIDBeingRespondedTo is None
@@ -170,8 +189,8 @@ def _message_type(primitive: Any) -> Any:
 def _layout(message_type: Any) -> tuple[int, list[tuple[int, str, str]]]:
     """A message's command field; and its elements' numbers, keywords and VRs, in order."""
     name = message_type.__name__.replace("_", "-")
-    field = next(code for code, known in _MESSAGE_TYPES.items() if known[0] == name)
-    keywords = set(_COMMAND_SET_KEYWORDS[name]) - {"CommandGroupLength"}
+    field = next(code for code, known in tables._MESSAGE_TYPES.items() if known[0] == name)
+    keywords = set(tables._COMMAND_SET_KEYWORDS[name]) - {"CommandGroupLength"}
     return field, sorted((int(tag_of(k)), k, standard_vr(tag_of(k))) for k in keywords)
 
 

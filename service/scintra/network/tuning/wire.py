@@ -1,29 +1,33 @@
 """A socket that never waits for ever, and never waits on Nagle's algorithm or a delayed ACK."""
 
+import fcntl
 import select
 import socket
 import ssl
+import termios
 import threading
+import time
 from contextlib import nullcontext, suppress
 
 from pynetdicom.association import Association
 from pynetdicom.transport import T_CONNECT, AddressInformation, AssociationSocket
 
+from scintra.network.sockets import shut_down
+
 _WOULD_BLOCK = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
+TICK_SECONDS = 0.25  # how often a waiting thread looks at its time limit
 
 
-def shut_down(connection: socket.socket) -> None:
-    with suppress(OSError):
-        # Not SSLSocket's own method, which would let a write under way go out unencrypted.
-        socket.socket.shutdown(connection, socket.SHUT_RDWR)
+class ConnectionLostError(ConnectionError):
+    """Ours failed, and not a connection from which a dataset is being read."""
 
 
 class Wire(AssociationSocket):
     def __init__(self, assoc: Association, connection: socket.socket, stall_seconds: float) -> None:
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         connection.setblocking(False)
-        self.connection = connection
-        self._stall_seconds = stall_seconds
+        self.connection, self.stall_seconds = connection, stall_seconds
+        self._moved_at, self._unsent = time.monotonic(), b""
         self.fault: OSError | None = None
         self._sending = threading.Lock()
         # OpenSSL can't read and write one connection at the same moment.
@@ -51,6 +55,14 @@ class Wire(AssociationSocket):
     def ready(self) -> bool:
         return self.is_open and self.wait_for_data(0)
 
+    def silent_seconds(self) -> float:
+        """How long no byte has moved. On a slow link, the kernel sends long after we wrote."""
+        with suppress(OSError, ValueError):  # closed, or the system can't say
+            unsent = fcntl.ioctl(self.connection, termios.TIOCOUTQ, bytes(4))
+            if unsent != self._unsent:
+                self._moved_at, self._unsent = time.monotonic(), unsent
+        return time.monotonic() - self._moved_at
+
     def wait_for_data(self, seconds: float, alarm: socket.socket | None = None) -> bool:
         """Whether there is something to read. A byte on `alarm` ends the wait early."""
         if isinstance(self.connection, ssl.SSLSocket) and self.connection.pending():
@@ -69,7 +81,7 @@ class Wire(AssociationSocket):
             except _WOULD_BLOCK:
                 if unless_idle:
                     return False
-                if not self.wait_for_data(self._stall_seconds):
+                if not self.wait_for_data(self.stall_seconds):
                     raise TimeoutError from None
                 continue
             except OSError as error:
@@ -78,7 +90,7 @@ class Wire(AssociationSocket):
             if not count:
                 self.fault = self.fault or ConnectionResetError()
                 raise ConnectionResetError
-            view, unless_idle = view[count:], False
+            view, unless_idle, self._moved_at = view[count:], False, time.monotonic()
         return True
 
     def write(self, data: bytes) -> None:
@@ -90,18 +102,21 @@ class Wire(AssociationSocket):
                     try:
                         with self._using:
                             view = view[self.connection.send(view) :]
+                        self._moved_at = time.monotonic()
                     except _WOULD_BLOCK:
-                        if not self._poll(select.POLLOUT, self._stall_seconds):
+                        ready = self._poll(select.POLLOUT, TICK_SECONDS)
+                        if not ready and self.silent_seconds() > self.stall_seconds:
                             raise TimeoutError from None
             except OSError as error:
                 self.sever()
-                raise ConnectionAbortedError from error
+                raise ConnectionLostError from error
 
     def send(self, bytestream: bytes) -> None:
         with suppress(ConnectionError):  # the reader will find the connection ended
             self.write(bytestream)
 
     def sever(self) -> None:
+        """End the association at once, from any thread, whatever its peer is doing."""
         shut_down(self.connection)
 
     def _shutdown_socket(self) -> None:
