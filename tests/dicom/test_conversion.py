@@ -9,7 +9,8 @@ from scintra import RefusedError
 from scintra.dicom import syntaxes
 from scintra.dicom.attributes import items, text
 from scintra.dicom.conversion import file_chunks
-from scintra.dicom.reading import read_bytes
+from scintra.dicom.draft import Draft
+from scintra.dicom.reading import DicomObject, read_bytes
 from tests.support import awkward
 from tests.support.objects import as_bytes, item, result_files, scan
 
@@ -83,3 +84,12 @@ def test_twelve_bit_jpeg_is_decoded_as_dcmtk_decodes_it(kind, tmp_path):
     assert expected.max() > 2048
     assert (result.pixel_array == expected).all()
     assert result.LossyImageCompression == "01"
+
+
+def test_a_sequence_sent_as_un_with_explicit_items_is_readable_in_implicit_vr():
+    member = awkward.framed(0xFFFEE000, awkward.framed(0x00080104, b"ABCD", b"LO"))
+    draft = Draft(read_bytes(as_bytes(scan())).dataset)
+    draft.put_bytes("ProcedureCodeSequence", "UN", member)
+    data = b"".join(file_chunks(DicomObject(draft.dataset, syntaxes.EXPLICIT)))
+    assert member in data
+    assert awkward.framed(0x00080104, b"ABCD") in converted(data, syntaxes.IMPLICIT)

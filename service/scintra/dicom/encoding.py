@@ -57,7 +57,7 @@ def encode(dataset: Dataset, *, implicit: bool, depth: int = 0) -> list[Chunk]:
         vr = found.VR or ("UN" if implicit else vr_of(found))
         raw = isinstance(found, RawDataElement)
         rewritten = vr == "SQ" and (not raw or big_endian or implicit or found.VR is None)
-        if rewritten or (raw and _is_sequence_of_odd_length(dataset, found)):
+        if rewritten or (raw and _is_sequence_unfit_to_copy(dataset, found, implicit)):
             chunks += _sequence(dataset, found, implicit, depth)
             continue
         if len(vr) > 2:
@@ -117,10 +117,12 @@ def _head(tag: int, vr: str, size: int, implicit: bool) -> bytes:
     return _SHORT(tag >> 16, tag & 0xFFFF, vr.encode("latin-1"), size)
 
 
-def _is_sequence_of_odd_length(dataset: Dataset, found: Element) -> bool:
-    """Padding must go on the odd value inside it: a byte after the last item would damage it."""
+def _is_sequence_unfit_to_copy(dataset: Dataset, found: Element, implicit: bool) -> bool:
+    """One of odd length must be padded inside. One sent as UN may hold items in explicit VR."""
     value = found.value
-    if not value or len(value) % 2 == 0 or value[:4] != _ITEM_START:
+    if not value or value[:4] != _ITEM_START:
+        return False
+    if len(value) % 2 == 0 and not (implicit and vr_of(found) == "SQ"):
         return False
     try:
         return bool(items(dataset, found.tag, "SQ"))
