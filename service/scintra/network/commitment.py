@@ -9,6 +9,7 @@ from pydicom.uid import UID
 from pynetdicom import build_context, build_role
 from pynetdicom.association import Association
 from pynetdicom.dimse_primitives import N_ACTION, N_EVENT_REPORT
+from pynetdicom.status import code_to_category
 
 from scintra.dicom import syntaxes
 from scintra.dicom.attributes import integer, items, text
@@ -63,11 +64,16 @@ def offers_commitment(assoc: Association) -> bool:
     return any(context.abstract_syntax == COMMITMENT for context in assoc.accepted_contexts)
 
 
+def was_taken(status: int) -> bool:
+    return code_to_category(status) in ("Success", "Warning")
+
+
 def send_request(assoc: Association, uid: str, references: Iterable[Reference]) -> None:
     request = N_ACTION()
     request.RequestedSOPClassUID, request.RequestedSOPInstanceUID = UID(COMMITMENT), _INSTANCE
     request.ActionTypeID = 1
-    if status := _send(assoc, request, Transaction(uid, dict.fromkeys(references, 0))):
+    status = _send(assoc, request, Transaction(uid, dict.fromkeys(references, 0)))
+    if not was_taken(status):
         raise UnreachableError(f"it answered {status:04X} to a request for commitment")
 
 

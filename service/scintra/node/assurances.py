@@ -1,5 +1,6 @@
 """Storage Commitment as SCU: have a destination promise that it keeps what it was sent."""
 
+import re
 import threading
 import uuid
 from collections.abc import Collection
@@ -26,12 +27,25 @@ _LINGER_SECONDS = 2  # for a report on the same association
 
 def serve_report(store: Store, senders: Collection[str], exchange: Exchange) -> None:
     report = Transaction.read(exchange.read(exchange.request.EventInformation))
-    if not is_derived_uid(report.uid):
+    if not (sent_by := _sent_by(report.uid)):
         exchange.answer(INVALID_ARGUMENT, comment="the Transaction UID is not one of this node's")
         return
     failures = {storable(reference.sop_uid): why for reference, why in report.references.items()}
-    store.writer.commit(lambda t: commitments.record_report(t, senders, failures))
+    store.writer.commit(lambda t: commitments.record_report(t, senders, failures, sent_by))
     exchange.answer(SUCCESS, fields={"EventTypeID": exchange.request.EventTypeID})
+
+
+def _transaction_uid(sent_by: str) -> str:
+    """It ends in the time of the last delivery asked about, which the report so brings back."""
+    milliseconds = round(datetime.fromisoformat(sent_by).timestamp() * 1000)
+    return f"{derived_uid(uuid.uuid4().hex)}.{milliseconds}"
+
+
+def _sent_by(transaction_uid: str) -> str | None:
+    root, _, milliseconds = transaction_uid.rpartition(".")
+    if not (is_derived_uid(root) and re.fullmatch("[0-9]{1,13}", milliseconds)):
+        return None
+    return timestamp(datetime.fromtimestamp(0, UTC) + timedelta(milliseconds=int(milliseconds)))
 
 
 class Asker:
@@ -49,11 +63,12 @@ class Asker:
         if not rows:
             return False
         self._reported.clear()
+        sent_by = max(row.last_attempt for row in rows)
         client = self._shipping.client(self._name)
         with client.using("storage commitment", commitment.CONTEXTS, serve=self._serve) as assoc:
             references = (Reference(row.sop_class, row.sop_uid) for row in rows)
-            commitment.send_request(assoc, derived_uid(uuid.uuid4().hex), references)
-            self._store.writer.commit(lambda t: commitments.note_asked(t, rows))
+            commitment.send_request(assoc, _transaction_uid(sent_by), references)
+            self._store.writer.commit(lambda t: commitments.note_asked(t, rows, sent_by))
             self._reported.wait(_LINGER_SECONDS)
         return True
 

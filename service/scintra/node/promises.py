@@ -1,26 +1,39 @@
 """Storage Commitment as SCP: promise a sender that the node keeps what it was sent."""
 
 import json
+import threading
+import time
 from collections.abc import Callable
-from functools import partial
+from contextlib import suppress
+from typing import NamedTuple
 
+import structlog
 from pynetdicom.association import Association
 
+from scintra.config.values import ANY_TITLE, same_title
 from scintra.network import commitment
 from scintra.network.access import Caller
 from scintra.network.client import UnreachableError
-from scintra.network.commitment import CLASS_CONFLICT, NO_SUCH_INSTANCE, Reference, Transaction
-from scintra.network.exchange import INVALID_ARGUMENT, PROCESSING_FAILURE, SUCCESS, Exchange
+from scintra.network.commitment import NO_SUCH_INSTANCE, Reference, Transaction
+from scintra.network.exchange import INVALID_ARGUMENT, SUCCESS, Exchange
+from scintra.network.roles import is_from
+from scintra.node.backoff import pause_after
+from scintra.node.safekeeping import Verdict, is_being_compared, verdict_on
 from scintra.node.shipping import Shipping
 from scintra.store import commitments
 from scintra.store.audit import ago
 from scintra.store.catalog import ObjectRow
 from scintra.store.keys import storable
 from scintra.store.store import Store
+from scintra.system import troubles
+from scintra.system.logs import describe_fault
+
+log = structlog.get_logger()
 
 # A requester that wants its report on a new association has released this one by then.
 _SECONDS_TO_RELEASE = 0.5
 _SECONDS_FOR_OTHERS = 5  # another replica may have the association that asked
+_LONGEST_PAUSE_SECONDS = 300  # after a refused report: each try reads all of its files again
 
 
 def serve_request(store: Store, caller: Caller, exchange: Exchange) -> None:
@@ -28,13 +41,26 @@ def serve_request(store: Store, caller: Caller, exchange: Exchange) -> None:
     if exchange.request.ActionTypeID != 1 or not (request.uid and request.references):
         exchange.answer(INVALID_ARGUMENT, comment="a Transaction UID and references are needed")
         return
-    asker = caller.name, caller.called_ae, storable(request.uid)
-    store.writer.commit(lambda t: commitments.add_request(t, *asker, request.references))
+    asked = caller.name, caller.origin, storable(request.uid), request.references
+    store.writer.commit(lambda t: commitments.add_request(t, *asked))
     exchange.answer(SUCCESS, fields={"ActionTypeID": 1})
 
 
+class _Requester(NamedTuple):
+    calling_ae: str
+    address: str
+
+
+class _Retry(NamedTuple):
+    failures: int = 0
+    due: float = 0.0
+
+
 class Reporter:
-    """Reports to one peer: on an association of its own if one is open, else on a new one."""
+    """Reports to the AEs that one peer entry stands for, each in a thread of its own.
+
+    A report goes on an association that the requester has open, or else on a new one.
+    """
 
     def __init__(
         self,
@@ -44,59 +70,115 @@ class Reporter:
         open_to: Callable[[str], list[Association]],
     ) -> None:
         self._name, self._store, self._shipping, self._open_to = name, store, shipping, open_to
+        self._busy: set[_Requester] = set()
+        self._retries: dict[int, _Retry] = {}  # by request
 
     def report_all(self) -> None:
-        ours = not self._store.claims.contested or self._open_to(self._name)
-        ripe = ago(seconds=_SECONDS_TO_RELEASE if ours else _SECONDS_FOR_OTHERS)
-        if any(request.created < ripe for request in self._requests()):
-            claim = f"commitment to {self._name}"
-            try:
-                for request in self._requests() if self._store.claims.take(claim) else ():
-                    if request.created < ripe:
-                        self._report(request)
-            finally:
-                self._store.claims.drop(claim)
+        for requester in set(map(self._requester_of, self._requests())) - self._busy:
+            if self._can_call(requester) or self._open_from(requester):
+                self._busy.add(requester)
+                threading.Thread(target=self._report_to, args=[requester], daemon=True).start()
 
     def _requests(self) -> list[ObjectRow]:
         with self._store.engine.connect() as connection:
             return commitments.open_requests(connection, self._name)
 
-    def _report(self, request: ObjectRow) -> None:
-        if theirs := list(filter(commitment.offers_commitment, self._open_to(self._name))):
-            try:
-                return self._send(theirs[0], request)
-            except UnreachableError:
-                pass
+    def _requester_of(self, request: ObjectRow) -> _Requester:
+        """A request from catalog format 1 names only its entry. Under `*` it reaches nobody."""
+        title = request.calling_ae or self._shipping.client(self._name).peer.ae_title or ANY_TITLE
+        return _Requester(title, request.address)
+
+    def _can_call(self, requester: _Requester) -> bool:
+        peer = self._shipping.client(self._name).peer
+        return bool(peer.port) and same_title(peer.ae_title or "", requester.calling_ae)
+
+    def _open_from(self, requester: _Requester) -> list[Association]:
+        return [
+            assoc
+            for assoc in self._open_to(self._name)
+            if is_from(assoc, *requester) and commitment.offers_commitment(assoc)
+        ]
+
+    def _report_to(self, requester: _Requester) -> None:
+        claims, claim = self._store.claims, f"commitment to {self._name} {requester}"
+        try:
+            ours = not claims.contested or self._open_from(requester)
+            ripe = ago(seconds=_SECONDS_TO_RELEASE if ours else _SECONDS_FOR_OTHERS)
+            for request in self._requests() if claims.take(claim) else ():
+                if self._requester_of(request) == requester and request.created < ripe:
+                    self._try(request, requester)
+        except Exception as error:  # noqa: BLE001 - the next round tries again
+            self._complain(requester, describe_fault(error), pause_after(1))
+        finally:
+            claims.drop(claim)
+            self._busy.discard(requester)
+
+    def _try(self, request: ObjectRow, requester: _Requester) -> None:
+        failures, due = self._retries.get(request.id, _Retry())
+        if time.monotonic() < due:
+            return
+        try:
+            if any(map(is_being_compared, self._copies(request).values())):
+                return
+            status = self._report(request, requester)
+            if commitment.was_taken(status):
+                self._retries.pop(request.id, None)
+                troubles.clear(self._subject(requester))
+                return
+            reason = f"it answered {status:04X}"
+            pause = min(2.0 ** min(failures, 10), _LONGEST_PAUSE_SECONDS)
+        except Exception as error:  # noqa: BLE001 - one report must not hold up the others
+            reason, pause = describe_fault(error), pause_after(failures + 1)
+        self._retries[request.id] = _Retry(failures + 1, time.monotonic() + pause)
+        self._complain(requester, reason, pause)
+
+    def _subject(self, requester: _Requester) -> str:
+        return f"reporting commitment to {self._name} ({requester.calling_ae})"
+
+    def _complain(self, requester: _Requester, reason: str, pause: float) -> None:
+        shown = pause + _SECONDS_FOR_OTHERS
+        if troubles.report(self._subject(requester), reason, for_seconds=shown):
+            log.warning(f"reporting commitment to {self._name} is held up", reason=reason)
+
+    def _report(self, request: ObjectRow, requester: _Requester) -> int:
+        """Return the requester's answer."""
+        status, can_call = None, self._can_call(requester)
+        for assoc in self._open_from(requester)[:1]:
+            with suppress(UnreachableError):
+                status = self._send(assoc, request)
+        # Some take reports only on an association that is opened to them.
+        if status is not None and (commitment.was_taken(status) or not can_call):
+            return status
+        if not can_call:
+            raise UnreachableError("it left before it took the report, and its entry has no port")
         client = self._shipping.client(self._name, request.called_ae)
         with client.using("commitment", commitment.CONTEXTS, roles=commitment.AS_REPORTER) as assoc:
             return self._send(assoc, request)
 
-    def _send(self, assoc: Association, request: ObjectRow) -> None:
+    def _send(self, assoc: Association, request: ObjectRow) -> int:
         report = self._judge(request)
         status = commitment.send_report(assoc, report)
-        failed = {r.sop_uid: f"{why:04X}" for r, why in report.references.items() if why}
-        close = partial(
-            commitments.close_request, request=request, failed=failed, answer=f"{status:04X}"
-        )
-        self._store.writer.commit(close)
+        if commitment.was_taken(status):
+            failed = {r.sop_uid: f"{why:04X}" for r, why in report.references.items() if why}
+            details = {"failed": failed, "answer": f"{status:04X}"}
+            self._store.writer.commit(lambda t: commitments.close_request(t, request, **details))
+        return status
 
-    def _judge(self, request: ObjectRow) -> Transaction:
-        """Commit only to files that read back whole, and that are marked to be kept."""
+    def _copies(self, request: ObjectRow) -> dict[Reference, list[ObjectRow]]:
         references = [Reference(*entry) for entry in json.loads(request.refs)]
         with self._store.engine.connect() as connection:
-            copies = {r: commitments.copies_of(connection, storable(r.sop_uid)) for r in references}
-        failures = {r: self._failure(r, rows) for r, rows in copies.items()}
-        sound = [row for r, rows in copies.items() if not failures[r] for row in rows]
-        kept = self._store.writer.commit(lambda t: commitments.promise(t, request, sound))
-        for reference, rows in copies.items():
-            if not failures[reference] and not all(row.id in kept for row in rows):
-                failures[reference] = NO_SUCH_INSTANCE
-        return Transaction(request.uid, failures)
+            return {r: commitments.copies_of(connection, storable(r.sop_uid)) for r in references}
 
-    def _failure(self, reference: Reference, rows: list[ObjectRow]) -> int:
-        if not rows:
-            return NO_SUCH_INSTANCE
-        if all(row.sop_class != reference.sop_class for row in rows):
-            return CLASS_CONFLICT
-        damaged = any(self._store.files.fault_in(row.file, row.sha256) for row in rows)
-        return PROCESSING_FAILURE if damaged else 0
+    def _judge(self, request: ObjectRow) -> Transaction:
+        """Commit only to what is still there once it has been marked to be kept."""
+        verdicts: dict[Reference, Verdict] = {
+            reference: verdict_on(reference, copies, request, self._store.files)
+            for reference, copies in self._copies(request).items()
+        }
+        to_keep = [row for verdict in verdicts.values() for row in verdict.to_keep]
+        kept = self._store.writer.commit(lambda t: commitments.promise(t, request, to_keep))
+        failures = {
+            reference: failure if all(row.id in kept for row in rows) else NO_SUCH_INSTANCE
+            for reference, (failure, rows) in verdicts.items()
+        }
+        return Transaction(request.uid, failures)

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Collection, Iterable, Mapping
 
-from sqlalchemy import Connection, delete, insert, or_, select, update
+from sqlalchemy import Connection, and_, delete, insert, or_, select, update
 
 from scintra.store.audit import Event, Subject
 from scintra.store.catalog import ObjectRow
@@ -12,15 +12,25 @@ from scintra.store.schema import Commitment, DeliveryState, commitment_requests,
 from scintra.store.writer import Transaction
 
 _MOST_IN_A_REQUEST = 500
+_AWAITED = and_(
+    deliveries.c.commitment == Commitment.AWAITED, deliveries.c.state == DeliveryState.DELIVERED
+)
 
 
 def add_request(
-    transaction: Transaction, peer: str, called_ae: str, uid: str, references: Iterable[object]
+    transaction: Transaction,
+    peer: str,
+    origin: Mapping[str, str],
+    uid: str,
+    references: Iterable[object],
 ) -> None:
-    row = {"peer": peer, "called_ae": called_ae, "uid": uid, "created": transaction.time}
+    """`origin` has the request's calling_ae, called_ae and address."""
+    row = {"peer": peer, **origin, "uid": uid, "created": transaction.time}
     listed = list(references)
     transaction.connection.execute(insert(commitment_requests), row | {"refs": json.dumps(listed)})
-    transaction.audit(Event.COMMITMENT_ASKED, None, peer, transaction=uid, instances=len(listed))
+    transaction.audit(
+        Event.COMMITMENT_ASKED, None, peer, **origin, transaction=uid, instances=len(listed)
+    )
 
 
 def open_requests(connection: Connection, peer: str) -> list[ObjectRow]:
@@ -29,7 +39,8 @@ def open_requests(connection: Connection, peer: str) -> list[ObjectRow]:
 
 
 def copies_of(connection: Connection, sop_uid: str) -> list[ObjectRow]:
-    return list(connection.execute(select(objects).where(objects.c.sop_uid == sop_uid)))
+    query = select(objects).where(objects.c.sop_uid == sop_uid).order_by(objects.c.id)
+    return list(connection.execute(query))
 
 
 def promise(transaction: Transaction, request: ObjectRow, rows: Iterable[ObjectRow]) -> set[int]:
@@ -49,30 +60,42 @@ def close_request(transaction: Transaction, request: ObjectRow, **details: objec
     its_row = commitment_requests.c.id == request.id
     transaction.connection.execute(delete(commitment_requests).where(its_row))
     transaction.audit(
-        Event.COMMITMENT_REPORTED, None, request.peer, transaction=request.uid, **details
+        Event.COMMITMENT_REPORTED,
+        None,
+        request.peer,
+        transaction=request.uid,
+        requester=request.calling_ae,
+        **details,
     )
 
 
 def unconfirmed(connection: Connection, destination: str, asked_before: str) -> list[DeliveryRow]:
     query = WITH_OBJECTS.where(
-        deliveries.c.commitment == Commitment.AWAITED,
+        _AWAITED,
         deliveries.c.destination == destination,
         or_(deliveries.c.asked.is_(None), deliveries.c.asked < asked_before),
     )
     return list(connection.execute(query.limit(_MOST_IN_A_REQUEST)))
 
 
-def note_asked(transaction: Transaction, rows: Iterable[DeliveryRow]) -> None:
-    these = deliveries.c.id.in_([row.id for row in rows])
+def note_asked(transaction: Transaction, rows: Iterable[DeliveryRow], sent_by: str) -> None:
+    """One that was sent again after `sent_by` has still to be asked about."""
+    these = deliveries.c.id.in_([row.id for row in rows]) & (deliveries.c.last_attempt <= sent_by)
     transaction.connection.execute(update(deliveries).where(these).values(asked=transaction.time))
 
 
 def record_report(
-    transaction: Transaction, destinations: Collection[str], failures: Mapping[str, int]
+    transaction: Transaction,
+    destinations: Collection[str],
+    failures: Mapping[str, int],
+    sent_by: str,
 ) -> None:
-    """`failures` has, for each SOP Instance UID, 0 or the peer's reason for not committing."""
+    """`failures` has, for each SOP Instance UID, 0 or the peer's reason for not committing.
+
+    The report says nothing of what was sent under that UID after `sent_by`.
+    """
     awaited = WITH_OBJECTS.where(
-        deliveries.c.commitment == Commitment.AWAITED, deliveries.c.destination.in_(destinations)
+        _AWAITED, deliveries.c.destination.in_(destinations), deliveries.c.last_attempt <= sent_by
     )
     for sop_uid, failure in failures.items():
         for row in transaction.connection.execute(
