@@ -1,6 +1,7 @@
 """An audit record as a DICOM audit message (PS3.15 A.5) in RFC 5424 syslog (PS3.15 A.6)."""
 
 import base64
+import ipaddress
 import json
 import re
 import socket
@@ -21,33 +22,56 @@ class Code(NamedTuple):
 class Kind(NamedTuple):
     id: Code
     action: str
-    outcome: str = "0"  # 4 is a minor failure, and 8 a serious one
     type: Code | None = None
 
 
 _ACTIVITY, _ALERT = Code("110100", "Application Activity"), Code("110113", "Security Alert")
 _TRANSFERRED = Code("110104", "DICOM Instances Transferred")
 _ACCESSED = Code("110103", "DICOM Instances Accessed")
+_BEGUN = Code("110102", "Begin Transferring DICOM Instances")
+_DELETED = Code("110105", "DICOM Study Deleted")
+_ABOUT_A_STUDY = (_BEGUN, _TRANSFERRED, _DELETED)
 _SIGN_IN = Code("110114", "User Authentication")
 _SOURCE, _DESTINATION = Code("110153", "Source Role ID"), Code("110152", "Destination Role ID")
 
 KINDS = {
     Event.NODE_STARTED: Kind(_ACTIVITY, "E", type=Code("110120", "Application Start")),
     Event.NODE_STOPPED: Kind(_ACTIVITY, "E", type=Code("110121", "Application Stop")),
-    Event.ASSOCIATION_REFUSED: Kind(_ALERT, "E", "4", Code("110126", "Node Authentication")),
+    Event.ASSOCIATION_REFUSED: Kind(_ALERT, "E", Code("110126", "Node Authentication")),
+    Event.FORBIDDEN: Kind(_ALERT, "E", Code("110132", "Use of Restricted Function")),
     Event.RECEIVED: Kind(_TRANSFERRED, "C"),
     Event.DERIVED: Kind(_ACCESSED, "C"),
     Event.DELIVERED: Kind(_TRANSFERRED, "R"),
-    Event.DELIVERY_FAILED: Kind(_TRANSFERRED, "R", "8"),
+    Event.DELIVERY_FAILED: Kind(_TRANSFERRED, "R"),
+    Event.DELIVERY_POSTPONED: Kind(_TRANSFERRED, "R"),
     Event.VIEWED: Kind(_ACCESSED, "R"),
     Event.EXPIRED: Kind(_ACCESSED, "D"),
-    Event.PURGED: Kind(_ACCESSED, "D"),
+    Event.PURGED: Kind(_DELETED, "D"),
     Event.SIGNED_IN: Kind(_SIGN_IN, "E", type=Code("110122", "Login")),
-    Event.SIGN_IN_FAILED: Kind(_SIGN_IN, "E", "4", Code("110122", "Login")),
+    Event.SIGN_IN_FAILED: Kind(_SIGN_IN, "E", Code("110122", "Login")),
     Event.SIGNED_OUT: Kind(_SIGN_IN, "E", type=Code("110123", "Logout")),
     Event.QUERY: Kind(Code("110112", "Query"), "E"),
-    Event.RETRIEVAL_STARTED: Kind(Code("110102", "Begin Transferring DICOM Instances"), "E"),
+    Event.RETRIEVAL_STARTED: Kind(_BEGUN, "E"),
     Event.RETRIEVED: Kind(_TRANSFERRED, "R"),
+}
+
+# A minor failure may be tried again. After a serious one, the action has ended.
+_SUCCESS, _MINOR_FAILURE, _SERIOUS_FAILURE = "0", "4", "8"
+_FAILURES = {
+    **dict.fromkeys(
+        (
+            Event.ASSOCIATION_REFUSED,
+            Event.CONFLICT,
+            Event.DELIVERY_POSTPONED,
+            Event.DESTINATION_DOWN,
+            Event.FORBIDDEN,
+            Event.SIGN_IN_FAILED,
+        ),
+        _MINOR_FAILURE,
+    ),
+    **dict.fromkeys(
+        (Event.NOT_STORED, Event.REFUSED, Event.FAILED, Event.DELIVERY_FAILED), _SERIOUS_FAILURE
+    ),
 }
 
 
@@ -63,23 +87,21 @@ def syslog_frame(record: Mapping[str, Any], config: Config) -> bytes:
 
 def audit_message(record: Mapping[str, Any], config: Config) -> Element:
     event, details = record["event"], record["details"]
-    kind = KINDS.get(event)
-    if not kind or (kind.id == _ACCESSED and not record["study_uid"]):  # such as a list's view
-        kind = Kind(Code(event, event.replace("-", " "), "99SCINTRA"), "E")
+    kind = _kind_of(record)
     message = Element("AuditMessage")
     identification = SubElement(
         message,
         "EventIdentification",
         EventActionCode=kind.action,
         EventDateTime=record["time"],
-        EventOutcomeIndicator=kind.outcome,
+        EventOutcomeIndicator=_outcome_of(record),
     )
     _add_code(identification, "EventID", kind.id)
     _add_code(identification, "EventTypeCode", kind.type)
     said = {"record": f"{record['number']}:{record['hash']}", **details}
     said.pop("encoded_query", None)
     SubElement(identification, "EventOutcomeDescription").text = json.dumps(said)[:3000]
-    _add_participants(message, record, config)
+    _add_participants(message, record, kind, config)
     source = SubElement(message, "AuditSourceIdentification", AuditSourceID=config.node.ae_title)
     SubElement(source, "AuditSourceTypeCode", {"csd-code": "4"})  # an application server
     if event == Event.QUERY:
@@ -89,25 +111,55 @@ def audit_message(record: Mapping[str, Any], config: Config) -> Element:
         SubElement(query, "ParticipantObjectQuery").text = details["encoded_query"]
         syntax = base64.b64encode(details["syntax"].encode()).decode()
         SubElement(query, "ParticipantObjectDetail", type="TransferSyntax", value=syntax)
-    elif any(record[key] for key in ("study_uid", "patient_id", "sop_uid")):
+        return message
+    if record["study_uid"] or kind.id in _ABOUT_A_STUDY:
         study = _add_object(
             message, record["study_uid"], "2", "3", Code("110180", "Study Instance UID")
         )
         SubElement(study, "ParticipantObjectName").text = record["study_uid"]
+    if any(record[key] for key in ("study_uid", "patient_id", "patient_name", "sop_uid")):
         number = Code("2", "Patient Number", "RFC-3881")
         patient = _add_object(message, record["patient_id"], "1", "1", number)
         SubElement(patient, "ParticipantObjectName").text = record["patient_name"]
     return message
 
 
-def _add_participants(message: Element, record: Mapping[str, Any], config: Config) -> None:
+def _kind_of(record: Mapping[str, Any]) -> Kind:
+    event = record["event"]
+    kind = KINDS.get(event)
+    if kind and (kind.id != _ACCESSED or record["study_uid"]):
+        return kind
+    if event == Event.VIEWED and (record["patient_id"] or record["patient_name"]):
+        return Kind(Code("110110", "Patient Record"), "R")
+    return Kind(Code(event, event.replace("-", " "), "99SCINTRA"), "E")
+
+
+def _outcome_of(record: Mapping[str, Any]) -> str:
+    """Some events record both outcomes: a retrieval, a query, an echo, a commitment report."""
+    details = record["details"]
+    if details.get("fault") or details.get("failed"):
+        return _FAILURES.get(record["event"], _MINOR_FAILURE)
+    return _FAILURES.get(record["event"], _SUCCESS)
+
+
+def _address_type(address: str) -> str:
+    try:
+        ipaddress.ip_address(address)
+    except ValueError:
+        return "1"  # a machine's name
+    return "2"
+
+
+def _add_participants(
+    message: Element, record: Mapping[str, Any], kind: Kind, config: Config
+) -> None:
     def add(user: str, asked: bool, role: Code | None, address: str | None = None) -> None:
         participant = SubElement(
             message, "ActiveParticipant", UserID=user, UserIsRequestor=str(asked).lower()
         )
         if address:
             participant.set("NetworkAccessPointID", address)
-            participant.set("NetworkAccessPointTypeCode", "1" if address[0].isalpha() else "2")
+            participant.set("NetworkAccessPointTypeCode", _address_type(address))
         _add_code(participant, "RoleIDCode", role)
 
     def add_peer(name: str, role: Code | None) -> None:
@@ -119,7 +171,10 @@ def _add_participants(message: Element, record: Mapping[str, Any], config: Confi
     if event in (Event.RECEIVED, Event.QUERY):
         add(caller, True, _SOURCE, details["address"])
         add(node, False, _DESTINATION)
-    elif event in (Event.DELIVERED, Event.DELIVERY_FAILED) or "to" in details:
+    elif details.get("service") == "C-GET":
+        add(node, False, _SOURCE)
+        add(caller, True, _DESTINATION, details.get("address"))
+    elif kind.id in (_BEGUN, _TRANSFERRED):
         add(node, not caller, _SOURCE)
         add_peer(details.get("to", record["peer"]), _DESTINATION)
         if caller:
@@ -127,8 +182,8 @@ def _add_participants(message: Element, record: Mapping[str, Any], config: Confi
     else:
         is_activity = event in (Event.NODE_STARTED, Event.NODE_STOPPED)
         add(node, False, Code("110150", "Application") if is_activity else None)
-        if caller:
-            add(caller, True, None, details.get("address"))
+        if caller:  # PS3.15 A.5.3.11: whoever causes a security alert is not its requestor
+            add(caller, kind.id != _ALERT, None, details.get("address"))
 
 
 def _add_object(message: Element, identity: str, kind: str, role: str, id_type: Code) -> Element:

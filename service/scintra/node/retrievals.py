@@ -109,7 +109,7 @@ class Retrievals:
         except RefusedError as error:
             exchange.answer(IDENTIFIER_MISMATCH, comment=str(error))
             return
-        details = caller.origin | {"to": destination}
+        details = caller.origin | {"to": destination, "service": exchange.request.msg_type}
         self._store.writer.commit(lambda t: _audit_start(t, caller.name, progress, details))
         try:
             _send_all(exchange, progress, send)
