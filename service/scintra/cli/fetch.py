@@ -55,23 +55,29 @@ def fetch(
     if not (list_file or common.identifiers or first or last or common.description.strip("*")):
         raise UsageError("say which studies: give dates, a description, an ID or a list")
     wishes = read_list(list_file, common) if list_file else [common]
-    studies, missing = find_studies(Client(config, config.peers[peer]), wishes)
+    found = find_studies(Client(config, config.peers[peer]), wishes)
     report: dict[str, Any] = {
-        "studies": list(map(asdict, studies)),
-        "not_found": list(map(str, missing)),
+        "studies": list(map(asdict, found.studies)),
+        "not_found": list(map(str, found.missing)),
+        "incomplete": found.incomplete,
+        "without_description": found.without_description,
     }
-    if studies and not dry_run:
+    if found.studies and not dry_run:
         configure_logging(quiet=True)
         tally = fetch_studies(
-            config, peer, chosen, via.value, studies, parallel, again, with_progress
+            config, peer, chosen, via.value, found.retrievals, parallel, again, with_progress
         )
         report |= asdict(tally)
     if as_json:
         print_json(report)
     else:
         _show(report)
-    if missing or report.get("failed"):
+    if found.missing or found.incomplete or report.get("failed"):
         raise typer.Exit(1)
+
+
+def _patient(study: dict[str, str]) -> str:
+    return study["patient_id"] or f"(no ID) {study['patient_name']}"
 
 
 def _show(report: dict[str, Any]) -> None:
@@ -85,14 +91,18 @@ def _show(report: dict[str, Any]) -> None:
         say("`scintra status` shows what became of their objects.")
     else:
         if rows := [
-            [s[k] for k in ("date", "patient_id", "accession", "description")]
-            for s in report["studies"]
+            [s["date"], _patient(s), s["accession"], s["description"]] for s in report["studies"]
         ]:
             print_table(("Date", "Patient ID", "Accession", "Description"), rows)
         say(f"{found}.")
-    for study in report.get("failed", ()):
+    if skipped := report["without_description"]:
         say(
-            f"failed: {study['date']} {study['patient_id']} {study['accession']}: {study['reason']}"
+            f"Skipped {counted(skipped, 'study', 'studies')} with no description; "
+            "to see them, leave out --description."
         )
+    for reason in report["incomplete"]:
+        say(f"there may be more: {reason}")
+    for study in report.get("failed", ()):
+        say(f"failed: {study['date']} {_patient(study)} {study['accession']}: {study['reason']}")
     for wanted in report["not_found"]:
         say(f"not found: {wanted}")

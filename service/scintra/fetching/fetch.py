@@ -9,13 +9,13 @@ from typing import Any
 from scintra.config.model import Config, Rule
 from scintra.config.values import suggestion
 from scintra.errors import UsageError
+from scintra.fetching.finding import Retrieval
 from scintra.fetching.pulling import Puller, Way
-from scintra.fetching.wanted import Study
 from scintra.node.node import Node
 from scintra.store.status import read_status
 from scintra.store.store import Store, folder_is_in_use
 
-Pulled = Iterator[tuple[Study, str | None]]
+Pulled = Iterator[tuple[Retrieval, str | None]]
 
 
 @dataclass
@@ -47,7 +47,7 @@ def fetch_studies(
     peer: str,
     rule: Rule,
     way: Way,
-    studies: Sequence[Study],
+    retrievals: Sequence[Retrieval],
     parallel: int,
     again: bool,
     watch: Callable[[Pulled, int], Pulled],
@@ -62,12 +62,15 @@ def fetch_studies(
         )
         puller = Puller(config, store, peer, rule, way)
         done = set() if again else puller.already_pulled()
-        remaining = [study for study in studies if study.study_uid not in done]
-        tally = Tally(already_fetched=len(studies) - len(remaining))
-        for study, fault in watch(puller.pull(remaining, parallel), len(remaining)):
-            tally.fetched += not fault
+        remaining = [retrieval for retrieval in retrievals if retrieval.study_uid not in done]
+        tally = Tally(
+            already_fetched=sum(len(r.studies) for r in retrievals if r.study_uid in done)
+        )
+        for retrieval, fault in watch(puller.pull(remaining, parallel), len(remaining)):
             if fault:
-                tally.failed.append(vars(study) | {"reason": fault})
+                tally.failed += (vars(study) | {"reason": fault} for study in retrieval.studies)
+            else:
+                tally.fetched += len(retrieval.studies)
         while not beside and _is_busy(config, store):
             time.sleep(0.2)
     return tally

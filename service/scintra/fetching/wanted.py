@@ -17,6 +17,11 @@ class Study:
     accession: str
     date: str  # YYYYMMDD
     description: str
+    patient_name: str = ""  # only for a patient without an ID
+
+    @property
+    def patient(self) -> tuple[str, str]:
+        return self.patient_id.casefold(), self.patient_name.casefold()
 
 
 @dataclass(frozen=True)

@@ -2,10 +2,11 @@
 
 from collections.abc import Collection
 
-from sqlalchemy import Connection, bindparam, delete, insert, select
+from sqlalchemy import Connection, bindparam, delete, func, insert, select
 
 from scintra.store.audit import ago
-from scintra.store.schema import fetches
+from scintra.store.catalog import ObjectRow
+from scintra.store.schema import fetches, objects
 from scintra.store.writer import Transaction
 
 # A fetch that was killed must not go on claiming what the peer sends later.
@@ -24,6 +25,22 @@ def rules_fetching(connection: Connection, study_uid: str, peers: Collection[str
 def fetched(connection: Connection, peer: str, action: str) -> set[str]:
     done = fetches.c.done, fetches.c.peer == peer, fetches.c.action == action
     return set(connection.scalars(select(fetches.c.study_uid).where(*done)))
+
+
+def newest_object(connection: Connection) -> int:
+    return connection.scalar(select(func.max(objects.c.id))) or 0
+
+
+def arrivals(
+    connection: Connection, study_uid: str, calling_ae: str, after: int
+) -> list[ObjectRow]:
+    """What an AE has stored of a study since the object numbered `after`."""
+    query = select(objects.c["sop_uid", "patient_id"]).where(
+        objects.c.study_uid == study_uid,
+        objects.c.id > after,
+        func.upper(objects.c.calling_ae) == calling_ae.upper(),
+    )
+    return list(connection.execute(query))
 
 
 def set_fetch(
