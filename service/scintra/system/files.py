@@ -1,11 +1,21 @@
 """Write files so that a crash leaves either the whole file or none."""
 
 import errno
+import fcntl
 import os
+import secrets
+import time
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from scintra.system.access import OPEN, Access
+
+Chunks = Iterable[bytes | memoryview]
+
+_PARTIAL_START, _PARTIAL_END = ".scintra-", ".partial"
+_ABANDONED_SECONDS = 3600
 _CHUNK_BYTES = 256 * 1024  # small enough to stay in the processor's cache
 
 
@@ -25,20 +35,95 @@ def make_folder(folder: Path, mode: int = 0o777) -> None:
         sync_folder(folder.parent)
 
 
-def write_atomically(path: Path, chunks: Iterable[bytes | memoryview]) -> None:
+def write_atomically(path: Path, chunks: Chunks, access: Access = OPEN) -> None:
+    """Write a file, in place of any with its name. Of writers at once, the last one wins."""
     make_folder(path.parent)
-    # A fixed name, so that running again clears up after an interruption.
-    partial = path.with_name(f".{path.name[-60:]}.partial")
+    remove_abandoned(path.parent)
+    with staged(path.parent, chunks, access) as partial:
+        partial.replace(path)
+
+
+@contextmanager
+def staged(folder: Path, chunks: Chunks, access: Access = OPEN) -> Iterator[Path]:
+    """A whole, durable file under a temporary name that no other writer has. Rename it to keep it.
+
+    It is locked meanwhile, which is how `remove_abandoned` knows that its writer is alive.
+    """
+    partial, descriptor = _new_partial(folder, access)
     try:
-        with partial.open("wb") as file:
+        with os.fdopen(descriptor, "wb") as file:
             file.writelines(chunks)
             file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    except BaseException:
+            os.fsync(descriptor)
+            yield partial
+    finally:
         partial.unlink(missing_ok=True)
-        raise
-    sync_folder(path.parent)
+    sync_folder(folder)
+
+
+def name_if_free(partial: Path, path: Path) -> bool:
+    """Give a staged file its name, unless that is taken. Of writers at once, only one gets it."""
+    try:
+        os.link(partial, path)
+    except FileExistsError:
+        return False
+    except OSError:  # FAT and some network shares have no hard links
+        descriptor = os.open(path.parent, os.O_RDONLY)
+        try:
+            _lock(descriptor)
+            if os.path.lexists(path):
+                return False
+            partial.rename(path)
+        finally:
+            os.close(descriptor)
+    return True
+
+
+def is_partial(name: str) -> bool:
+    return name.startswith(_PARTIAL_START) and name.endswith(_PARTIAL_END)
+
+
+def remove_abandoned(folder: Path) -> None:
+    """Remove the temporary files that killed writers left in a folder."""
+    with suppress(OSError):  # a drop folder can be written to, but not listed
+        for name in filter(is_partial, os.listdir(folder)):  # noqa: PTH208 - far quicker
+            with suppress(OSError):
+                _remove_if_abandoned(folder / name)
+
+
+def _remove_if_abandoned(partial: Path) -> None:
+    descriptor = os.open(partial, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW)
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except (BlockingIOError, PermissionError):
+            return
+        except OSError:  # this file system has no locks, so only age can tell
+            if time.time() - os.fstat(descriptor).st_mtime < _ABANDONED_SECONDS:
+                return
+        partial.unlink()
+    finally:
+        os.close(descriptor)
+
+
+def _new_partial(folder: Path, access: Access) -> tuple[Path, int]:
+    mode = access.mode
+    while True:
+        partial = folder / f"{_PARTIAL_START}{secrets.token_hex(16)}{_PARTIAL_END}"
+        descriptor = os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode & 0o666)
+        _lock(descriptor)
+        # Only now is its group known. And until it was locked, it looked abandoned.
+        allowed = mode & access.mode_for(os.fstat(descriptor).st_gid)
+        if allowed == mode and partial.exists():
+            return partial, descriptor
+        os.close(descriptor)
+        partial.unlink(missing_ok=True)
+        mode = allowed
+
+
+def _lock(descriptor: int) -> None:
+    with suppress(OSError):  # some network file systems have no locks
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
 
 
 def read_chunks(file: Path | BinaryIO, start: int = 0) -> Iterator[bytes]:
