@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from datetime import datetime
 from io import BytesIO
 
@@ -7,7 +8,10 @@ from pydicom import dcmread, uid
 from pydicom.datadict import DicomDictionary
 
 from scintra import RefusedError
+from scintra.config.recipe import Recipe
+from scintra.dicom.reading import read_bytes
 from scintra.phantoms.objects import ct_object
+from scintra.pipeline.apply import apply_recipe
 from tests.support.dcmtk import validation_errors
 from tests.support.node import HALF, RunningNode
 from tests.support.objects import (
@@ -21,11 +25,14 @@ from tests.support.objects import (
     save,
     scan,
     screenshot,
+    with_pixels,
 )
 from tests.support.peers import send
 from tests.support.tools import real_files, scintra
 
 PLANTED = {"PN": "PLANTED^NAME", "UI": "1.2.777.777", "DA": "19611224", "DT": "19611224101500"}
+SCREEN_SAVE = ["DERIVED", "SECONDARY", "SCREEN SAVE"]
+UNCOUNTED = {"CountsAccumulated": None}
 STRUCTURAL = ("SOPClassUID", "ReferencedSOPClassUID")
 
 
@@ -138,8 +145,10 @@ def test_real_files_lose_their_identifiers_and_stay_valid(hidden, tmp_path):
 
 
 def test_the_command_line_and_the_node_agree_and_leak_no_file_or_name(hidden, tmp_path):
-    save(scan(), tmp_path / "in" / "Smith John" / "smith.dcm")
+    smith, saved = scan(IssuerOfPatientID="SITEA"), scan(1, ImageType=SCREEN_SAVE)
+    save(smith, tmp_path / "in" / "Smith John" / "smith.dcm")
     save(screenshot(), tmp_path / "in" / "screen.dcm")
+    save(saved, tmp_path / "in" / "saved.dcm")
     (tmp_path / "in" / "Smith.txt").write_text("report")
     done = scintra(
         "reduce", "in", "out", "-f", "0.5", "--deidentify", "secret", "--json", cwd=tmp_path
@@ -148,15 +157,153 @@ def test_the_command_line_and_the_node_agree_and_leak_no_file_or_name(hidden, tm
         "reduced": 1,
         "copied": 0,
         "skipped": 1,
-        "refused": 1,
+        "refused": 2,
         "failed": 0,
     }
     assert not any("mith" in path.name for path in (tmp_path / "out").rglob("*"))
     rules = [HALF | hidden | {"send_to": ["pool"]}]
     with RunningNode(tmp_path / "node", peers={"pool": {"folder": "pool"}}, rules=rules) as node:
-        send(node.port, scan(), screenshot())
+        send(node.port, smith, screenshot(), saved)
         node.wait_until_idle()
-        assert node.fates() == ["done", "refused"]
+        assert node.fates() == ["done", "refused", "refused"]
     assert read_all(tmp_path / "node" / "pool") == read_all(tmp_path / "out")
     (tmp_path / "secret").write_text("short")
     assert "openssl rand" in node.command("check").stderr
+
+
+def lettered(dataset, level=None):
+    pixels = dataset.pixel_array.copy()
+    pixels[..., 2:9, 4:16:3] = level or pixels.max()
+    return with_pixels(dataset, pixels)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: scan(ImageType=SCREEN_SAVE),
+        lambda: scan(ImageType=SCREEN_SAVE, BurnedInAnnotation="NO"),
+        lambda: scan(ImageType=["DERIVED", "SECONDARY", "STATIC", "EMISSION"], **UNCOUNTED),
+        lambda: scan(ImageType=["DERIVED", "PRIMARY"], **UNCOUNTED),
+        lambda: scan(ConversionType="WSD", **UNCOUNTED),
+        lambda: lettered(scan(**UNCOUNTED)),
+        lambda: lettered(scan(BurnedInAnnotation="NO"), level=1000),
+        lambda: lettered(scan(ImageType=["ORIGINAL", "PRIMARY", "STATIC", "TRANSMISSION"])),
+        lambda: changed(ct_object(), ImageType=SCREEN_SAVE, BurnedInAnnotation="NO"),
+        lambda: changed(ct_object(), ImageType=["ORIGINAL", "SECONDARY", "OTHER", "CT_SOM5 PROT"]),
+        lambda: changed(ct_object(), ConversionType="WSD"),
+        lambda: changed(
+            ct_object(),
+            SOPClassUID=uid.PositronEmissionTomographyImageStorage,
+            ImageType=["ORIGINAL", "PRIMARY", "SCREEN SAVE"],
+        ),
+    ],
+)
+def test_a_screen_save_is_refused_whatever_its_class(hidden, make):
+    with pytest.raises(RefusedError, match="burned"):
+        results(make(), **hidden)
+
+
+@pytest.mark.parametrize("kind", ["WHOLE BODY", "DYNAMIC", "GATED", "TOMO"])
+def test_noise_is_not_taken_for_lettering(hidden, kind):
+    assert halved(scan(kind=kind, **UNCOUNTED), **hidden).PatientIdentityRemoved == "YES"
+
+
+def issued(universal):
+    return {"IssuerOfPatientIDQualifiersSequence": [item(UniversalEntityID=universal)]}
+
+
+NAMELESS = {"PatientID": "", "PatientName": ""}
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ({"IssuerOfPatientID": "SITEA"}, {"IssuerOfPatientID": "SITEB"}),
+        ({"IssuerOfPatientID": "SITEA"}, {}),
+        (issued("1.2.3"), issued("1.2.4")),
+        ({"PatientID": "UNKNOWN"}, {"PatientID": "UNKNOWN", "PatientName": "OTHER"}),
+        ({"PatientID": "000"}, {"PatientID": "000", "PatientBirthDate": "19400101"}),
+        (NAMELESS | {"PatientBirthDate": "19500101"}, NAMELESS | {"PatientBirthDate": "19400101"}),
+    ],
+)
+def test_two_patients_share_no_pseudonym_or_uid(hidden, one, other):
+    first, second = (halved(scan(**who), **hidden) for who in (one, other))
+    for keyword in ("PatientID", "StudyInstanceUID", "SeriesInstanceUID", "SOPInstanceUID"):
+        assert first[keyword] != second[keyword]
+
+
+def test_people_who_are_all_called_anonymous_are_not_one_patient(hidden):
+    who = {"PatientID": "", "PatientName": "Anonymous^", "PatientBirthDate": ""}
+    assert len({halved(scan(seed, **who), **hidden).PatientID for seed in range(2)}) == 2
+
+
+def test_a_patient_with_an_issuer_keeps_one_pseudonym(hidden):
+    who = {"PatientID": "7", "IssuerOfPatientID": "SITEA"}
+    later = scan(1, PatientName="MARRIED", **who)
+    assert halved(scan(**who), **hidden).PatientID == halved(later, **hidden).PatientID
+
+
+def test_an_object_whose_uids_another_patient_used_gets_its_own(hidden):
+    recipe = Recipe(thin={"fractions": [0.5]}, study="same", **hidden)
+    source = read_bytes(as_bytes(scan()))
+    (plain,), (marked,) = (
+        apply_recipe(replace(source, uids_by_patient=mark), recipe) for mark in (False, True)
+    )
+    assert plain.dicom.dataset.PatientID == marked.dicom.dataset.PatientID
+    for keyword in ("StudyInstanceUID", "FrameOfReferenceUID"):
+        assert plain.dicom.dataset[keyword] != marked.dicom.dataset[keyword]
+
+
+@pytest.mark.parametrize(
+    ("who", "released"),
+    [
+        (
+            {"PatientID": "100234"},
+            ("ANON179E35C4A7A0EB6B", "20241023", "2.25.122426450921168745131160586859082169267"),
+        ),
+        (
+            {"PatientID": "", "PatientName": "DOE^JANE", "PatientBirthDate": "19500101"},
+            ("ANONEB5712B7C7423604", "20150604", "2.25.122426450960717549744631880028294774937"),
+        ),
+        (
+            NAMELESS | {"PatientBirthDate": ""},
+            ("ANONCC41172EDCAF401C", "20220109", "2.25.122426450963650394061192889993521805616"),
+        ),
+    ],
+)
+def test_pseudonyms_uids_and_dates_stay_as_they_were_released(hidden, who, released):
+    result = halved(scan(**who), **hidden)
+    assert (result.PatientID, result.StudyDate, result.SOPInstanceUID) == released
+
+
+def test_a_uid_that_a_device_made_under_the_standards_root_is_replaced(hidden):
+    source = scan(StudyInstanceUID="1.2.840.10008.77.1", FrameOfReferenceUID="1.2.840.10008.77.2")
+    assert b"10008.77" not in result_files(source, study="same", **hidden)[0]
+
+
+def test_no_date_that_others_know_is_shifted(hidden):
+    source = scan(DateOfLastCalibration="20260105", DateOfManufacture="20190301")
+    changed(source, SeriesDate="19000101", ContentDate="19700101")
+    stamped = item(ContextGroupVersion=source.StudyDate)
+    source.ViewCodeSequence = [item(ContextGroupVersion="20020904"), stamped]
+    result = halved(source, **hidden)
+    versions = [code.ContextGroupVersion for code in result.ViewCodeSequence]
+    assert versions == ["20020904", "19000101"]
+    assert "DateOfLastCalibration" not in result
+    assert "DateOfManufacture" not in result
+    assert result.SeriesDate == result.ContentDate == "19000101"
+    assert "19000101" < result.StudyDate < source.StudyDate
+
+
+def test_each_study_has_a_study_id_of_its_own(hidden):
+    rest, stress = (halved(scan(n, PatientID="7", StudyID="1"), **hidden) for n in range(2))
+    assert len(rest.StudyID) == 16
+    assert rest.StudyID != stress.StudyID
+    assert halved(scan(), **hidden).StudyID == halved(ct_object(), **hidden).StudyID
+
+
+def test_the_profile_is_applied_and_declared_as_the_standard_says(hidden):
+    result = halved(scan(ProtocolName="BONE", DetectorID="D1"), **hidden)
+    assert "ProtocolName" not in result
+    assert "DetectorID" not in result
+    assert "113105" in [code.CodeValue for code in result.DeidentificationMethodCodeSequence]

@@ -5,27 +5,28 @@ what is known to describe equipment or method stays.
 """
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
-from pydicom import Dataset, uid
+from pydicom import Dataset
 from pydicom.datadict import keyword_for_tag
+from pydicom.uid import UID_dictionary
 
 from scintra import limits
 from scintra.dicom import provenance, syntaxes
-from scintra.dicom.attributes import codes, elements, integer, standard_vr, text, texts
+from scintra.dicom.attributes import elements, standard_vr, text, texts
 from scintra.dicom.conversion import decompressed
+from scintra.dicom.dates import Dates
 from scintra.dicom.draft import Draft
-from scintra.dicom.kinds import Kind, kind_of
-from scintra.dicom.pixels import decode_pixels
 from scintra.dicom.provenance import Code
 from scintra.dicom.pseudonyms import Pseudonyms
 from scintra.dicom.reading import DicomObject
 from scintra.dicom.vendors import safe_private_tags
-from scintra.errors import RefusedError, UnreadableError
+from scintra.errors import UnreadableError
 
 METHODS = (
     Code("113100", "DCM", "Basic Application Confidentiality Profile"),
+    Code("113105", "DCM", "Clean Descriptors Option"),
     Code("113107", "DCM", "Retain Longitudinal Temporal Information Modified Dates Option"),
     Code("113108", "DCM", "Retain Patient Characteristics Option"),
     Code("113111", "DCM", "Retain Safe Private Option"),
@@ -42,36 +43,15 @@ _TEXT_VRS = ("AE", "LO", "LT", "PN", "SH", "ST", "UC", "UR", "UT")
 _CLASS_UIDS = ("SOPClassUID", "ReferencedSOPClassUID")
 
 
-def check_for_burned_in_text(source: DicomObject) -> None:
-    """Only scanners' own images are trusted to hold none."""
-    dataset, kind = source.dataset, kind_of(source.dataset)
-    stated = codes(dataset, "BurnedInAnnotation")
-    if source.sop_class.startswith(uid.SecondaryCaptureImageStorage):
-        # Text would have added to the pixels' sum.
-        counted = integer(dataset, "CountsAccumulated")
-        clean = kind is not Kind.OTHER and (
-            stated == ["NO"] or counted == decode_pixels(source)[0].sum()
-        )
-    elif source.sop_class == uid.NuclearMedicineImageStorage:
-        clean = kind is not Kind.OTHER
-    else:
-        tomographic = kind is Kind.ATTENUATION or (
-            source.sop_class == uid.PositronEmissionTomographyImageStorage
-        )
-        clean = tomographic and (stated == ["NO"] or "ORIGINAL" in codes(dataset, "ImageType"))
-    if not clean or stated == ["YES"] or codes(dataset, "RecognizableVisualFeatures") == ["YES"]:
-        raise RefusedError(
-            "it can't be de-identified, since it may have text burned into its pixels or content"
-        )
-
-
 def deidentified(source: DicomObject, secret: bytes) -> DicomObject:
     # Compressed pixel data can carry comments.
     dataset = decompressed(source) if source.syntax not in syntaxes.NATIVE else source.dataset
-    names, draft = Pseudonyms.of(dataset, secret), Draft(dataset)
-    _Cleaner(names, _identifying_words(dataset)).clean(draft)
+    names, draft = Pseudonyms.of(dataset, secret, source.uids_by_patient), Draft(dataset)
+    _Cleaner(names, Dates.of(dataset, names.date_shift), _identifying_words(dataset)).clean(draft)
     draft.put_text("PatientName", names.patient_id)
     draft.put_text("PatientID", names.patient_id)
+    # Some archives merge a patient's studies of one day unless their Study IDs differ.
+    draft.put_text("StudyID", names.study_id(text(draft.dataset, "StudyInstanceUID")))
     if re.fullmatch(r"(09|[1-9]\d)\dY", text(dataset, "PatientAge")):
         draft.put_text("PatientAge", "090Y")  # few people are older
     if label := provenance.label_of(dataset):  # a simulation must stay labelled
@@ -86,7 +66,7 @@ def deidentified(source: DicomObject, secret: bytes) -> DicomObject:
     draft.put_text("LongitudinalTemporalInformationModified", "MODIFIED")
     draft.put_items("DeidentificationMethodCodeSequence", map(provenance.code_item, METHODS))
     draft.remove("DeidentificationMethod")
-    return DicomObject(draft.dataset, source.native_syntax)
+    return replace(source, dataset=draft.dataset, syntax=source.native_syntax)
 
 
 @cache
@@ -96,12 +76,20 @@ def _profile() -> dict[int, str]:
 
     # Where the standard gives a choice, this takes the one that is valid for the most objects.
     chosen = {
-        "X": table.X_TAGS,
-        "Z": table.Z_TAGS + table.X_Z_TAGS + table.Z_D_TAGS + table.X_Z_D_TAGS + table.X_D_TAGS,
+        "X": table.X_TAGS + table.X_D_TAGS,
+        "Z": table.Z_TAGS + table.X_Z_TAGS + table.Z_D_TAGS + table.X_Z_D_TAGS,
         "D": table.D_TAGS,
         "U": table.U_TAGS + table.X_Z_U_STAR_TAGS,
     }
     return {tag[0] << 16 | tag[1]: action for action, tags in chosen.items() for tag in tags}
+
+
+def _is_standard(value: str, keyword: str, action: str | None) -> bool:
+    """Whether a UID is one of the standard's. Some devices make their own under its root."""
+    if keyword.endswith("InstanceUID") and keyword != "ReferencedSOPInstanceUID":
+        return False
+    newer = not action and re.fullmatch(r"1\.2\.840\.10008(\.\d+)+", value)
+    return value in UID_dictionary or bool(newer)
 
 
 def _identifying_words(dataset: Dataset) -> list[str]:
@@ -113,6 +101,7 @@ def _identifying_words(dataset: Dataset) -> list[str]:
 @dataclass(frozen=True)
 class _Cleaner:
     names: Pseudonyms
+    dates: Dates
     words: list[str]
     depth: int = 0
 
@@ -131,20 +120,17 @@ class _Cleaner:
         if group % 2 or group >> 8 in (0x50, 0x60) or vr == "UN" or vr.startswith("O"):
             draft.remove(tag)  # private, a curve, an overlay, unknown, or opaque
         elif vr in ("DA", "DT", "TM") and group != 0x0010:
-            if vr != "TM":
-                draft.put_text(
-                    tag, "\\".join(map(self.names.shifted, texts(draft.dataset, tag))), vr
-                )
+            self.dates.clean(draft, tag, vr, action)
         elif action == "X" or (
             vr == "SQ" and action in ("Z", "D") and keyword != "AcquisitionContextSequence"
         ):
             draft.remove(tag)
         elif vr == "SQ" and action != "Z":
-            draft.edit_items(tag, _Cleaner(self.names, self.words, self.depth + 1).clean)
+            draft.edit_items(tag, replace(self, depth=self.depth + 1).clean)
         elif vr == "UI":
             if keyword not in _CLASS_UIDS:
                 old = texts(draft.dataset, tag)
-                new = (u if u.startswith("1.2.840.10008.") else self.names.uid(u) for u in old)
+                new = (u if _is_standard(u, keyword, action) else self.names.uid(u) for u in old)
                 draft.put_text(tag, "\\".join(new), vr)
         elif action or (vr in _TEXT_VRS and not self._is_technical(draft, tag, keyword)):
             needs_value = action == "D" or keyword.startswith("Code")

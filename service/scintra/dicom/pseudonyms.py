@@ -3,20 +3,22 @@
 import hmac
 import json
 import re
-from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import date, timedelta
+from datetime import timedelta
 from pathlib import Path
 from typing import Self
 
 from pydicom import Dataset
 
-from scintra.dicom.attributes import text
+from scintra.dicom.attributes import items, text
 from scintra.dicom.identity import patient_and_study
 from scintra.dicom.uids import derived_uid
 from scintra.errors import UsageError
 
 _SHORTEST_SECRET = 24
+_PLACEHOLDER = re.compile(
+    r"0*|x{3,}|na|unk|noid|noname|(anon|anonym(ous|i[sz]ed)?|unknown|none|null|removed|patient)+"
+)
 
 
 def read_secret(path: Path) -> bytes:
@@ -31,32 +33,59 @@ def read_secret(path: Path) -> bytes:
     return secret
 
 
+def patient_key(dataset: Dataset) -> tuple[str, ...]:
+    """What tells this patient from every other. Pseudonyms depend on it, so it must not change."""
+    patient_id, name, study = patient_and_study(dataset)
+    born, issuers = text(dataset, "PatientBirthDate"), _issuers(dataset)
+    if not is_placeholder(patient_id):
+        return (patient_id, *issuers)
+    if not is_placeholder(name):
+        return (f"{name} {born}", *filter(None, [patient_id]), *issuers)
+    # Nothing says who it is, so each study stands for a patient of its own.
+    study = study or text(dataset, "SeriesInstanceUID") or text(dataset, "SOPInstanceUID")
+    return (study, *filter(None, (patient_id, name, born)), *issuers)
+
+
+def is_placeholder(value: str) -> bool:
+    """Whether an ID or a name is empty, or what people and programs write for an unknown one."""
+    return bool(_PLACEHOLDER.fullmatch(re.sub(r"[\W_]", "", value.casefold())))
+
+
+def _issuers(dataset: Dataset) -> tuple[str, ...]:
+    """An ID is unique only among those of its issuer (PS3.3 10.15)."""
+    qualifiers = items(dataset, "IssuerOfPatientIDQualifiersSequence")
+    universal = text(qualifiers[0], "UniversalEntityID") if qualifiers else ""
+    local = text(dataset, "IssuerOfPatientID")
+    return ("issuer", local, universal) if local or universal else ()
+
+
 @dataclass(frozen=True)
 class Pseudonyms:
     secret: bytes = field(repr=False)
-    patient: str = field(repr=False)
+    patient: tuple[str, ...] = field(repr=False)
+    uids_by_patient: bool = False
 
     @classmethod
-    def of(cls, dataset: Dataset, secret: bytes) -> Self:
-        patient_id, name, study = patient_and_study(dataset)
-        named = name and f"{name} {text(dataset, 'PatientBirthDate')}"
-        return cls(secret, patient_id or named or study)
+    def of(cls, dataset: Dataset, secret: bytes, uids_by_patient: bool = False) -> Self:
+        patient = patient_key(dataset)
+        # Whatever tells two patients apart beyond an ID or a name must part their UIDs too.
+        return cls(secret, patient, uids_by_patient or len(patient) > 1)
 
     @property
     def patient_id(self) -> str:
-        return f"ANON{self._keyed('patient', self.patient)[:16].upper()}"
+        return f"ANON{self._keyed('patient', *self.patient)[:16].upper()}"
+
+    @property
+    def date_shift(self) -> timedelta:
+        """How far back all of this patient's dates go."""
+        return timedelta(365 + int(self._keyed("days", *self.patient), 16) % 3650)
+
+    def study_id(self, study_uid: str) -> str:
+        return self._keyed("study", study_uid, *self.patient)[:16].upper()
 
     def uid(self, uid: str) -> str:
-        return uid and derived_uid(self._keyed("uid", uid))
-
-    def shifted(self, moment: str) -> str:
-        """A date, or date and time, moved back by whole days: the same for all of a patient's."""
-        days = timedelta(365 + int(self._keyed("days", self.patient), 16) % 3650)
-        if match := re.fullmatch(r"(\d{4})[.-]?(\d\d)[.-]?(\d\d)([\d.+-]*)", moment):
-            with suppress(ValueError, OverflowError):
-                day = date(int(match[1]), int(match[2]), int(match[3])) - days
-                return day.isoformat().replace("-", "") + match[4]
-        return ""
+        patient = self.patient if self.uids_by_patient else ()
+        return uid and derived_uid(self._keyed("uid", uid, *patient))
 
     def _keyed(self, *parts: str) -> str:
         return hmac.new(self.secret, json.dumps(parts).encode(), "sha256").hexdigest()

@@ -6,9 +6,10 @@ from dataclasses import replace
 from scintra.config.recipe import Recipe
 from scintra.dicom import provenance
 from scintra.dicom.acquisition import read_acquisition
-from scintra.dicom.deidentification import check_for_burned_in_text, deidentified
+from scintra.dicom.deidentification import deidentified
 from scintra.dicom.derived import copy_for_simulation
 from scintra.dicom.kinds import Kind, kind_of
+from scintra.dicom.lettering import check_for_burned_in_text, check_header_for_text
 from scintra.dicom.pseudonyms import read_secret
 from scintra.dicom.reading import DicomObject
 from scintra.errors import RefusedError
@@ -31,6 +32,8 @@ def apply_recipe(
     if not recipe.deidentify:
         yield from results
         return
+    if kind is Kind.EMISSION:  # first, or a screen save might be refused as a faulty scan
+        check_header_for_text(source.dataset)
     secret, checked = read_secret(recipe.deidentify.secret_file), False
     for result in results:
         if not checked:  # only now, so that a scan that isn't raw is refused as that
@@ -65,7 +68,9 @@ def _from_counts(source: DicomObject, recipe: Recipe) -> Iterator[Result]:
         for result, fewer in thinned(scan, recipe, recipe.thin):
             yield result
             if recipe.denoise:
-                yield denoised(fewer, recipe, recipe.denoise, result.file_tag)
+                smooth = denoised(fewer, recipe, recipe.denoise, result.file_tag)
+                yield replace(smooth, notes=result.notes)
+                del smooth
             del result, fewer
     elif recipe.denoise:
         yield denoised(scan, recipe, recipe.denoise)
