@@ -12,6 +12,7 @@ class Written:
     label: str
     already_there: bool
     facts: dict[str, object] = field(default_factory=dict)
+    replaced: bool = False  # it took the place of an earlier result of the same scan
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from scintra.errors import UsageError
+from scintra.system.files import is_partial
 
 
 @dataclass(frozen=True)
@@ -14,6 +15,10 @@ class Task:
     out: Path
     name: str  # its path within IN
     alone: bool = False  # named on the command line, and so meant to be DICOM
+    among_inputs: bool = False  # its results go to a folder that holds inputs
+    uids_by_patient: bool = False  # another patient has one of its UIDs too
+    refusal: str = ""  # why nothing may be made of it
+    not_copied: str = ""  # why it is left out, if it is not DICOM
 
     @property
     def target(self) -> Path:
@@ -29,7 +34,13 @@ def list_tasks(source: Path, out: Path) -> list[Task]:
         return [Task(source, out, source.name, alone=True)]
     if source.resolve() == out.resolve():
         raise UsageError("OUT is the same folder as IN; results need a folder of their own")
-    return [Task(path, out, str(path.relative_to(source))) for path in _walk(source, out)]
+    names = [path.relative_to(source) for path in _walk(source, out)]
+    inputs = {Path(os.path.realpath(source / name)).parent for name in names}
+    mirrors = {name.parent for name in names}
+    shared = {folder for folder in mirrors if Path(os.path.realpath(out / folder)) in inputs}
+    return [
+        Task(source / name, out, str(name), among_inputs=name.parent in shared) for name in names
+    ]
 
 
 def _walk(root: Path, out: Path) -> Iterator[Path]:
@@ -51,5 +62,5 @@ def _walk(root: Path, out: Path) -> Iterator[Path]:
         for entry in entries:
             if os.path.isdir(entry):  # noqa: PTH112 - unlike Path.is_dir, it never raises
                 (linked if entry.is_symlink() else pending).append(entry)
-            else:
+            elif not is_partial(entry.name):
                 yield entry

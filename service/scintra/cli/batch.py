@@ -3,10 +3,12 @@
 from collections import Counter, defaultdict
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, cast, get_args
 
 import typer
 
+from scintra.batch.output import clear_up
+from scintra.batch.planning import planned
 from scintra.batch.report import Outcome, Report
 from scintra.batch.run import run_batch
 from scintra.batch.tree import list_tasks
@@ -15,11 +17,13 @@ from scintra.config.recipe import Recipe
 from scintra.system.progress import with_progress
 from scintra.system.words import counted
 
+_MOST_NAMED = 3  # files, in a note; --json has them all
+
 
 def run_and_report(
     source: Path, out: Path, recipe: Recipe, jobs: int | None, scheduler: str | None, as_json: bool
 ) -> None:
-    tasks = list_tasks(source, out)
+    tasks = planned(list_tasks(source, out), recipe)
     if scheduler:
         from scintra.batch.cluster import run_on_cluster
 
@@ -27,6 +31,7 @@ def run_and_report(
     else:
         running = run_batch(tasks, recipe, jobs)
     reports = list(with_progress(running, len(tasks)))
+    clear_up(tasks, reports)
     totals = Counter(report.outcome for report in reports)
     summary = {outcome: totals[outcome] for outcome in get_args(Outcome)}
     if as_json:
@@ -59,8 +64,24 @@ def _show(reports: list[Report], summary: dict[str, int], out: Path) -> None:
         )
         print_table(("Result", "Files", "Counts before", "Counts after"), rows)
         say()
+    _show_notes(reports)
     outcomes = ", ".join(f"{count:,} {outcome}" for outcome, count in summary.items() if count)
     say(f"{counted(len(reports), 'file')}: {outcomes or 'nothing to do'}.")
     if results:
         there = sum(result.already_there for result in results)
         say(f"Results are in {out}" + (f"; {there:,} were there already." if there else "."))
+    if replaced := sum(result.replaced for result in results):
+        say(f"Replaced {counted(replaced, 'earlier result')} of the same scans.")
+
+
+def _show_notes(reports: list[Report]) -> None:
+    files: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
+    for report in reports:
+        for result in report.results:
+            for note in cast(list[str], result.facts.get("notes", [])):
+                files[result.label, note].append(report.file)
+    for (label, note), names in files.items():
+        which = ", ".join(names) if len(names) <= _MOST_NAMED else counted(len(names), "file")
+        say(f"{label}, {which}: {note}")
+    if files:
+        say()

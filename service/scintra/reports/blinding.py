@@ -100,9 +100,9 @@ def write_study(found: Survey[list[Case]], design: Design, out: Path) -> dict[st
         "cases": [{"file": f, "question": c.question, "tested": side} for f, c, side in placed],
         "versions": versions(),
     }
-    write_atomically(out / KEY, [json.dumps(key, indent=2).encode()])
+    write_atomically(out / KEY, [json.dumps(key, indent=2).encode()], found.access)
     page = render("reader", study=study, form=design.form, cases=shown, headroom=_HEADROOM)
-    write_atomically(out / READER, [page])
+    write_atomically(out / READER, [page], found.access)
     return {"cases": len(placed), "reader": str(out / READER), "key": str(out / KEY)}
 
 

@@ -34,7 +34,9 @@ def report_on(found: Survey[Assessment], asked: Questions, out: Path) -> dict[st
         "refused": [file(name) | {"reason": why} for name, why in found.refused.items()],
     }
     values = {"each": each, "asked": asked, "others": found.others}
-    page = write_report(out, "evaluation", tables, with_pictures=_MOST_WITH_PICTURES, **values)
+    page = write_report(
+        out, "evaluation", tables, found.access, with_pictures=_MOST_WITH_PICTURES, **values
+    )
     settings = {
         key: value for key, value in vars(asked).items() if key not in ("regions", "ratios")
     }

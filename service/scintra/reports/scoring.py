@@ -12,6 +12,7 @@ from scintra.errors import UsageError
 from scintra.evaluation.readers import agreement, exact_share
 from scintra.reports.blinding import KEY, Form
 from scintra.reports.writing import Row, write_report
+from scintra.system.access import Access
 
 M = TypeVar("M", bound=BaseModel)
 Choices = dict[str, list[str | None]]  # for each reader and case: tested, other or neither
@@ -61,7 +62,8 @@ def score(folder: Path, answer_files: Sequence[Path]) -> dict[str, Any]:
     }
     about = {"study": key.study, "form": key.form, "cases": len(key.cases)}
     about["scripted"] = any(name.endswith(" (scripted)") for name in choices)
-    return about | tables | {"report": str(write_report(folder, "scores", tables, **about))}
+    page = write_report(folder, "scores", tables, Access.of(folder / KEY, folder), **about)
+    return about | tables | {"report": str(page)}
 
 
 def _read(path: Path, model: type[M], what: str) -> M:

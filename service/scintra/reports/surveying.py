@@ -1,6 +1,7 @@
 """Do one job on each scan in a file or a folder, and account for every other file."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Generic, TypeVar
@@ -8,6 +9,7 @@ from typing import Generic, TypeVar
 from scintra.batch.tree import list_tasks
 from scintra.errors import RefusedError
 from scintra.reports.scans import NotAScanError
+from scintra.system.access import OPEN, Access
 from scintra.system.logs import describe_fault
 from scintra.system.pool import in_parallel
 from scintra.system.progress import Watch
@@ -20,6 +22,7 @@ class Survey(Generic[R]):
     done: dict[str, R] = field(default_factory=dict)  # by file
     refused: dict[str, str] = field(default_factory=dict)
     others: int = 0  # files that are not NM scans
+    access: Access = OPEN  # what all the files that a report tells of allow
 
 
 def survey(source: Path, out: Path, job: Callable[[Path], R], watch: Watch) -> Survey[R]:
@@ -30,7 +33,10 @@ def survey(source: Path, out: Path, job: Callable[[Path], R], watch: Watch) -> S
     for task, outcome in zip(tasks, outcomes, strict=True):
         if isinstance(outcome, NotAScanError) and not task.alone:
             found.others += 1
-        elif isinstance(outcome, Exception):
+            continue
+        with suppress(OSError):  # then nothing was read from it
+            found.access &= Access.of(task.source, out)
+        if isinstance(outcome, Exception):
             found.refused[task.name] = describe_fault(outcome)
         else:
             found.done[task.name] = outcome

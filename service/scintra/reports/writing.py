@@ -13,6 +13,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from scintra import denoising, thinning
+from scintra.system.access import OPEN, Access
 from scintra.system.files import write_atomically
 from scintra.system.words import counted, percent, spreadsheet_cell
 from scintra.version import __version__
@@ -46,14 +47,16 @@ def render(template: str, **values: Any) -> bytes:
     return pages.get_template(f"{template}.html").render(values).encode(errors="replace")
 
 
-def write_report(out: Path, name: str, tables: Tables, **values: Any) -> Path:
+def write_report(
+    out: Path, name: str, tables: Tables, access: Access = OPEN, **values: Any
+) -> Path:
     now = f"{datetime.now().astimezone():%Y-%m-%d %H:%M %Z}"
     page = out / f"{name}.html"
-    write_atomically(page, [render(name, now=now, versions=versions(), **tables, **values)])
+    write_atomically(page, [render(name, now=now, versions=versions(), **tables, **values)], access)
     for table, rows in tables.items():
         path = out / f"{name}-{table}.csv"
         if rows:
-            write_atomically(path, [_as_csv(rows)])
+            write_atomically(path, [_as_csv(rows)], access)
         else:
             path.unlink(missing_ok=True)  # an earlier run's would not match this page
     return page

@@ -1,0 +1,110 @@
+"""Put files in OUT, where other runs may have written, or be writing now."""
+
+import os
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal
+
+import xxhash
+from pydicom import Dataset
+
+from scintra.batch.report import Report
+from scintra.batch.tree import Task
+from scintra.dicom.attributes import items, text
+from scintra.dicom.identity import patient_and_study
+from scintra.dicom.provenance import made_by_scintra
+from scintra.dicom.pseudonyms import patient_key
+from scintra.dicom.reading import read_file
+from scintra.dicom.uids import is_derived_uid
+from scintra.errors import ScintraError, UnreadableError
+from scintra.system.access import Access, narrow
+from scintra.system.files import (
+    Chunks,
+    make_folder,
+    name_if_free,
+    read_chunks,
+    remove_abandoned,
+    staged,
+)
+
+Placed = Literal["new", "already there", "replaced"]
+Content = Callable[[], Chunks]
+
+
+def place(task: Task, target: Path, content: Content, result: Dataset | None = None) -> Placed:
+    """Write a `result`, or else a copy. Only a result replaces a file: one of the same scan."""
+    access = Access.of(task.source, target)
+    if not os.path.lexists(target):
+        _make_folders(task, target.parent)
+        with staged(target.parent, content(), access) as partial:
+            if name_if_free(partial, target):
+                return "new"
+    # A link, or a file among the inputs, is the user's whatever it holds.
+    ours = not (task.among_inputs or target.is_symlink())
+    if target.is_file() and _digest(read_chunks(target)) == _digest(content()):
+        if ours and target.stat().st_nlink == 1 and not target.samefile(task.source):
+            narrow(target, access)
+        return "already there"
+    if not (ours and result and target.is_file() and _is_earlier(target, result, content)):
+        raise ScintraError(
+            f"{target} exists with other content, which is not a result of this scan, and was "
+            "left as it is; use another OUT for this file"
+        )
+    with staged(target.parent, content(), access) as partial:
+        partial.replace(target)
+    return "replaced"
+
+
+def clear_up(tasks: Sequence[Task], reports: Sequence[Report]) -> None:
+    """Remove what killed runs left in the folders of this one. Each folder is listed only once."""
+    written = {Path(result.path).parent for report in reports for result in report.results}
+    for folder in written | {task.target.parent for task in tasks}:
+        remove_abandoned(folder)
+
+
+def _make_folders(task: Task, folder: Path) -> None:
+    """Names tell of patients too, so each new folder is as closed as the one that it stands for."""
+    if folder.is_dir():
+        return
+    depth = len(folder.relative_to(task.out).parts)
+    if depth:
+        _make_folders(task, folder.parent)
+    above = task.source.parents
+    mirrored = above[max(len(Path(task.name).parts) - 1 - depth, 0)]
+    # A file that is named alone has no folder that OUT stands for.
+    access = Access() if task.alone else Access.of(mirrored, folder)
+    make_folder(folder, access.mode | 0o700)
+    narrow(folder, access)
+
+
+def _is_earlier(target: Path, result: Dataset, content: Content) -> bool:
+    """Whether a file was made from the scan that `result` was made from."""
+    with suppress(UnreadableError):
+        earlier = read_file(target).dataset
+        if not made_by_scintra(earlier) or _origin(earlier) != _origin(result):
+            return False
+        # The series follows from the settings, and the instance from those and the pixels. So
+        # another instance in the same series comes from other pixels under the scan's UID.
+        series, instance = (
+            text(earlier, keyword) == text(result, keyword)
+            for keyword in ("SeriesInstanceUID", "SOPInstanceUID")
+        )
+        return instance or not series
+    # A damaged file can't say what it was made from. But if it is only cut short, nothing is lost.
+    return b"".join(content()).startswith(target.read_bytes())
+
+
+def _origin(result: Dataset) -> tuple[object, ...]:
+    """The patient, the study and the camera's scan, through any of Scintra's steps between."""
+    sources = (text(i, "ReferencedSOPInstanceUID") for i in items(result, "SourceImageSequence"))
+    scans = [uid for uid in sources if not is_derived_uid(uid)]
+    born = text(result, "PatientBirthDate")
+    return patient_key(result), patient_and_study(result), born, scans[-1:]
+
+
+def _digest(chunks: Chunks) -> bytes:
+    digest = xxhash.xxh3_128()
+    for chunk in chunks:
+        digest.update(chunk)
+    return digest.digest()
