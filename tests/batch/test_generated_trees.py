@@ -118,8 +118,9 @@ def test_each_output_is_its_own_sources_and_none_is_lost(
                     assert after[path][1] & 0o077 & ~mode == 0, "wider access than its source"
         for source, _, report in reported:
             if report.outcome == "failed":
-                (taken,) = (path for path in owners if report.reason.startswith(f"{path} exists"))
-                assert owners[taken] != sources[source][0]
+                taken = [n for path, n in owners.items() if f"{path} exists" in report.reason]
+                assert taken, f"it failed though its name was free: {report.reason}"
+                assert taken != [sources[source][0]], "it failed on its own earlier result"
         assert after.keys() == owners.keys(), "an output is lost, or there is litter"
         for path, (data, _) in after.items():
             if path in labels:

@@ -9,8 +9,9 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 from pydicom import Dataset
+from pydicom.config import IGNORE
 from pydicom.datadict import keyword_for_tag
-from pydicom.uid import UID_dictionary
+from pydicom.uid import UID
 
 from scintra import limits
 from scintra.dicom import provenance, syntaxes
@@ -89,7 +90,7 @@ def _is_standard(value: str, keyword: str, action: str | None) -> bool:
     if keyword.endswith("InstanceUID") and keyword != "ReferencedSOPInstanceUID":
         return False
     newer = not action and re.fullmatch(r"1\.2\.840\.10008(\.\d+)+", value)
-    return value in UID_dictionary or bool(newer)
+    return bool(newer or UID(value, IGNORE).keyword)
 
 
 def _identifying_words(dataset: Dataset) -> list[str]:
