@@ -10,6 +10,7 @@ from pynetdicom.association import Association
 from pynetdicom.presentation import PresentationContext
 
 from scintra.config.model import Config, Peer
+from scintra.dicom.syntaxes import IMPLICIT
 from scintra.errors import ScintraError
 from scintra.network import tuning
 from scintra.network.contexts import VERIFICATION
@@ -72,8 +73,11 @@ class Client:
         """An association on which the first context, that of the named service, was accepted."""
         try:
             assoc = self.open(contexts, **options)
-            if not any(context.context_id == 1 for context in assoc.accepted_contexts):
+            first = [c.transfer_syntax for c in assoc.accepted_contexts if c.context_id == 1]
+            if not first:
                 raise UnreachableError(f"it does not offer {service}, or not to us")
+            if not set(first[0]) & {*contexts[0].transfer_syntax, IMPLICIT}:
+                raise UnreachableError(f"it accepts {service} in a syntax that was not offered")
             yield assoc
         finally:
             self.release()

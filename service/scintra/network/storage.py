@@ -29,7 +29,7 @@ class StorageLink:
         self.accepted = {
             (str(context.abstract_syntax), str(context.transfer_syntax[0])): context.context_id or 0
             for context in assoc.accepted_contexts
-            if context.as_scu
+            if context.as_scu and context.transfer_syntax
         }
 
     def store(self, sop_class: str, sop_uid: str, syntax: str, dataset: Iterator[bytes]) -> Outcome:

@@ -26,8 +26,7 @@ from scintra.network.tuning.wire import TICK_SECONDS, ConnectionLostError, Wire
 _COMMAND, _LAST = 1, 2  # the bits of a fragment's first byte (PS3.8 E.2)
 _PDU_WITH_ONE_VALUE = Struct(">BxIIBB").pack
 _COMMAND_ELEMENT = Struct("<2xHI").pack
-_MOST_QUEUED = 4  # messages; past this, the peer must wait
-_MOST_INTERRUPTIONS = 100
+_MOST_QUEUED, _MOST_UNANSWERED = 4, 16  # messages; then the peer must wait, or is aborted
 _PENDING = set(itertools.product((C_FIND, C_GET, C_MOVE), (0xFF00, 0xFF01)))
 
 
@@ -74,7 +73,7 @@ class Messages(DIMSEServiceProvider):
                 return
             fragment = fragment[:1]
         self._held_bytes += len(fragment)
-        if self._held_bytes > limits.MESSAGE_BYTES or len(self.spools) > 4 * _MOST_QUEUED:
+        if self._held_bytes > limits.MESSAGE_BYTES or len(self.spools) > _MOST_UNANSWERED:
             raise ScintraError("the peer sent too large a message, or too many at once")
         self.message, data = message, P_DATA()
         data.presentation_data_value_list.append((context_id, bytes(fragment)))
@@ -94,7 +93,7 @@ class Messages(DIMSEServiceProvider):
             self.spools[message] = self.spools.pop(None)
         elif awaited and not isinstance(message, type(awaited)):
             self._interruptions += 1  # bytes move, but only an object is worth the wait
-        if self._interruptions > _MOST_INTERRUPTIONS:
+        if max(self._interruptions, len(self._requests)) > _MOST_UNANSWERED:
             raise ScintraError("the peer sends other messages in place of an answer")
         if isinstance(message, C_CANCEL):
             self.cancel_req[answered] = message
@@ -109,7 +108,8 @@ class Messages(DIMSEServiceProvider):
                     raise ScintraError("the peer's response does not fit the request")
                 self.awaited = awaited if (type(message), message.Status) in _PENDING else None
             self.msg_queue.put((context_id, message))
-        while len(self._requests) + self.msg_queue.qsize() > _MOST_QUEUED:
+        # A response may be behind the peer's own requests, so those can't stop us reading it.
+        while self.msg_queue.qsize() + (0 if self.awaited else len(self._requests)) > _MOST_QUEUED:
             if self.dul._kill_thread or self.dul.to_provider_queue.queue:
                 break
             time.sleep(0.001)
