@@ -1,4 +1,4 @@
-"""PostgreSQL and an S3 server (SeaweedFS), on loopback, each with a folder of its own."""
+"""PostgreSQL, PgBouncer and an S3 server (SeaweedFS), each on loopback in a folder of its own."""
 
 import os
 import shutil
@@ -18,7 +18,8 @@ CREDENTIALS = {"AWS_ACCESS_KEY_ID": "tester", "AWS_SECRET_ACCESS_KEY": "not-a-se
 
 
 class Postgres:
-    def __init__(self, folder):
+    def __init__(self, folder, tls=None):
+        """`tls` is the paths of a key and its certificate."""
         found = [shutil.which("pg_ctl"), *Path("/usr/lib/postgresql").glob("*/bin/pg_ctl")]
         self._pg_ctl = next(filter(None, found), None) or missing("PostgreSQL")
         self._folder, self.port = folder, free_port()
@@ -26,9 +27,16 @@ class Postgres:
         if self._user:
             shutil.chown(folder, self._user)
         self._control("initdb", "-o", "--username=scintra --auth=trust --encoding=UTF8 --no-sync")
+        self._ssl = "on" if tls else "off"
+        for source, name in zip(tls or (), ("server.key", "server.crt"), strict=False):
+            copy = Path(shutil.copy(source, f"{folder}/data/{name}"))
+            copy.chmod(0o600)
+            if self._user:
+                shutil.chown(copy, self._user)
 
     def start(self):
         options = f"-p {self.port} -c listen_addresses=127.0.0.1 -k {self._folder}"
+        options += f" -c ssl={self._ssl}"
         self._control("start", "-o", options, "-l", f"{self._folder}/log")
 
     def stop(self):
@@ -47,14 +55,31 @@ class Postgres:
 
 
 @contextmanager
-def postgres():
+def postgres(tls=None):
     with TemporaryDirectory() as folder:
-        server = Postgres(folder)
+        server = Postgres(folder, tls)
         server.start()
         try:
             yield server
         finally:
             server.stop()
+
+
+@contextmanager
+def pgbouncer(server):
+    """With its default settings, which pool by session. Gives its port."""
+    port, as_user = free_port(), ["--user=nobody"] * (os.geteuid() == 0)
+    with TemporaryDirectory() as name:
+        folder = Path(name)
+        folder.chmod(0o755)
+        (folder / "users").write_text('"scintra" ""\n')
+        (folder / "ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={server.port}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            f"auth_type = trust\nauth_file = {folder}/users\n"
+        )
+        with background([program("pgbouncer"), *as_user, folder / "ini"], port):
+            yield port
 
 
 class S3:

@@ -8,7 +8,9 @@ from scintra.errors import ScintraError
 
 def ready(config_file: ConfigFile = None) -> None:
     """Exit with 0 only if the node is running and can store objects: a health check."""
-    with opened(config_file) as (_, store):
-        if fault := store.why_not_ready() if store.node_is_running() else "the node is not running":
+    from scintra.node.health import health_from_outside
+
+    with opened(config_file) as (config, store):
+        if fault := health_from_outside(store, config, bucket=True).why_not_ready:
             raise ScintraError(fault)
     say("ready")

@@ -2,15 +2,20 @@
 
 import gc
 import signal
-from contextlib import ExitStack
+import time
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING
 
 from scintra.cli.options import ConfigFile
+from scintra.system import troubles
 
 if TYPE_CHECKING:
     from scintra.node.node import Node
+
+_RELOADING = "reloading the config"
+_LOOK_SECONDS = 5
 
 
 def serve(config_file: ConfigFile = None) -> None:
@@ -19,10 +24,12 @@ def serve(config_file: ConfigFile = None) -> None:
     from scintra.config.loading import config_in_use, load_config
     from scintra.node.node import Node
     from scintra.system.logs import configure_logging
+    from scintra.system.threads import notice_other_threads
 
     config_file = config_in_use(config_file)
     config = load_config(config_file)
     configure_logging()
+    notice_other_threads()
     with ExitStack() as running:
         node = running.enter_context(Node(config))
         if config.console:
@@ -46,13 +53,33 @@ def run_until_stopped(node: "Node", config_file: Path | None, signals: SimpleQue
     from scintra.config.loading import load_config
     from scintra.system.logs import describe_fault
 
+    next_look: float | None = None  # at the file, after a reload has failed
     while True:
+        config = None
         try:
             if signals.get(timeout=0.5) != signal.SIGHUP:  # one on another thread ends no wait
                 return
-            node.reload(load_config(config_file))
+            node.reload(config := load_config(config_file))
+            troubles.clear(_RELOADING)
+            next_look = None
         except Empty:
-            pass
+            if next_look and time.monotonic() > next_look:
+                next_look = time.monotonic() + _LOOK_SECONDS
+                if _is_as_it_was(node, config_file):
+                    troubles.clear(_RELOADING)
+                    next_look = None
         except Exception as error:  # noqa: BLE001 - whatever it was, the node goes on
             reason = describe_fault(error)
+            troubles.report(_RELOADING, f"the old config goes on: {reason}")
             structlog.get_logger().error("not reloaded; the old config goes on", reason=reason)
+            was_the_file = config is None or config != node.config
+            next_look = time.monotonic() + _LOOK_SECONDS if was_the_file else None
+
+
+def _is_as_it_was(node: "Node", config_file: Path | None) -> bool:
+    """Whether the edit that could not be taken up has been undone."""
+    from scintra.config.loading import load_config
+
+    with suppress(Exception):  # then it is still wrong
+        return load_config(config_file) == node.config
+    return False

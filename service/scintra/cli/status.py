@@ -1,5 +1,6 @@
 """`scintra status`"""
 
+from dataclasses import asdict
 from typing import Annotated, Any
 
 import typer
@@ -15,12 +16,20 @@ def status(
     as_json: AsJson = False,
     limit: Annotated[int, typer.Option(min=0, help="The most problems to list.")] = 50,
 ) -> None:
-    """Show each object's fate, the queues, and what went wrong."""
+    """Show the node's health, each object's fate, the queues, and what went wrong."""
+    from scintra.node.health import health_from_outside
     from scintra.store.status import read_status
 
-    with opened(config_file) as (config, store), store.engine.connect() as connection:
-        found = read_status(connection, config.destinations, limit)
-        found = {"running": store.node_is_running(), **found}
+    with opened(config_file) as (config, store):
+        # The node tries the bucket itself, with credentials that this command may lack.
+        health = health_from_outside(store, config, bucket=False)
+        with store.engine.connect() as connection:
+            found = {
+                "running": store.node_is_running(),
+                "ready": not health.why_not_ready,
+                "troubles": list(map(asdict, health.troubles)),
+                **read_status(connection, config.destinations, limit),
+            }
     if not config.audit_repository:
         found["audit_records_unsent"] = 0
     if as_json:
@@ -31,22 +40,27 @@ def status(
 
 def _show(found: dict[str, Any]) -> None:
     fates = ", ".join(f"{count:,} {fate}" for fate, count in found["objects"].items() if count)
-    say(f"The node is {'running' if found['running'] else 'not running'}.")
+    _show_health(found)
     say(f"Objects: {fates or 'none yet'}. {counted(found['results'], 'result')} made.")
     if found["commitment_reports_due"]:
         say(f"{counted(found['commitment_reports_due'], 'commitment report')} still to be sent.")
     if found["audit_records_unsent"]:
         say(f"{counted(found['audit_records_unsent'], 'audit record')} not yet at the repository.")
-    queues = [{"name": name, **queue} for name, queue in found["destinations"].items()]
+    queues = [
+        {"name": name, **queue, "problem": queue["problem"] or queue["held_up"]}
+        for name, queue in found["destinations"].items()
+    ]
     for rows, columns in (
         (
             queues,
             (
                 "name:Destination",
+                "state",
                 "waiting",
                 "delivered",
                 "uncommitted:Not committed",
                 "failed",
+                "cancelled",
                 "oldest:Waiting since",
                 "problem",
             ),
@@ -70,6 +84,20 @@ def _show(found: dict[str, Any]) -> None:
     if found["objects"]["failed"] or found["deliveries"]["failed"]:
         say()
         say("Once the cause is put right, `scintra retry` queues what failed again.")
+    if found["deliveries"]["cancelled"]:
+        say()
+        say("What was cancelled has not been sent. `scintra retry --cancelled` queues it again.")
+
+
+def _show_health(found: dict[str, Any]) -> None:
+    say(f"The node is {'running' if found['running'] else 'not running'}.")
+    if not found["troubles"]:
+        say("All is well.")
+    elif found["running"] and not found["ready"]:
+        say("It is not ready: new objects can't be stored.")
+    for trouble in found["troubles"]:
+        since = f" (since {local_time(trouble['since'])})" if trouble["since"] else ""
+        say(f"Trouble with {trouble['subject']}: {trouble['reason']}{since}.")
 
 
 def _cell(key: str, value: Any) -> object:

@@ -1,35 +1,43 @@
 """The first page: whether the node is well, its queues, its traffic and its disk."""
 
 import shutil
+from contextlib import suppress
 from datetime import datetime, timedelta
 
 from starlette.responses import Response
 
 from scintra.console.visit import Visit
+from scintra.node.health import CATALOG
 from scintra.store import browsing
 from scintra.store.schema import Fate
-from scintra.store.status import count_fate, read_queues
+from scintra.store.status import state_of
 
-_MOST_COUNTED = 500
-_TROUBLES = (Fate.CONFLICT, Fate.FAILED, Fate.REFUSED, Fate.UNROUTED, Fate.WAITING)
+_TILES = (Fate.WAITING, Fate.UNROUTED, Fate.REFUSED, Fate.FAILED, Fate.CONFLICT)
 
 
 def overview(visit: Visit) -> Response:
+    health = visit.site.node.health.account()
+    backlog, disk = health.backlog, None
     this_hour = datetime.now().astimezone().replace(minute=0, second=0, microsecond=0)
     hours = [this_hour + timedelta(hours=n) for n in range(-23, 2)]
-    with visit.reading() as connection:
-        queues = read_queues(connection, visit.config.destinations)
-        fates = {fate.value: count_fate(connection, fate, _MOST_COUNTED) for fate in _TROUBLES}
-        traffic = browsing.stored_between(connection, hours)
-    return visit.page(
-        "overview",
-        queues=queues,
-        fates=fates,
-        most_counted=_MOST_COUNTED,
-        traffic=list(zip(hours, traffic, strict=False)),
-        disk=shutil.disk_usage(visit.store.folder),
-        floor=visit.store.files.floor_bytes,
-        not_ready=visit.store.why_not_ready(),
-        config=visit.config,
-        port=visit.site.node.port,
-    )
+    traffic = [0] * 24
+    if backlog:
+        with visit.reading() as connection:
+            traffic = browsing.stored_between(connection, hours)
+    with suppress(OSError):  # then it is among the troubles
+        disk = shutil.disk_usage(visit.store.folder)
+    values = {
+        "health": health,
+        "queues": backlog.queues if backlog else {},
+        "state_of": state_of,
+        "fates": {fate.value: backlog.fates[fate] for fate in _TILES} if backlog else {},
+        "traffic": list(zip(hours, traffic, strict=False)),
+        "disk": disk,
+        "floor": visit.store.files.floor_bytes,
+        "config": visit.config,
+        "port": visit.site.node.port,
+    }
+    if any(trouble.subject == CATALOG for trouble in health.troubles):
+        # The view can't be audited. This page shows no patient, and is needed now most of all.
+        return visit.site.render("overview", **values, **visit.frame)
+    return visit.page("overview", **values)

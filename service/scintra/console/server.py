@@ -13,6 +13,7 @@ from scintra.console.site import Site
 from scintra.errors import UsageError
 from scintra.node.node import Node
 from scintra.store.accounts import list_users
+from scintra.system.threads import start_thread
 
 log = structlog.get_logger()
 
@@ -40,17 +41,17 @@ class ConsoleServer:
                 forwarded_allow_ips=list(settings.proxy),
                 log_config=None,
                 log_level="critical",
-                access_log=False,  # an address can hold a patient's name
+                access_log=False,
                 server_header=False,
                 lifespan="off",
                 ws="none",
                 timeout_graceful_shutdown=2,
             )
         )
-        self._thread = threading.Thread(target=self._server.run, args=([listener],), daemon=True)
+        self._listener, self._stopping = listener, threading.Event()
 
     def __enter__(self) -> Self:
-        self._thread.start()
+        self._thread = start_thread("the console", self._serve, self._stopping)
         log.info("console", address=self.address)
         with self._site.node.store.engine.connect() as connection:
             if not list_users(connection):
@@ -61,6 +62,12 @@ class ConsoleServer:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._stopping.set()
         self._server.should_exit = True
         self._thread.join(5)
+        self._listener.close()
         self._site.close()
+
+    def _serve(self) -> None:
+        with self._listener.dup() as listener:  # uvicorn closes it, and may have to start again
+            self._server.run([listener])

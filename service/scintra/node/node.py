@@ -10,23 +10,25 @@ import structlog
 from pynetdicom.dimse_primitives import C_FIND, C_GET, C_MOVE, C_STORE, N_ACTION, N_EVENT_REPORT
 
 from scintra.config.model import Config
-from scintra.errors import ConfigError
+from scintra.errors import ConfigError, ScintraError
 from scintra.network.server import Server, Services
 from scintra.network.tls import check_certificates
 from scintra.node import assurances, known_peers, metrics, promises
 from scintra.node.audit_repository import send_audit_records
 from scintra.node.chores import start_chore
 from scintra.node.intake import Intake
+from scintra.node.monitor import Monitor
 from scintra.node.peer_work import PeerWork
 from scintra.node.processing import Processing
 from scintra.node.queries import serve_find
 from scintra.node.retrievals import Retrievals
 from scintra.node.shipping import Shipping
 from scintra.node.signals import Signals
-from scintra.store.audit import Event, Head
+from scintra.store.audit import Entry, Event, Head
 from scintra.store.deletion import sweep_files
 from scintra.store.retention import expire
-from scintra.store.store import Store
+from scintra.store.store import Store, patience
+from scintra.system import troubles
 from scintra.system.worker import usable_cores
 from scintra.version import __version__
 
@@ -46,10 +48,10 @@ class Node:
 
     def __init__(self, config: Config) -> None:
         check_certificates(config)
+        troubles.clear_all()  # of any node that this process ran before
         self.config = config
         self._signals = Signals()
         self.store = store = Store(config.node, as_node=True)
-        store.writer.on_audit = metrics.count_events
         self._shipping = Shipping(self._current, store)
         intake = Intake(self._current, store, self._signals)
         try:
@@ -58,6 +60,8 @@ class Node:
             store.close()
             raise
         self.port = self._server.port
+        self.health = Monitor(store, self._current, self.port)
+        store.writer.on_audit = self._notice
         workers = config.node.workers or min(usable_cores(), _USUAL_MOST_WORKERS)
         self._processing = Processing(store, self._signals, workers)
         self._peers: dict[str, PeerWork] = {}
@@ -73,10 +77,13 @@ class Node:
             )
         self.store.writer.commit(lambda t: t.audit(Event.NODE_STARTED, version=__version__))
         known_peers.take_up(self.store, self.config)
+        self.store.writer.patience_seconds = patience(self.config.node)
+        self.store.claims.end_if_silent()
         self._processing.start()
         self._start_peers()
         self._server.start()
         stopping = self._signals.stopping
+        self.health.start(stopping)
         start_chore("logging the audit head", self._log_audit_head, stopping)
         start_chore(
             "the audit repository", lambda: send_audit_records(self.config, self.store), stopping
@@ -95,6 +102,7 @@ class Node:
         self._stop_peers(list(self._peers), deadline)
         self._processing.stop(deadline)
         self._shipping.close()
+        self.health.stop()
         self.store.writer.submit(lambda t: t.audit(Event.NODE_STOPPED))
         self.store.close()
         self._log_audit_head()
@@ -120,6 +128,7 @@ class Node:
         finally:  # under the old config, if the new one was refused
             self._start_peers()
         self._server.reload()
+        self.health.refusals.config_changed(old, config)
         log.info("reloaded", ae_titles=config.called_titles)
 
     def wake(self) -> None:
@@ -130,11 +139,15 @@ class Node:
     def _current(self) -> Config:
         return self.config
 
+    def _notice(self, entries: list[Entry]) -> None:
+        metrics.count_events(entries)
+        self.health.refusals.notice(entries)
+
     def _services(self, intake: Intake) -> Services:
         store, retrievals = self.store, Retrievals(self._current, self.store, self._shipping)
         return {
             C_STORE: ("store", intake.serve_store),
-            C_FIND: ("query", partial(serve_find, store)),
+            C_FIND: ("query", partial(serve_find, store, config=self._current)),
             C_MOVE: ("retrieve", retrievals.serve_move),
             C_GET: ("retrieve", retrievals.serve_get),
             N_ACTION: ("store", partial(promises.serve_request, store)),
@@ -165,7 +178,8 @@ class Node:
         known_peers.follow_renames(self.store, self.config)
 
     def _stay_announced(self) -> None:
-        self.store.announce_node()  # again, in case the catalog's server has restarted
+        if not self.store.announce_node():  # again, in case the catalog's server has restarted
+            raise ScintraError("another node uses it; replicas need node.objects_url")
 
     def _log_audit_head(self) -> None:
         """With the head kept outside the catalog, a cut tail shows."""

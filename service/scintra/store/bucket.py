@@ -13,11 +13,14 @@ from typing import Any, BinaryIO
 from scintra.store.files import ObjectFiles
 from scintra.system.extras import optional
 
+_TRIAL_KEY = "ready"
+
 
 @dataclass(frozen=True)
 class BucketFiles(ObjectFiles):
     url: str
     endpoint: str
+    patience_seconds: float  # how long the storage may be silent
 
     def open(self, key: str) -> BinaryIO:
         file = tempfile.TemporaryFile(dir=self.root)  # noqa: SIM115 - the caller closes it
@@ -29,28 +32,31 @@ class BucketFiles(ObjectFiles):
 
     def publish(self, key: str) -> None:
         with self._bucket() as bucket:
-            bucket.put(key, self.path(key))
+            # Few parts at once, so that each gets through in time on a slow link.
+            bucket.put(key, self.path(key), max_concurrency=4)
         super().delete(key)
 
     def keys(self) -> Iterator[str]:
         with self._bucket() as bucket:
-            yield from (found["path"] for lot in bucket.list() for found in lot)
+            paths = (found["path"] for lot in bucket.list() for found in lot)
+            yield from (path for path in paths if path != _TRIAL_KEY)
 
     def delete(self, key: str) -> None:
         with self._bucket() as bucket:
             bucket.delete(key)
 
-    def check_ready(self) -> None:
-        super().check_ready()
+    def try_bucket(self) -> None:
+        """Raises what would stop an object from being uploaded."""
         with self._bucket() as bucket:
-            bucket.list_with_delimiter("ready")
+            bucket.put(_TRIAL_KEY, b"")
+            bucket.delete(_TRIAL_KEY)
 
     @contextmanager
     def _bucket(self) -> Iterator[Any]:
         """Its faults are raised as a file system's would be."""
         library_error = optional("obstore.exceptions", "s3").BaseError
         try:
-            yield _connect(self.url, self.endpoint)
+            yield _connect(self.url, self.endpoint, self.patience_seconds)
         except FileNotFoundError as error:
             if "NoSuchBucket" not in str(error):
                 raise OSError(errno.ENOENT, "it is not in the object storage") from None
@@ -62,11 +68,18 @@ class BucketFiles(ObjectFiles):
 
 
 @cache
-def _connect(url: str, endpoint: str) -> Any:
+def _connect(url: str, endpoint: str, patience_seconds: float) -> Any:
     """Credentials come from the usual AWS_ variables."""
+    patience = timedelta(seconds=patience_seconds)
     return optional("obstore.store", "s3").S3Store.from_url(
         url,
         config={"endpoint": endpoint} if endpoint else {},
-        client_options={"allow_http": endpoint.startswith("http:"), "timeout": "10m"},
-        retry_config={"max_retries": 3, "retry_timeout": timedelta(seconds=20)},
+        client_options={
+            "allow_http": endpoint.startswith("http:"),
+            "connect_timeout": min(patience, timedelta(seconds=5)),
+            "read_timeout": patience,
+            "timeout": "1h",
+        },
+        # Quick faults are tried again, but a request that met silence is not.
+        retry_config={"max_retries": 3, "retry_timeout": patience / 2},
     )

@@ -1,6 +1,7 @@
 """Which replica does a piece of work.
 
 A claim is one of PostgreSQL's session locks, so a dead replica's claims end with its connection.
+The claims of a frozen replica end too, once it has been silent for long enough.
 Two replicas can briefly hold one when the server restarts, so all claimed work is safe to repeat.
 """
 
@@ -12,6 +13,11 @@ from sqlalchemy.exc import DBAPIError
 
 from scintra.store.database import is_sqlite
 
+# PostgreSQL has had this setting since version 14.
+_END_IF_SILENT = text(
+    "SELECT set_config(name, '30s', false) FROM pg_settings WHERE name = 'idle_session_timeout'"
+)
+
 
 class Claims:
     """On SQLite there is only one node, and it holds every claim."""
@@ -22,6 +28,14 @@ class Claims:
         self._connection: Connection | None = None
         self._held: set[str] = set()
         self._using = threading.Lock()
+        self._ends_if_silent = False
+
+    def end_if_silent(self) -> None:
+        """For a process that checks a claim every few seconds for as long as it runs."""
+        with self._using:
+            self._ends_if_silent = True
+            if self._connection:
+                self._connection.execute(_END_IF_SILENT)
 
     def take(self, name: str, *, shared: bool = False) -> bool:
         """Take a claim, or check that it is still ours. It never waits for another's."""
@@ -53,6 +67,8 @@ class Claims:
             if not self._connection:
                 self._connection = self._engine.connect()
                 self._connection.execution_options(isolation_level="AUTOCOMMIT")
+                if self._ends_if_silent:
+                    self._connection.execute(_END_IF_SILENT)
             query = text(f"SELECT {function}(hashtextextended(:name, 0))")
             return bool(self._connection.scalar(query, {"name": name}))
         except DBAPIError:

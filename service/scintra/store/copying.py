@@ -5,14 +5,15 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 
-from sqlalchemy import Connection, func, insert, select
+from sqlalchemy import Connection, insert, select
 
 from scintra.errors import UsageError
-from scintra.store import audit, catalog
+from scintra.store import audit, catalog, unfinished
 from scintra.store.audit import Event
 from scintra.store.catalog import ObjectRow
-from scintra.store.database import begin_snapshot, is_sqlite
-from scintra.store.schema import attempts, metadata, objects, sessions
+from scintra.store.database import begin_snapshot
+from scintra.store.numbers import carry_counter
+from scintra.store.schema import attempts, metadata, objects, sessions, troubles
 from scintra.store.store import Store
 from scintra.store.writer import Transaction
 from scintra.system.files import read_chunks
@@ -29,9 +30,12 @@ class Checked:
 
 def copy_store(source: Store, target: Store, user: str, watch: Watch) -> Checked:
     """The catalog is copied last and at once, so an interrupted copy can be run again."""
+    mark = unfinished.mark_file(target.folder)
     with target.engine.connect() as connection:
         if audit.read_head(connection).number:
+            mark.unlink(missing_ok=True)
             raise UsageError(f"the store of {target.folder} is not empty, and was left as it is")
+    target.writer.commit(lambda t: unfinished.mark_catalog(t.connection))
     source.writer.commit(lambda t: t.audit(Event.COPIED, into=str(target.folder), user=user))
     copied: set[str] = set()
     with source.engine.connect() as snapshot:
@@ -46,6 +50,7 @@ def copy_store(source: Store, target: Store, user: str, watch: Watch) -> Checked
         for key in copied - {row.file for row in rows}:
             target.files.delete(key)
         target.writer.commit(partial(_copy_tables, snapshot))
+    mark.unlink(missing_ok=True)
     return Checked(len(rows), faults)
 
 
@@ -79,11 +84,10 @@ def _copy_file(source: Store, target: Store, row: ObjectRow) -> str | None:
 def _copy_tables(snapshot: Connection, transaction: Transaction) -> None:
     target = transaction.connection
     for table in metadata.sorted_tables:
-        if table in (sessions, attempts):
+        if table in (sessions, attempts, troubles):
             continue
         query = select(table).order_by(*table.primary_key).execution_options(yield_per=1000)
         for lot in snapshot.execute(query).mappings().partitions():
             target.execute(insert(table), list(map(dict, lot)))
-        if "id" in table.c and not is_sqlite(target):
-            sequence = func.pg_get_serial_sequence(table.name, "id")
-            target.execute(select(func.setval(sequence, func.max(table.c.id))))
+        carry_counter(table, snapshot, target)
+    unfinished.unmark_catalog(target)

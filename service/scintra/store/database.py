@@ -3,24 +3,22 @@
 import sqlite3
 from pathlib import Path
 
-from sqlalchemy import URL, Connection, Engine, create_engine, event, inspect, make_url, text
+from sqlalchemy import URL, Connection, Engine, create_engine, event, inspect, text
 from sqlalchemy.exc import DatabaseError
 
 from scintra.config.model import NodeSettings
 from scintra.errors import UsageError
+from scintra.store import postgresql
 from scintra.store.schema import FORMAT_VERSION
 from scintra.system.extras import optional
 
 _POOL = {"hide_parameters": True, "max_overflow": -1}  # parameters name patients
-# Both ends probe a silent connection, so that the locks of a machine that has died end too.
-_POSTGRESQL = {
-    "connect_timeout": "10",
-    "keepalives_idle": "20",
-    "tcp_user_timeout": "40000",
-    "client_encoding": "utf8",
-    "options": "-c tcp_keepalives_idle=20 -c tcp_keepalives_interval=5 -c tcp_keepalives_count=4"
-    " -c synchronous_commit=on",
-}
+_LOCK_WAIT_SECONDS = 60
+_FROZEN_SECONDS = 10  # after this, the server takes the lock from a process that does nothing
+_POSTGRESQL_LOCK = """
+    SELECT set_config('idle_in_transaction_session_timeout', '{frozen}s', true),
+        set_config('lock_timeout', '{wait}s', true), pg_advisory_xact_lock(0, 0)
+"""
 
 
 def sqlite_file(settings: NodeSettings) -> Path:
@@ -46,8 +44,11 @@ def is_sqlite(connection: Connection | Engine) -> bool:
 
 def begin_writing(connection: Connection) -> None:
     """Take the write lock first, so that what the transaction reads stays true until it ends."""
-    lock = "BEGIN IMMEDIATE" if is_sqlite(connection) else "SELECT pg_advisory_xact_lock(0, 0)"
-    connection.exec_driver_sql(lock)
+    if is_sqlite(connection):
+        connection.exec_driver_sql("BEGIN IMMEDIATE")
+    else:
+        lock = _POSTGRESQL_LOCK.format(frozen=_FROZEN_SECONDS, wait=_LOCK_WAIT_SECONDS)
+        connection.exec_driver_sql(lock)
 
 
 def begin_snapshot(connection: Connection) -> None:
@@ -59,7 +60,7 @@ def begin_snapshot(connection: Connection) -> None:
 
 def _sqlite(settings: NodeSettings) -> Engine:
     url = URL.create("sqlite", database=str(sqlite_file(settings)))
-    arguments = {"timeout": 60, "isolation_level": None}
+    arguments = {"timeout": _LOCK_WAIT_SECONDS, "isolation_level": None}
     engine = create_engine(url, connect_args=arguments, pool_size=16, **_POOL)
     event.listen(engine, "connect", _configure)
     return engine
@@ -78,12 +79,10 @@ def _configure(connection: sqlite3.Connection, _record: object) -> None:
 
 def _postgresql(written: str) -> Engine:
     optional("psycopg", "postgres")
-    try:
-        url = make_url(written)
-    except ValueError:
-        raise UsageError("node.catalog_url has a port that is not a number") from None
-    url = url.set(drivername="postgresql+psycopg", query={**_POSTGRESQL, **url.query})
-    return create_engine(url, pool_pre_ping=True, isolation_level="READ COMMITTED", **_POOL)
+    url = postgresql.connection_url(written)
+    engine = create_engine(url, pool_pre_ping=True, isolation_level="READ COMMITTED", **_POOL)
+    event.listen(engine, "connect", postgresql.configure_session)
+    return engine
 
 
 def _format_of(connection: Connection) -> str | None:
@@ -106,5 +105,7 @@ def _upgrade(connection: Connection, found: str | None, name: str, allowed: bool
     settings = config.Config(attributes={"connection": connection})
     settings.set_main_option("script_location", "scintra.store:migrations")
     begin_writing(connection)  # replicas that start together take turns
+    if not is_sqlite(connection):  # a migration may pause between statements
+        connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
     command.upgrade(settings, "head")
     connection.commit()

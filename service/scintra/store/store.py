@@ -7,11 +7,10 @@ from pathlib import Path
 from typing import Self
 
 from sqlalchemy import select
-from sqlalchemy.exc import DBAPIError
 
 from scintra.config.model import NodeSettings
 from scintra.errors import UsageError
-from scintra.store.audit import read_head
+from scintra.store import unfinished
 from scintra.store.bucket import BucketFiles
 from scintra.store.claims import Claims
 from scintra.store.database import open_database, sqlite_file
@@ -19,7 +18,6 @@ from scintra.store.files import ObjectFiles, floor_for
 from scintra.store.schema import objects
 from scintra.store.writer import Writer
 from scintra.system.files import make_folder
-from scintra.system.logs import describe_fault
 
 _LOCK = "node.lock"
 _RUNNING = "a running node"
@@ -27,12 +25,23 @@ _RUNNING = "a running node"
 
 class Store:
     def __init__(
-        self, settings: NodeSettings, *, as_node: bool = False, create: bool = False
+        self,
+        settings: NodeSettings,
+        *,
+        as_node: bool = False,
+        create: bool = False,
+        to_fill: bool = False,
     ) -> None:
-        """A command may `create` a store. Only a node upgrades one."""
+        """A command may `create` a store. Only a node upgrades one.
+
+        A store that is opened `to_fill` is marked as an unfinished copy.
+        """
         self.folder = folder = settings.data_dir
         self.scratch = folder / "converting"
-        if not (as_node or create or settings.catalog_url or sqlite_file(settings).exists()):
+        is_new = not (settings.catalog_url or sqlite_file(settings).exists())
+        if is_new and not to_fill and unfinished.mark_file(folder).exists():
+            raise unfinished.refusal(folder)
+        if is_new and not (as_node or create):
             raise UsageError(f"{folder} has no catalog: no node has run with this config")
         with ExitStack() as opened:
             try:
@@ -40,6 +49,8 @@ class Store:
                 _check_nothing_is_left_behind(settings)
                 if as_node:
                     self._take_folder(opened)
+                if to_fill:
+                    unfinished.mark_folder(folder)
                 self.files = _open_files(settings)
             except OSError as error:
                 raise UsageError(
@@ -47,6 +58,9 @@ class Store:
                 ) from None
             self.engine = open_database(settings, create=as_node or create, upgrade=as_node)
             opened.callback(self.engine.dispose)
+            with self.engine.connect() as connection:
+                if not to_fill and unfinished.is_unfinished(folder, connection):
+                    raise unfinished.refusal(folder)
             self.claims = Claims(self.engine)
             opened.callback(self.claims.close)
             if as_node and not self.announce_node():
@@ -75,16 +89,6 @@ class Store:
             return running
         return folder_is_in_use(self.folder)
 
-    def why_not_ready(self) -> str | None:
-        """What would make the node refuse an object now."""
-        try:
-            self.files.check_ready()
-            with self.engine.connect() as connection:
-                read_head(connection)
-        except (OSError, DBAPIError) as error:
-            return describe_fault(error)
-        return None
-
     def set_aside_strays(self) -> int:
         def known_from(key: str) -> set[str]:
             with self.engine.connect() as connection:
@@ -106,6 +110,11 @@ class Store:
         make_folder(self.scratch)
 
 
+def patience(settings: NodeSettings) -> float:
+    """Seconds to wait for the catalog or the bucket, so that a sender has its answer in time."""
+    return max(settings.timeout_seconds / 3, 2)
+
+
 def folder_is_in_use(folder: Path) -> bool:
     with suppress(FileNotFoundError), (folder / f"{_LOCK}.shown").open("rb") as file:
         return not _lock(file.fileno(), fcntl.LOCK_SH)
@@ -125,7 +134,9 @@ def _open_files(settings: NodeSettings) -> ObjectFiles:
     make_folder(root)
     floor = floor_for(root, settings.min_free_mb)
     if settings.objects_url:
-        return BucketFiles(root, floor, settings.objects_url, settings.s3_endpoint)
+        return BucketFiles(
+            root, floor, settings.objects_url, settings.s3_endpoint, patience(settings)
+        )
     return ObjectFiles(root, floor)
 
 

@@ -1,7 +1,12 @@
 """Operational logs: readable on a terminal, JSON lines otherwise, and never about a patient."""
 
+import errno
+import io
 import logging
+import os
+import select
 import sys
+import threading
 import traceback
 import warnings
 from pathlib import Path
@@ -10,13 +15,74 @@ from typing import TextIO
 import structlog
 
 from scintra.errors import ScintraError
+from scintra.system import troubles
+
+_SUBJECT = "the log"
+_PATIENCE_SECONDS = 1.0
+_POSTGRESQL_FAULTS = {  # by SQLSTATE
+    "25006": "the catalog is read-only",
+    "25P03": "the catalog's server ended a transaction that had stood still",
+    "42501": "the catalog's server denies this user the right",
+    "53100": "the disk of the catalog's server is full",
+    "55P03": "another process holds the catalog's write lock",
+}
+
+
+class _Log:
+    """Writes whole lines. A line that can't be written soon is dropped, and that is a trouble."""
+
+    def __init__(self) -> None:
+        self.stream: TextIO | None = None
+        self.lost = 0
+        self._mid_line = False
+        self._writing = threading.Lock()
+
+    def msg(self, line: str) -> None:
+        patience = 0.01 if self.lost else _PATIENCE_SECONDS
+        if not self._writing.acquire(timeout=patience):
+            return self._lose("it is not being read")
+        try:
+            self._write(line, patience)
+        except Exception as error:  # noqa: BLE001 - a failure to log must never stop work
+            self._lose(describe_fault(error))
+        finally:
+            self._writing.release()
+        return None
+
+    debug = info = warning = error = critical = msg
+
+    def _lose(self, reason: str) -> None:
+        self.lost += 1
+        troubles.report(_SUBJECT, f"lines are being lost, though work goes on: {reason}")
+
+    def _write(self, line: str, patience: float) -> None:
+        """Past Python's buffer, which would keep what failed and raise again at the exit."""
+        if not self.stream:
+            return
+        try:
+            descriptor = self.stream.fileno()
+        except io.UnsupportedOperation:
+            self.stream.write(f"{line}\n")
+            return
+        rest = b"\n" * self._mid_line + line.encode(errors="backslashreplace") + b"\n"
+        room = select.poll()
+        room.register(descriptor, select.POLLOUT)
+        while rest:
+            if not room.poll(patience * 1000):
+                raise OSError(errno.EAGAIN, "it is not being read")
+            written = os.write(descriptor, rest[: select.PIPE_BUF])  # more could block
+            self._mid_line = not rest[:written].endswith(b"\n")
+            rest = rest[written:]
+
+
+_log = _Log()
 
 
 def configure_logging(stream: TextIO | None = None, *, quiet: bool = False) -> None:
-    stream = stream or sys.stderr
+    _log.stream = stream = stream or sys.stderr
     silence_libraries()
     renderer: structlog.typing.Processor = structlog.processors.JSONRenderer()
-    if stream.isatty():
+    if stream and stream.isatty():
         renderer = structlog.dev.ConsoleRenderer(repr_native_str=True, sort_keys=False)
     structlog.configure(
         processors=[
@@ -25,9 +91,20 @@ def configure_logging(stream: TextIO | None = None, *, quiet: bool = False) -> N
             renderer,
         ],
         wrapper_class=structlog.make_filtering_bound_logger("warning" if quiet else "info"),
-        logger_factory=structlog.WriteLoggerFactory(stream),
+        logger_factory=lambda *_: _log,
         cache_logger_on_first_use=True,
     )
+
+
+def note_lost_lines() -> None:
+    """If lines were lost, try to say how many. Once that works, the log's trouble is over."""
+    if lost := _log.lost:
+        structlog.get_logger().warning("log lines were lost", lines=lost)
+        if _log.lost == lost:
+            _log.lost = 0
+            troubles.clear(_SUBJECT)
+        else:
+            _log.lost -= 1  # this line itself
 
 
 def silence_libraries() -> None:
@@ -45,6 +122,8 @@ def describe_fault(error: BaseException) -> str:
         return error.strerror
     if getattr(cause := getattr(error, "orig", None), "sqlite_errorname", None):
         return str(cause)
+    if known := _POSTGRESQL_FAULTS.get(getattr(cause, "sqlstate", None) or ""):
+        return known
     if cause and type(error).__name__ == "OperationalError":
         return f"the catalog's server is not available ({type(cause).__name__})"
     frames = traceback.extract_tb(error.__traceback__)[-3:]

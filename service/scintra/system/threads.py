@@ -1,8 +1,11 @@
 """Threads that can't die unnoticed."""
 
+import errno
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import Future, wait
+from typing import Generic, TypeVar
 
 import structlog
 
@@ -11,10 +14,13 @@ from scintra.system.logs import describe_fault
 
 log = structlog.get_logger()
 
+R = TypeVar("R")
+
 _FIRST_PAUSE_SECONDS = 0.1
 _LONGEST_PAUSE_SECONDS = 5.0
 _SOUND_AFTER_SECONDS = 5.0  # a thread that has run this long since a fault counts as recovered
 _SHOWN_SECONDS = 60.0
+_SPACING_SECONDS = 0.1
 
 
 def start_thread(
@@ -51,6 +57,43 @@ def start_thread(
     thread = threading.Thread(target=supervise, name=name, daemon=True)
     thread.start()
     return thread
+
+
+class SharedCall(Generic[R]):
+    """A job that may hang, and that many may ask for. It never takes more than one thread."""
+
+    def __init__(self, job: Callable[[], R], seconds: float) -> None:
+        self._job, self._seconds = job, seconds
+        self._starting = threading.Lock()
+        self._future: Future[R] | None = None
+        self._started = 0.0
+
+    def start(self) -> Callable[[], R]:
+        """Start a run, or join the one in progress. The function waits for its outcome.
+
+        That raises TimeoutError once the run is `seconds` old, so a hang keeps no caller for long.
+        """
+        with self._starting:
+            if not self._future or self._future.done():
+                future: Future[R] = Future()
+                due = max(time.monotonic(), self._started + _SPACING_SECONDS)
+                threading.Thread(target=self._run, args=(future, due), daemon=True).start()
+                self._future, self._started = future, due
+            future, deadline = self._future, self._started + self._seconds
+
+        def outcome() -> R:
+            if not wait([future], max(deadline - time.monotonic(), 0)).done:
+                raise TimeoutError(errno.ETIMEDOUT, f"no answer within {self._seconds:g} s")
+            return future.result()
+
+        return outcome
+
+    def _run(self, future: Future[R], due: float) -> None:
+        time.sleep(max(due - time.monotonic(), 0))  # so that a flood of callers costs little
+        try:
+            future.set_result(self._job())
+        except BaseException as error:  # noqa: BLE001 - it goes to the callers
+            future.set_exception(error)
 
 
 def notice_other_threads() -> None:

@@ -17,7 +17,7 @@ from datetime import UTC, datetime
 class Trouble:
     subject: str
     reason: str
-    since: str  # UTC, as the catalog writes times
+    since: str  # UTC, as the catalog writes times; empty if it is not known
     vital: bool = False  # objects can't be stored while it lasts
 
 
