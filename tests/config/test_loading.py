@@ -107,6 +107,7 @@ def test_a_file_saved_as_utf_16_reads_as_the_clean_one():
         ('"*bone*"', '{regex: "("}', 9, "not a regular expression"),
         ('SeriesDescription: "*bone*"', "StudyDate: {range: [01/02/2026, ~]}", 9, "2026-01-31"),
         ("  port: 11112", "\tport: 11112", 2, "not tabs"),
+        ("node:", "```yaml\nnode:", 1, "remove the lines"),
         ("    send_to", '    label: ""\n    send_to', 13, "not removed"),
         ("  - name: half\n   ", "  -", 6, "required"),
     ],

@@ -136,7 +136,9 @@ def test_two_patients_under_one_study_uid_are_both_listed(tmp_path):
 
 def test_only_the_wanted_patient_is_pulled_from_a_shared_study_uid(tmp_path):
     anna, bert = scan(1), scan(2, StudyInstanceUID=scan(1).StudyInstanceUID)
-    with orthanc(tmp_path / "pacs", DicomModalities={"n": ["SCINTRA", "127.0.0.1", free_port()]}) as pacs:
+    with orthanc(
+        tmp_path / "pacs", DicomModalities={"n": ["SCINTRA", "127.0.0.1", free_port()]}
+    ) as pacs:
         for dataset in (anna, bert):
             pacs.call("/instances", save(dataset, tmp_path / "scan.dcm").read_bytes())
         status, _ = fetch(site(tmp_path, pacs.port), "--patient-id", anna.PatientID)

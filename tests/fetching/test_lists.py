@@ -51,6 +51,7 @@ def test_a_list_as_people_save_it_reads_as_the_clean_one(old, new, tmp_path):
             for day in ("01/02/2026", "31/01/26", "Jan 2026", "46053", "soon")
         ),
         ("007", "1.23457E+11", ":2: .*spreadsheet has rounded"),
+        ("2026-01-31", "46053", ":2: .*format the column as dates"),
         ("007", "0*", ":2: .*other patients"),
         ("007,A1", ",", ":2: this row has no patient ID"),
         ("A1", "A,1", ":2: this row has more cells"),
@@ -61,6 +62,18 @@ def test_a_list_as_people_save_it_reads_as_the_clean_one(old, new, tmp_path):
 def test_what_is_ambiguous_gets_its_line_and_a_fix(old, new, message, tmp_path):
     with pytest.raises(UsageError, match=message):
         read(CLEAN.replace(old, new), tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("clear", "unclear"), [("31/01/2026", "03/02/2026"), ("1/31/2026", "2/3/2026")]
+)
+def test_a_date_that_can_mean_only_one_day_shows_how_the_others_are_written(
+    clear, unclear, tmp_path
+):
+    rows = read(f"MRN,Date\n1,{unclear}\n2,{clear}\n3,2026-04-05\n", tmp_path)
+    assert [row[2] for row in rows] == [date(2026, 2, 3), date(2026, 1, 31), date(2026, 4, 5)]
+    with pytest.raises(UsageError, match=":2: write the date"):
+        read(f"MRN,Date\n1,{unclear}\n2,31/01/2026\n3,1/31/2026\n", tmp_path)
 
 
 def test_another_encoding_gets_a_message_that_says_so(tmp_path):

@@ -1,5 +1,6 @@
 """Who gets a commitment report, and what a report may be taken to mean."""
 
+import json
 from contextlib import contextmanager
 from queue import Queue
 from threading import Event
@@ -84,6 +85,21 @@ def test_an_ae_that_hangs_on_its_report_holds_up_no_other(node):
         finally:
             may_answer.set()
         wait_for(lambda: not is_open(node, "3.1"))
+
+
+def test_a_request_from_an_older_catalog_is_reported_to_the_ae_that_sent_its_objects(node):
+    assert send(node.port, dataset := scan(4), called="SCINTRA", calling="F") == [0]
+    for transaction, sop_uid in (("5.1", dataset.SOPInstanceUID), ("5.2", "1.2.404")):
+        node.sql(
+            "INSERT INTO commitment_requests (created, peer, called_ae, uid, refs)"
+            " VALUES ('2026', 'cameras', 'SCINTRA', ?, ?)",
+            transaction,
+            json.dumps([[dataset.SOPClassUID, sop_uid]]),
+        )
+    wait_for(lambda: not is_open(node, "5.2"))  # nobody can be told
+    with camera(node, "F") as (_, reports):
+        assert reports.get(timeout=60).TransactionUID == "5.1"
+        wait_for(lambda: not is_open(node, "5.1"))
 
 
 def test_the_sender_of_a_conflict_gets_no_commitment_for_another_patients_object(node):

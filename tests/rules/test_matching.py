@@ -26,6 +26,7 @@ def when(text):
         ("calling_ae: CAM*", "calling_ae: {not: CAM1}"),
         ("acquisition: [static, tomo]", "acquisition: GATED"),
         ('tags: {SeriesDescription: "*FRÜH*"}', "tags: {SeriesDescription: früh}"),
+        ('tags: {SeriesDescription: "*fru\u0308h*"}', 'tags: {SeriesDescription: "*fruh*"}'),
         ('tags: {seriesdescription: "*[ANT]"}', 'tags: {SeriesDescription: "*[ANT]?"}'),
         ('tags: {SeriesDescription: {regex: "^kno"}}', 'tags: {SeriesDescription: {regex: "^fr"}}'),
         ("tags: {PatientWeight: 70}", "tags: {PatientWeight: 7}"),

@@ -15,6 +15,7 @@ Location = tuple[str | int, ...]
 
 _HINTS = {
     "found character '\\t'": "indent with spaces, not tabs",
+    "found character '`'": "remove the lines that start with ```",
     "while scanning an alias": 'put a value that starts with * in quotes, as in "*bone*"',
     "found undefined alias": 'put a value that starts with * in quotes, as in "*bone*"',
     "unknown escape character": "put a value with a backslash in single quotes",

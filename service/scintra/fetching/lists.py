@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from scintra.errors import UsageError
-from scintra.fetching.wanted import Wanted, read_date
+from scintra.fetching.wanted import Wanted, is_day_first, read_date
 
 MOST_BYTES = 16 * 1024**2
 
@@ -36,6 +36,9 @@ def read_list(path: Path, common: Wanted) -> list[Wanted]:
     except csv.Error as error:
         raise UsageError(f"{path} is not CSV: {error}") from None
     wanted = []
+    day_first = is_day_first(
+        dict(zip(columns, cells, strict=False)).get("date", "") for _, cells in rows
+    )
     for line, cells in rows:
         origin = f"{path}:{line}"
         if any(cells[len(columns) :]):
@@ -45,7 +48,7 @@ def read_list(path: Path, common: Wanted) -> list[Wanted]:
         values = {
             column: cell for column, cell in zip(columns, cells, strict=False) if column and cell
         }
-        day = read_date(values.pop("date"), f"{origin}: ") if "date" in values else None
+        day = read_date(values.pop("date"), f"{origin}: ", day_first) if "date" in values else None
         if not values:
             raise UsageError(f"{origin}: this row has no patient ID, accession number or study UID")
         days = {"since": day, "until": day} if day else {}

@@ -193,8 +193,9 @@ class Puller:
                 account.read(assoc.send_c_get(query, STUDY_ROOT + GET) if alive else [])
 
     def _open_spool(self, assoc: Association, sop_class: str, sop_uid: str, syntax: str) -> Spool:
+        header = file_header(sop_class, sop_uid, syntax)  # it may raise, so before a file exists
         spool = self._intake.open_spool()
-        spool.write(file_header(sop_class, sop_uid, syntax))
+        spool.write(header)
         return spool
 
     def _serve(

@@ -1,6 +1,7 @@
 """What to look for."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date
 from fnmatch import fnmatchcase
@@ -84,21 +85,29 @@ class Wanted:
         return self.place + ", ".join(parts + [days] * (days != "any"))
 
 
-def read_date(written: str, place: str = "") -> date:
+def read_date(written: str, place: str = "", day_first: bool | None = None) -> date:
     """Any spelling with a four-digit year that can mean only one day."""
     advice = f"{place}write the date {written!r} in the form 2026-01-31"
+    if re.fullmatch(r"\d{5}([.,]\d+)?", written):
+        raise UsageError(f"{advice}: it is a spreadsheet's day number; format the column as dates")
     year_first = bool(re.match(r"\d{4}", written.strip()))
+    orders = (False, True) if day_first is None else (day_first,)
     try:
         # Reading it against two different defaults shows up a missing day or month.
         readings = {
-            parser.parse(written, dayfirst=day_first and not year_first, default=default).date()
-            for day_first, default in (
-                (False, parser.isoparse("2000-01-01")),
-                (True, parser.isoparse("2004-03-02")),
-            )
+            parser.parse(written, dayfirst=order and not year_first, default=default).date()
+            for order in orders
+            for default in (parser.isoparse("2000-01-01"), parser.isoparse("2004-03-02"))
         }
     except (ValueError, OverflowError):
         raise UsageError(advice) from None
     if len(readings) > 1 or not re.search(r"\d{4}", written) or min(readings).year < 1900:
         raise UsageError(f"{advice}: as it is, it could mean more than one day")
     return readings.pop()
+
+
+def is_day_first(dates: Iterable[str]) -> bool | None:
+    """What dates such as 31/01/2026 show of their column. None if none does, or they disagree."""
+    pairs = filter(None, (re.match(r"(\d\d?)[-./](\d\d?)[-./]\d{4}", day) for day in dates))
+    shown = {int(pair[1]) > 12 for pair in pairs if max(map(int, pair.groups())) > 12}
+    return shown.pop() if len(shown) == 1 else None

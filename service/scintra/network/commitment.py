@@ -86,7 +86,6 @@ def send_report(assoc: Association, report: Transaction) -> int:
 
 def _send(assoc: Association, request: Any, transaction: Transaction) -> int:
     context = next(c for c in assoc.accepted_contexts if c.abstract_syntax == COMMITMENT)
-    request.MessageID = 1
     data = encoded_for(context.transfer_syntax[0], transaction.dataset())
     response = tuning.ask(assoc, context.context_id or 0, request, iter([data]))
     if response is None:

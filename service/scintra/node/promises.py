@@ -50,6 +50,10 @@ class _Requester(NamedTuple):
     calling_ae: str
     address: str
 
+    @classmethod
+    def of(cls, request: ObjectRow) -> "_Requester":
+        return cls(request.calling_ae, request.address)
+
 
 class _Retry(NamedTuple):
     failures: int = 0
@@ -74,7 +78,11 @@ class Reporter:
         self._retries: dict[int, _Retry] = {}  # by request
 
     def report_all(self) -> None:
-        for requester in set(map(self._requester_of, self._requests())) - self._busy:
+        requests = self._requests()
+        for request in requests:
+            if not request.calling_ae:
+                self._name_requester(request)
+        for requester in {_Requester.of(r) for r in requests if r.calling_ae} - self._busy:
             if self._can_call(requester) or self._open_from(requester):
                 self._busy.add(requester)
                 threading.Thread(target=self._report_to, args=[requester], daemon=True).start()
@@ -83,10 +91,17 @@ class Reporter:
         with self._store.engine.connect() as connection:
             return commitments.open_requests(connection, self._name)
 
-    def _requester_of(self, request: ObjectRow) -> _Requester:
-        """A request from catalog format 1 names only its entry. Under `*` it reaches nobody."""
-        title = request.calling_ae or self._shipping.client(self._name).peer.ae_title or ANY_TITLE
-        return _Requester(title, request.address)
+    def _name_requester(self, request: ObjectRow) -> None:
+        """Catalog format 1 kept only the entry. Under `*`, take the AE that sent the objects."""
+        titles = {self._shipping.client(self._name).peer.ae_title}
+        if titles == {ANY_TITLE}:
+            rows = (row for copies in self._copies(request).values() for row in copies)
+            titles = {row.calling_ae for row in rows if row.peer == self._name}
+        if len(titles) == 1 and (title := titles.pop()):
+            self._store.writer.commit(lambda t: commitments.name_requester(t, request, title))
+        else:
+            fault = "no report was sent, since it is not known which AE asked"
+            self._store.writer.commit(lambda t: commitments.close_request(t, request, fault=fault))
 
     def _can_call(self, requester: _Requester) -> bool:
         peer = self._shipping.client(self._name).peer
@@ -105,7 +120,7 @@ class Reporter:
             ours = not claims.contested or self._open_from(requester)
             ripe = ago(seconds=_SECONDS_TO_RELEASE if ours else _SECONDS_FOR_OTHERS)
             for request in self._requests() if claims.take(claim) else ():
-                if self._requester_of(request) == requester and request.created < ripe:
+                if _Requester.of(request) == requester and request.created < ripe:
                     self._try(request, requester)
         except Exception as error:  # noqa: BLE001 - the next round tries again
             self._complain(requester, describe_fault(error), pause_after(1))

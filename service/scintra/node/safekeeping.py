@@ -25,7 +25,7 @@ def verdict_on(
     reference: Reference, copies: Sequence[ObjectRow], request: ObjectRow, files: ObjectFiles
 ) -> Verdict:
     """The requester will delete its own copy, so judge what it sent, and not another's object."""
-    theirs = [row for row in copies if _was_sent_by(request, row)]
+    theirs = [row for row in copies if same_title(row.calling_ae or "", request.calling_ae)]
     meant = theirs or [row for row in copies if row.audience]
     if not meant:
         return Verdict(NO_SUCH_INSTANCE)
@@ -43,12 +43,6 @@ def verdict_on(
     if not standing or any(files.fault_in(row.file, row.sha256) for row in to_read):
         return Verdict(PROCESSING_FAILURE)
     return Verdict(0, versions)
-
-
-def _was_sent_by(request: ObjectRow, row: ObjectRow) -> bool:
-    if not request.calling_ae:
-        return bool(row.peer == request.peer)
-    return same_title(row.calling_ae or "", request.calling_ae)
 
 
 def _versions_of(sent: ObjectRow, copies: Sequence[ObjectRow]) -> list[ObjectRow]:

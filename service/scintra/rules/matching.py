@@ -1,6 +1,7 @@
 """Test an object, and the titles that it came with, against each rule's conditions."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -80,15 +81,20 @@ def _holds(condition: Condition, values: list[str], vr: str) -> bool:
     return any(_passes(condition, value, vr) for value in values + whole)
 
 
+def _folded(text: str) -> str:
+    """In one case and one Unicode form: some systems store an accent as a separate character."""
+    return unicodedata.normalize("NFC", text).casefold()
+
+
 def _passes(condition: Condition, value: str, vr: str) -> bool:
     size = magnitude(value, vr) if condition.range or vr in _ORDERED_VRS else None
     if condition.value is not None:
         same_size = size is not None and size == magnitude(condition.value, vr)
-        if not (same_size or value.casefold() == condition.value.casefold()):
+        if not (same_size or _folded(value) == _folded(condition.value)):
             return False
     if condition.glob is not None:
-        pattern = condition.glob.casefold().replace("[", "[[]")  # cameras put brackets in names
-        if not fnmatchcase(value.casefold(), pattern):
+        pattern = _folded(condition.glob).replace("[", "[[]")  # cameras put brackets in names
+        if not fnmatchcase(_folded(value), pattern):
             return False
     if condition.regex is not None and not re.search(condition.regex, value, re.IGNORECASE):
         return False

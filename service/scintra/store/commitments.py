@@ -38,6 +38,11 @@ def open_requests(connection: Connection, peer: str) -> list[ObjectRow]:
     return list(connection.execute(query))
 
 
+def name_requester(transaction: Transaction, request: ObjectRow, calling_ae: str) -> None:
+    its_row = update(commitment_requests).where(commitment_requests.c.id == request.id)
+    transaction.connection.execute(its_row.values(calling_ae=calling_ae))
+
+
 def copies_of(connection: Connection, sop_uid: str) -> list[ObjectRow]:
     query = select(objects).where(objects.c.sop_uid == sop_uid).order_by(objects.c.id)
     return list(connection.execute(query))

@@ -35,7 +35,7 @@ def arrivals(
     connection: Connection, study_uid: str, calling_ae: str, after: int
 ) -> list[ObjectRow]:
     """What an AE has stored of a study since the object numbered `after`."""
-    query = select(objects.c["sop_uid", "patient_id"]).where(
+    query = select(objects.c.sop_uid, objects.c.patient_id).where(
         objects.c.study_uid == study_uid,
         objects.c.id > after,
         func.upper(objects.c.calling_ae) == calling_ae.upper(),
