@@ -12,6 +12,12 @@ groups:
         for: 2m
         labels: {severity: critical}
         annotations: {summary: "{{ $labels.instance }} can't store objects; /readyz says why"}
+      - alert: ScintraInTrouble
+        # The rules below cover these subjects. One stray call is forgotten within the 20 minutes.
+        expr: scintra_trouble{subject!~"(waiting|failed) deliveries.*|failed objects|objects in conflict"} == 1
+        for: 20m
+        labels: {severity: warning}
+        annotations: {summary: "Trouble with {{ $labels.subject }}; `scintra status` says why"}
       - alert: ScintraDiskFilling
         expr: >-
           scintra_disk_free_bytes < 0.1 * scintra_disk_size_bytes
@@ -23,7 +29,7 @@ groups:
         expr: max by (destination) (scintra_destination_down) == 1
         for: 15m
         labels: {severity: warning}
-        annotations: {summary: "Deliveries wait for {{ $labels.destination }}, which can't be reached"}
+        annotations: {summary: "Deliveries wait for {{ $labels.destination }}, which takes none"}
       - alert: ScintraBacklogOld
         expr: >-
           max by (destination) (scintra_backlog_age_seconds) > 3600

@@ -3,6 +3,7 @@
 import asyncio
 import shutil
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
@@ -15,7 +16,9 @@ from scintra.node.node import Node
 from scintra.store.health import Backlog
 from scintra.system.words import seconds_since
 
-# None of these uses Starlette's threads, which pages that wait for the catalog can use up.
+# Not Starlette's threads, which pages that wait for the catalog can use up. Each call ends within
+# seconds, and calls that overlap share one check.
+_THREADS = ThreadPoolExecutor(128, "monitoring")
 
 
 async def healthz(node: Node, request: Request) -> Response:
@@ -23,12 +26,12 @@ async def healthz(node: Node, request: Request) -> Response:
 
 
 async def readyz(node: Node, request: Request) -> Response:
-    fault = await asyncio.to_thread(node.health.why_not_ready)
+    fault = await asyncio.wrap_future(_THREADS.submit(node.health.why_not_ready))
     return PlainTextResponse(f"{fault or 'ready'}\n", 503 if fault else 200)
 
 
 async def metrics(node: Node, request: Request) -> Response:
-    state = await asyncio.to_thread(generate_latest, _State(node))
+    state = await asyncio.wrap_future(_THREADS.submit(generate_latest, _State(node)))
     return Response(generate_latest(REGISTRY) + state, media_type=CONTENT_TYPE_LATEST)
 
 
