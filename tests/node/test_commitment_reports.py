@@ -88,7 +88,8 @@ def test_an_ae_that_hangs_on_its_report_holds_up_no_other(node):
 
 
 def test_a_request_from_an_older_catalog_is_reported_to_the_ae_that_sent_its_objects(node):
-    assert send(node.port, dataset := scan(4), called="SCINTRA", calling="F") == [0]
+    dataset = scan(4)
+    assert send(node.port, dataset, called="SCINTRA", calling="F") == [0]
     for transaction, sop_uid in (("5.1", dataset.SOPInstanceUID), ("5.2", "1.2.404")):
         node.sql(
             "INSERT INTO commitment_requests (created, peer, called_ae, uid, refs)"

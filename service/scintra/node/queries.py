@@ -58,7 +58,7 @@ class Identifier:
 
 
 def serve_find(
-    store: Store, caller: Caller, exchange: Exchange, config: Callable[[], Config] = Config
+    store: Store, caller: Caller, exchange: Exchange, config: Callable[[], Config]
 ) -> None:
     scope, identifier = scope_of_caller(config(), store, caller), Identifier("", {}, False)
     with store.engine.connect() as connection:
