@@ -110,3 +110,10 @@ def test_negative_values_are_not_taken_for_overflow_without_the_sum(recorded):
     source.add_new("LargestImagePixelValue", "US", 65_535)
     with pytest.raises(RefusedError, match="subtracted"):
         halved(source)
+
+
+@pytest.mark.parametrize("name", ["RescaleSlope", "RescaleIntercept"])
+def test_a_rescale_that_cannot_be_read_is_not_taken_for_identity(name):
+    data = as_bytes(scan(**{name: "7.654321"})).replace(b"7.654321", b"7.6 or 2")
+    with pytest.raises(RefusedError, match=r"Rescale (Slope|Intercept) can't be read"):
+        halved(data)

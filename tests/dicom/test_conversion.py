@@ -93,3 +93,15 @@ def test_a_sequence_sent_as_un_with_explicit_items_is_readable_in_implicit_vr():
     data = b"".join(file_chunks(DicomObject(draft.dataset, syntaxes.EXPLICIT)))
     assert member in data
     assert awkward.framed(0x00080104, b"ABCD") in converted(data, syntaxes.IMPLICIT)
+
+
+def test_a_wrong_vr_on_or_for_a_sequence_leaves_implicit_vr_readable():
+    draft = Draft(read_bytes(as_bytes(scan())).dataset)
+    draft.put_bytes("ProcedureCodeSequence", "US", b"\1\0")
+    draft.put_items("StationName", [item(CodeMeaning="ABCD")])
+    draft.dataset["StationName"].is_undefined_length = True
+    data = b"".join(file_chunks(DicomObject(draft.dataset, syntaxes.EXPLICIT)))
+    result = dcmread(BytesIO(converted(data, syntaxes.IMPLICIT)))
+    assert result.get_item("StationName").length == 20
+    assert result.ProcedureCodeSequence == []
+    assert result.PixelData == scan().PixelData

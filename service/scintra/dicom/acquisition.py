@@ -4,10 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from pydicom import Dataset
+from pydicom.datadict import dictionary_description
 from pydicom.uid import UID
 
 from scintra.dicom import bit_depth, syntaxes
-from scintra.dicom.attributes import codes, integer, items, numbers, text
+from scintra.dicom.attributes import codes, integer, is_unreadable, items, numbers, text
 from scintra.dicom.conversion import with_decompressed_icons
 from scintra.dicom.kinds import RAW_TYPES, acquisition_type
 from scintra.dicom.pixels import decode_pixels
@@ -119,6 +120,12 @@ def _check_header(source: DicomObject, kind: str) -> None:
 
 def _is_rescaled(dataset: Dataset) -> bool:
     def differs(item: Dataset, slope: str, intercept: str) -> bool:
+        for name in (slope, intercept):
+            if is_unreadable(item, name):
+                raise RefusedError(
+                    f"its {dictionary_description(name)} can't be read as a number, so its values "
+                    "may not be detected counts; correct that attribute, and send it again"
+                )
         return numbers(item, slope) not in ([], [1]) or any(numbers(item, intercept))
 
     mappings = items(dataset, "RealWorldValueMappingSequence")

@@ -19,7 +19,15 @@ from pydicom.valuerep import EXPLICIT_VR_LENGTH_32, STR_VR
 
 from scintra import limits
 from scintra.dicom import syntaxes
-from scintra.dicom.attributes import Element, elements, encodings_of, integer, items, vr_of
+from scintra.dicom.attributes import (
+    Element,
+    elements,
+    encodings_of,
+    integer,
+    items,
+    standard_vr,
+    vr_of,
+)
 from scintra.errors import UnreadableError
 from scintra.version import __version__
 
@@ -57,7 +65,9 @@ def encode(dataset: Dataset, *, implicit: bool, depth: int = 0) -> list[Chunk]:
         vr = found.VR or ("UN" if implicit else vr_of(found))
         raw = isinstance(found, RawDataElement)
         rewritten = vr == "SQ" and (not raw or big_endian or implicit or found.VR is None)
-        if rewritten or (raw and _is_sequence_unfit_to_copy(dataset, found, implicit)):
+        # Under implicit VR a reader goes by the standard's VR, whichever one this came with.
+        rewritten |= implicit and found.VR is not None and standard_vr(tag) == "SQ"
+        if rewritten or (raw and _is_sequence_of_odd_length(dataset, found)):
             chunks += _sequence(dataset, found, implicit, depth)
             continue
         if len(vr) > 2:
@@ -117,12 +127,12 @@ def _head(tag: int, vr: str, size: int, implicit: bool) -> bytes:
     return _SHORT(tag >> 16, tag & 0xFFFF, vr.encode("latin-1"), size)
 
 
-def _is_sequence_unfit_to_copy(dataset: Dataset, found: Element, implicit: bool) -> bool:
-    """One of odd length must be padded inside. One sent as UN may hold items in explicit VR."""
+def _is_sequence_of_odd_length(dataset: Dataset, found: Element) -> bool:
+    """Padding must go on the odd value inside it: a byte after the last item would damage it."""
     value = found.value
-    if not value or value[:4] != _ITEM_START:
+    if not value or len(value) % 2 == 0 or value[:4] != _ITEM_START:
         return False
-    if len(value) % 2 == 0 and not (implicit and vr_of(found) == "SQ"):
+    if vr_of(found) not in ("SQ", "UN"):  # compressed pixels start with an item too
         return False
     try:
         return bool(items(dataset, found.tag, "SQ"))
@@ -138,6 +148,7 @@ def _sequence(dataset: Dataset, found: Element, implicit: bool, depth: int) -> l
     open_ended = (
         found.tag.is_private if isinstance(found, RawDataElement) else (found.is_undefined_length)
     )
+    open_ended &= not implicit or standard_vr(found.tag) in ("SQ", "UN")
     body: list[Chunk] = []
     for item in members:
         content = b"".join(encode(item, implicit=implicit or unknown, depth=depth + 1))
