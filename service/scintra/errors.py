@@ -25,6 +25,22 @@ class NotDicomError(UnreadableError):
     """A file is not DICOM at all."""
 
 
+class DamagedFileError(ScintraError):
+    """A stored file is missing, or no longer has the hash that it was stored with."""
+
+
+class NoRoomError(ScintraError):
+    """An object's results don't fit on the disk."""
+
+    def __init__(self, needed_bytes: int) -> None:
+        super().__init__(needed_bytes)
+        self.needed_bytes = needed_bytes
+
+    def __str__(self) -> str:
+        needed = f"at least {self.needed_bytes / 1024**2:,.1f} MB"
+        return f"its results need {needed}, and the disk has no room; it waits until there is room"
+
+
 class UnsureError(ScintraError):
     """The catalog went away in mid-commit, so the change may have been made or not."""
 

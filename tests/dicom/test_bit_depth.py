@@ -8,8 +8,8 @@ from pydicom import dcmread, uid
 
 from scintra import RefusedError
 from scintra.dicom import syntaxes
+from scintra.dicom.comparison import difference
 from scintra.dicom.conversion import file_chunks
-from scintra.dicom.identity import difference
 from scintra.dicom.reading import read_bytes
 from tests.support.objects import as_bytes, changed, halved, results, save, scan, with_pixels
 from tests.support.tools import program, run

@@ -50,7 +50,7 @@ def test_the_same_uid_with_other_content_is_kept_and_held(tmp_path):
     rules = [HALF | {"send_to": ["pacs"], "send_original_to": ["pacs"]}]
     clashes = [
         with_pixels(scan(), scan(1).pixel_array),
-        scan(PatientID="B"),
+        scan(PatientID="ID2"),
         scan(StudyInstanceUID="1.2"),
     ]
     with ScriptedPacs() as pacs, RunningNode(tmp_path, pacs.port, rules=rules) as node:
@@ -58,7 +58,8 @@ def test_the_same_uid_with_other_content_is_kept_and_held(tmp_path):
         node.wait_until_idle()
         reasons = [p["reason"].split(", but ")[1] for p in node.status()["object_problems"]]
         assert reasons == ["another study", "another patient", "other content"]
-        assert len(node.audit("--event", "conflict")) == 3
+        assert len(node.audit("--event", "conflict", "--patient", scan().PatientID)) == 3
+        assert len(node.audit("--event", "conflict", "--patient", "ID2")) == 1
         assert (len(node.files()), len(pacs.offered)) == (5, 2)
 
 

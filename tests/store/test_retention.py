@@ -77,7 +77,17 @@ def filled(tmp_path, backend):
         for name, (columns, sent, twin, _) in CASES.items():
             first = add(store, {"label": name, "sop_uid": name} | columns, sent)
             if twin is not None:
-                add(store, twin | {"label": name, "sop_uid": name, "twin_id": first}, [])
+                add(
+                    store,
+                    twin
+                    | {
+                        "label": name,
+                        "sop_uid": name,
+                        "twin_id": first,
+                        "relation": twin.get("fate", "repeat"),
+                    },
+                    [],
+                )
         yield store
 
 

@@ -55,6 +55,7 @@ for command in (
     repairs.retry,
     repairs.cancel,
     repairs.route,
+    repairs.resend,
     repairs.settle,
     repairs.pause,
     repairs.resume,

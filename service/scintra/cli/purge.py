@@ -20,7 +20,7 @@ def purge(
     yes: Annotated[bool, typer.Option("--yes", help="Don't ask for confirmation.")] = False,
 ) -> None:
     """Erase a patient or a study that was sent by mistake, and all that was made from it."""
-    from scintra.store import browsing, purging
+    from scintra.store import deliveries, purging
 
     patient, study = patient.strip(), study.strip()
     if not (patient or study):
@@ -31,7 +31,7 @@ def purge(
             sent_to = {
                 delivery.destination
                 for row in rows
-                for delivery in browsing.deliveries_of(connection, [row.id])
+                for delivery in deliveries.of_objects(connection, [row.id])
                 if delivery.state == "delivered"
             }
         if not rows:

@@ -1,4 +1,4 @@
-"""`scintra retry`, `cancel`, `route`, `settle`, `pause` and `resume`: the console's buttons."""
+"""`scintra retry`, `cancel`, `route`, `resend`, `settle`, `pause` and `resume`"""
 
 from typing import Annotated, Any, Literal
 
@@ -16,7 +16,12 @@ OnlyTo = Annotated[str | None, typer.Option(help="Only deliveries to this peer."
 
 
 def retry(
-    objects: Objects = None, config_file: ConfigFile = None, destination: OnlyTo = None
+    objects: Objects = None,
+    config_file: ConfigFile = None,
+    destination: OnlyTo = None,
+    cancelled: Annotated[
+        bool, typer.Option("--cancelled", help="Also deliveries that were cancelled.")
+    ] = False,
 ) -> None:
     """Queue failed objects and deliveries again: all, or those named."""
     from scintra.store import repairs
@@ -24,7 +29,7 @@ def retry(
     with opened(config_file) as (config, store):
         config.check_destination(destination)
         again = store.writer.commit(
-            lambda t: repairs.retry(t, user_name(), destination, objects or ())
+            lambda t: repairs.retry(t, user_name(), destination, objects or (), cancelled)
         )
         say(f"Queued {again} again.")
         if any(again) and not store.node_is_running():
@@ -67,20 +72,48 @@ def route(
     raise typer.Exit(routed < len(objects))
 
 
+def resend(
+    number: Annotated[int, typer.Argument(metavar="OBJECT", **_NUMBER)],
+    config_file: ConfigFile = None,
+    destination: Annotated[
+        str | None, typer.Option(help="This peer, in place of all that it was sent to.")
+    ] = None,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Even if another object has taken its place.")
+    ] = False,
+) -> None:
+    """Send a stored object, an original or a result, again."""
+    from scintra.node import rerouting
+
+    with opened(config_file) as (config, store):
+        config.check_destination(destination)
+        names = store.writer.commit(
+            lambda t: rerouting.resend(t, config, user_name(), number, destination, replace)
+        )
+    say(f"Object {number} is queued for {', '.join(names)}.")
+
+
 def settle(
     number: Annotated[int, typer.Argument(metavar="OBJECT", **_NUMBER)],
     keep: Annotated[
-        Literal["first", "both"],
-        typer.Option(case_sensitive=False, help="first sets this one aside; both routes it too."),
+        Literal["first", "second", "both"],
+        typer.Option(case_sensitive=False, help="The earlier object, the later one, or both."),
     ],
     config_file: ConfigFile = None,
 ) -> None:
     """Settle a conflict between two objects with one UID. No file is deleted."""
-    from scintra.node import rerouting
+    from scintra.node import settling
 
-    with opened(config_file) as (_, store):
-        store.writer.commit(lambda t: rerouting.settle(t, user_name(), number, keep))
-    say(f"Object {number} {'goes through its rules' if keep == 'both' else 'is set aside'}.")
+    with opened(config_file) as (config, store):
+        second = store.writer.commit(
+            lambda t: settling.settle(t, config, user_name(), number, keep)
+        )
+    outcomes = {
+        "first": "is set aside",
+        "second": "takes the earlier object's place, here and wherever that was sent",
+        "both": "goes through its rules; a destination that gets both may keep only one",
+    }
+    say(f"Object {second} {outcomes[keep]}.")
 
 
 def pause(destination: str, config_file: ConfigFile = None) -> None:
@@ -89,8 +122,21 @@ def pause(destination: str, config_file: ConfigFile = None) -> None:
     say(f"Deliveries to {destination} wait until `scintra resume`.")
 
 
-def resume(destination: str, config_file: ConfigFile = None) -> None:
+def resume(
+    destination: str,
+    config_file: ConfigFile = None,
+    moved: Annotated[
+        bool, typer.Option("--moved", help="Its folder is now on another disk, on purpose.")
+    ] = False,
+) -> None:
     """Let a paused destination's deliveries go on."""
+    if moved:
+        from scintra.store.known_peers import set_mount_point
+
+        with opened(config_file) as (config, store):
+            config.check_destination(destination)
+            folder = str(config.peers[destination].folder)
+            store.writer.commit(lambda t: set_mount_point(t, folder, "/"))
     _set_paused(destination, config_file, False)
     say(f"Deliveries to {destination} go on.")
 

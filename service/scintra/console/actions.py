@@ -7,7 +7,7 @@ from starlette.responses import RedirectResponse, Response
 
 from scintra.console.visit import Visit
 from scintra.errors import UsageError
-from scintra.node import rerouting
+from scintra.node import rerouting, settling
 from scintra.store import repairs
 from scintra.store.writer import Transaction
 
@@ -21,9 +21,11 @@ def cancel(visit: Visit) -> Response:
 
 
 def settle(visit: Visit) -> Response:
-    keep: rerouting.Keep = "both" if visit.text("keep") == "both" else "first"
+    keep: settling.Keep = "both" if visit.text("keep") == "both" else "first"
     number = visit.number("object") or 0
-    visit.store.writer.commit(lambda t: rerouting.settle(t, visit.user.name, number, keep))
+    visit.store.writer.commit(
+        lambda t: settling.settle(t, visit.config, visit.user.name, number, keep)
+    )
     return _back(visit)
 
 

@@ -1,9 +1,8 @@
-"""What makes two objects the same one, whatever their encoding."""
+"""An object's patient, study and content, in forms that no encoding changes."""
 
 import xxhash
 from pydicom import Dataset
 
-from scintra.dicom import syntaxes
 from scintra.dicom.attributes import element, elements, items, standard_vr, text
 from scintra.dicom.encoding import encode
 from scintra.dicom.pixels import decode_pixels, pixel_bytes
@@ -15,9 +14,16 @@ from scintra.thinning.counts import fingerprint
 _PAYLOADS = ("ContentSequence", "EncapsulatedDocument", "WaveformSequence", "FloatPixelData")
 
 
+Identity = tuple[str, ...]  # the patient's ID and name, and the Study Instance UID
+
+
+def identity_of(patient_id: str, name: str, study_uid: str) -> tuple[str, str, str]:
+    return patient_id, name.rstrip("^= ").casefold(), study_uid
+
+
 def patient_and_study(dataset: Dataset) -> tuple[str, str, str]:
-    name = text(dataset, "PatientName").rstrip("^= ").casefold()
-    return text(dataset, "PatientID"), name, text(dataset, "StudyInstanceUID")
+    keywords = "PatientID", "PatientName", "StudyInstanceUID"
+    return identity_of(*(text(dataset, keyword) for keyword in keywords))
 
 
 def content_digest(source: DicomObject) -> str:
@@ -29,19 +35,6 @@ def content_digest(source: DicomObject) -> str:
     except RefusedError:
         return xxhash.xxh3_128_hexdigest(pixel_bytes(source.dataset))
     return f"{values.shape} {fingerprint(values)}"
-
-
-def difference(first: DicomObject, second: DicomObject) -> str | None:
-    """Why an object is not a repeat of another with its SOP Instance UID; None if it is one."""
-    one, other = patient_and_study(first.dataset), patient_and_study(second.dataset)
-    if one[:2] != other[:2]:
-        return "another patient"
-    if one != other:
-        return "another study"
-    compressed_alike = first.syntax == second.syntax and first.syntax not in syntaxes.NATIVE
-    if compressed_alike and b"" != pixel_bytes(first.dataset) == pixel_bytes(second.dataset):
-        return None
-    return None if content_digest(first) == content_digest(second) else "other content"
 
 
 def _leaves(dataset: Dataset, names: tuple[str | int, ...]) -> list[bytes]:

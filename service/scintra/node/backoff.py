@@ -43,10 +43,15 @@ class Setbacks:
 
     def postponed(self, delivery: int) -> bool:
         """Note a passing failure. True if the object keeps failing while others get through."""
-        setback = self._by_delivery.setdefault(delivery, _Setback(successes_then=self._successes))
+        self.delay(delivery)
+        setback = self._by_delivery[delivery]
         setback.strikes += self._successes > setback.successes_then
         setback.successes_then = self._successes
-        setback.failures += 1
-        setback.due = time.monotonic() + pause_after(setback.failures)
         self.failures_in_a_row += 1
         return setback.strikes >= MOST_STRIKES
+
+    def delay(self, delivery: int) -> None:
+        """Try one delivery later, with no blame on it or on the destination."""
+        setback = self._by_delivery.setdefault(delivery, _Setback(successes_then=self._successes))
+        setback.failures += 1
+        setback.due = time.monotonic() + pause_after(setback.failures)

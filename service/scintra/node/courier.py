@@ -2,28 +2,39 @@
 
 import threading
 import time
-from concurrent.futures import Future
+from collections.abc import Callable
+from concurrent.futures import Future, wait
 from functools import partial
+from typing import NamedTuple
 
 import structlog
+from sqlalchemy.exc import DBAPIError
 
 from scintra.network.client import UnreachableError
 from scintra.network.storage import Outcome
 from scintra.node import metrics
 from scintra.node.backoff import Setbacks, pause_after
 from scintra.node.folders import Folder
-from scintra.node.shipping import Line, unsendable
+from scintra.node.shipping import Line, ObjectMustWaitError, unsendable
 from scintra.node.signals import POLL_SECONDS
 from scintra.store import deliveries
 from scintra.store.deliveries import DeliveryRow, Lane
 from scintra.store.keys import storable
 from scintra.store.schema import DeliveryState
 from scintra.store.store import Store
+from scintra.store.writer import Transaction
+from scintra.system import troubles
 from scintra.system.logs import describe_fault
+from scintra.system.threads import start_thread
 
 log = structlog.get_logger()
 
 _LINGER_SECONDS = 1.0  # how long an idle association stays open
+
+
+class _Recording(NamedTuple):
+    change: Callable[[Transaction], None]
+    done: Future[None]
 
 
 class Courier:
@@ -41,33 +52,43 @@ class Courier:
         self._setbacks = Setbacks()
         self._outage: str | None = "not yet tried"
         self._position = 0  # in the queue, so that what keeps failing can't block what follows
-        self._recording: dict[int, Future[None]] = {}
+        self._recording: dict[int | None, _Recording] = {}  # by delivery; none for the outage
         self._last_sent = 0.0
-        self._thread = threading.Thread(target=self._run, name="courier", daemon=True)
+        self._subject = f"deliveries to {lane.destination}"
+        self._thread: threading.Thread | None = None
 
-    def start(self) -> None:
-        self._thread.start()
+    def start(self, after: Callable[[], object]) -> None:
+        """`after` returns once the couriers that this one relieves have finished."""
+        self._thread = start_thread(self._subject, partial(self._run, after), self._stopping)
 
-    def stop(self, deadline: float) -> None:
-        self._thread.join(max(deadline - time.monotonic(), 0))
+    def has_finished(self, within_seconds: float) -> bool:
+        if self._thread:
+            self._thread.join(max(within_seconds, 0))
+        return not (self._thread and self._thread.is_alive())
+
+    def interrupt(self) -> None:
         self._destination.interrupt()
-        self._thread.join(1)
 
-    def _run(self) -> None:
+    def _run(self, after: Callable[[], object]) -> None:
+        after()
+        self._destination.prepare()
         failures = 0
         while not self._stopping.is_set():
             try:
                 self._step()
                 failures = 0
+                troubles.clear(self._subject)
                 continue
             except UnreachableError as error:
                 self._note_outage(str(error))
             except Exception as error:  # noqa: BLE001 - the thread must outlive a catalog fault
-                log.error("deliveries are held up", to=self._name, fault=describe_fault(error))
+                if troubles.report(self._subject, describe_fault(error)):
+                    log.error("deliveries are held up", to=self._name, fault=describe_fault(error))
             failures, self._position = failures + 1, 0
             self._store.claims.drop(self._claim)  # another replica may have better luck
             self._stopping.wait(pause_after(failures))
         self._destination.rest()
+        wait([recording.done for recording in self._recording.values()])
         self._store.claims.drop(self._claim)
 
     def _step(self) -> None:
@@ -95,14 +116,29 @@ class Courier:
                 self._wake.wait(self._setbacks.seconds_to_next(POLL_SECONDS))
 
     def _forget_recorded(self) -> None:
-        for number, recording in list(self._recording.items()):
-            if recording.done():
-                del self._recording[number]
-                recording.result()
+        """What the catalog could not take is recorded again, and nothing is sent until it has."""
+        faults = []
+        for key, (change, done) in list(self._recording.items()):
+            if done.done() and (fault := done.exception()):
+                faults.append(fault)
+                self._submit(key, change)
+            elif done.done():
+                del self._recording[key]
+        if faults:
+            raise faults[0]
+
+    def _submit(self, key: int | None, change: Callable[[Transaction], None]) -> None:
+        self._recording[key] = _Recording(change, self._store.writer.submit(change))
 
     def _attempt(self, delivery: DeliveryRow, page: list[DeliveryRow]) -> bool:
         """Try one delivery, and return whether to go on with the page."""
-        outcome = self._deliver(delivery, page)
+        try:
+            outcome = self._deliver(delivery, page)
+        except ObjectMustWaitError as error:
+            self._setbacks.delay(delivery.id)
+            self._record(delivery, Outcome("waiting", str(error)))
+            self._note_outage(None)
+            return True
         if outcome.verdict != "delivered" and self._stopping.is_set():
             return False
         was_failing = self._setbacks.failures_in_a_row > 1
@@ -129,7 +165,7 @@ class Courier:
         try:
             with metrics.DELIVERING.time():
                 return self._destination.deliver(delivery, page)
-        except UnreachableError:
+        except (UnreachableError, ObjectMustWaitError, DBAPIError):
             raise
         except Exception as error:  # noqa: BLE001 - one bad object must not block the queue
             return unsendable(error)
@@ -147,7 +183,7 @@ class Courier:
             state=state,
             reason=reason,
         )
-        self._recording[delivery.id] = self._store.writer.submit(change)
+        self._submit(delivery.id, change)
         if not outcome.reason:
             log.info("delivered", object=delivery.object_id, to=self._name)
         elif reason != delivery.reason or state is not DeliveryState.WAITING:
@@ -158,6 +194,6 @@ class Courier:
     def _note_outage(self, reason: str | None) -> None:
         if reason != self._outage and not self._stopping.is_set():
             self._outage = reason
-            self._store.writer.submit(lambda t: deliveries.set_outage(t, self._name, reason))
+            self._submit(None, lambda t: deliveries.set_outage(t, self._name, reason))
             if reason:
                 log.warning("destination is down", to=self._name, reason=reason)

@@ -5,90 +5,116 @@ from dataclasses import dataclass, field
 from scintra.node.intake import UNROUTED
 from scintra.node.jobs import Findings, Made
 from scintra.node.plan import Plan, read_plan
-from scintra.store import catalog, deliveries
+from scintra.store import catalog, deliveries, versions
 from scintra.store.audit import Event, Subject
-from scintra.store.catalog import ObjectRow
-from scintra.store.schema import Audience, Fate
+from scintra.store.catalog import Description, ObjectRow
+from scintra.store.schema import Audience, Fate, Relation
 from scintra.store.writer import Transaction
+
+SET_ASIDE = "an administrator set it aside, as another object has its SOP Instance UID"
 
 
 @dataclass
 class Recorded:
-    fate: Fate | None  # none if the object was no longer waiting
+    fate: Fate | None  # none if the findings came too late, and were not recorded
     reason: str | None = None
     destinations: set[str] = field(default_factory=set)
-    spare_files: list[str] = field(default_factory=list)  # results that were already stored
+    made_again: list[tuple[ObjectRow, Description]] = field(default_factory=list)  # and stored
 
 
 def record_findings(
     row: ObjectRow, source: ObjectRow, findings: Findings, transaction: Transaction
 ) -> Recorded:
-    """`source` is the first row with this SOP Instance UID, which is usually `row` itself."""
+    """`source` is the version that the work was done on, which is usually `row` itself."""
     plan = read_plan(row.plan)
-
-    def audit(event: Event, **details: object) -> None:
-        transaction.audit(event, Subject.of(row), row.peer, object=row.id, **details)
-
     fate, reason = _fate_of(plan, source, findings)
-    recorded = Recorded(fate, reason)
-    if not catalog.conclude(transaction, row.id, fate, reason):
-        return Recorded(None, spare_files=[made.description.file for made in findings.made])
-    if findings.conflict:
-        audit(Event.CONFLICT, other=source.id, reason=reason)
-        return recorded
-    onward = plan.not_back(to for at in findings.unchanged for to in plan.actions[at].send_to)
-    if row.twin_id:
-        audit(Event.REPEAT, of=source.id)
-        onward += plan.originals_to
-    deliveries.queue(transaction, source.id, onward, is_new=False)
+    if row.id != source.id:
+        now = catalog.get_object(transaction.connection, source.id)
+        if not now or _standing(now) != _standing(source):
+            catalog.conclude(transaction, row, Fate.WAITING, None)
+            return Recorded(None)
+    if not catalog.conclude(transaction, row, fate, reason):
+        return Recorded(None)
+    recorded, actions = Recorded(fate, reason), plan.all_actions
+    if row.id != source.id and actions and versions.is_active(source):
+        _clear_unrouted(transaction, source)
+    onward = plan.not_back(to for at in findings.unchanged for to in actions[at].send_to)
+    deliveries.queue(transaction, source.id, source.sop_uid, onward, wanted_by=row.id)
     recorded.destinations.update(onward)
-    if findings.goes_with_results:
+    if findings.goes_with_results and source.audience:
         catalog.change_object(transaction, source.id, audience=Audience.ALL)
     for made in findings.made:
         _record_result(transaction, row, source, made, recorded)
-    for at, reason in findings.refusals.items():
-        audit(Event.REFUSED, rule=plan.actions[at].name, reason=reason)
+    for at, refusal in findings.refusals.items():
+        details = {"object": row.id, "rule": actions[at].name, "reason": refusal}
+        transaction.audit(Event.REFUSED, Subject.of(row), row.peer, **details)
     return recorded
 
 
+def _standing(version: ObjectRow) -> tuple[object, ...]:
+    return version.file, version.relation, version.replaced_by
+
+
 def _fate_of(plan: Plan, source: ObjectRow, findings: Findings) -> tuple[Fate, str | None]:
-    if findings.conflict:
-        reason = f"it has the SOP Instance UID of object {source.id}, but {findings.conflict}"
-        return Fate.CONFLICT, reason
+    if source.relation == Relation.SET_ASIDE:
+        return Fate.REFUSED, f"it repeats object {source.id}; {SET_ASIDE}"
+    if source.relation == Relation.CONFLICT:  # its plan is carried out if that one is kept
+        return Fate.DONE, None
+    if source.replaced_by:
+        return Fate.REFUSED, f"it repeats object {source.id}, which has been corrected since"
     if findings.refusals:
         return Fate.REFUSED, "; ".join(dict.fromkeys(findings.refusals.values()))
-    return (Fate.DONE, None) if plan.actions else (Fate.UNROUTED, UNROUTED)
+    return (Fate.DONE, None) if plan.all_actions else (Fate.UNROUTED, UNROUTED)
+
+
+def _clear_unrouted(transaction: Transaction, source: ObjectRow) -> None:
+    for earlier in versions.standing_for(transaction.connection, source):
+        if earlier.fate == Fate.UNROUTED:
+            catalog.change_object(transaction, earlier.id, fate=Fate.DONE, reason=None)
 
 
 def _record_result(
     transaction: Transaction, row: ObjectRow, source: ObjectRow, made: Made, recorded: Recorded
 ) -> None:
-    action, result = read_plan(row.plan).actions[made.action], made.description
-    if stored := catalog.result_with_uid(transaction.connection, result.sop_uid):
-        recorded.spare_files.append(result.file)
-    number = stored or catalog.add_object(
+    action, result = read_plan(row.plan).all_actions[made.action], made.description
+    stored = catalog.result_with_uid(transaction.connection, result.sop_uid)
+    recorded.destinations.update(action.send_to)
+    is_same = stored and (stored.source_id == source.id or stored.sha256 == result.sha256)
+    if stored and stored.audience and is_same:
+        recorded.made_again.append((stored, result))
+        deliveries.queue(transaction, stored.id, result.sop_uid, action.send_to, wanted_by=row.id)
+        return
+    number = catalog.add_object(
         transaction,
         result,
         source_id=source.id,
         source_study_uid=source.study_uid,
         label=made.label,
+        deidentified=bool(action.deidentify),
         audience=Audience.ALL.value,
     )
-    deliveries.queue(transaction, number, action.send_to, is_new=not stored)
-    recorded.destinations.update(action.send_to)
-    if not stored:
-        transaction.audit(
-            Event.DERIVED,
-            Subject.of(source),
-            object=source.id,
-            rule=action.name,
-            recipe=action.recipe(),
-            label=made.label,
-            source_sha256=source.sha256,
-            result=number,
-            result_uid=result.sop_uid,
-            result_series_uid=result.series_uid,
-            result_study_uid=result.study_uid,
-            result_sha256=result.sha256,
-            **made.facts,
-        )
+    wanted = [*action.send_to, *(_replace_result(transaction, stored, number) if stored else ())]
+    deliveries.queue(transaction, number, result.sop_uid, wanted, wanted_by=row.id, is_new=True)
+    transaction.audit(
+        Event.DERIVED,
+        Subject.of(source),
+        object=source.id,
+        rule=action.name,
+        recipe=action.recipe(),
+        label=made.label,
+        source_sha256=source.sha256,
+        result=number,
+        result_uid=result.sop_uid,
+        result_series_uid=result.series_uid,
+        result_study_uid=result.study_uid,
+        result_sha256=result.sha256,
+        **made.facts,
+    )
+
+
+def _replace_result(transaction: Transaction, earlier: ObjectRow, by: int) -> list[str]:
+    """Give the destinations that were still waiting for the earlier result."""
+    unsent = deliveries.deliveries_in(transaction.connection, deliveries.UNSENT, None, [earlier.id])
+    versions.retire(transaction, earlier, f"object {by} takes its place")
+    catalog.change_object(transaction, earlier.id, replaced_by=by)
+    return [delivery.destination for delivery in unsent]

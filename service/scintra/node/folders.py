@@ -1,37 +1,113 @@
-"""A folder as a destination."""
+"""A folder as a destination. It is often a share, which may be unmounted at any time."""
 
+import errno
 import hashlib
+import os
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 
 from scintra.dicom.encoding import file_header
+from scintra.dicom.identity import identity_of, patient_and_study
+from scintra.dicom.reading import read_file
+from scintra.errors import UnreadableError
 from scintra.network.client import UnreachableError
 from scintra.network.storage import Outcome
-from scintra.node.shipping import Shipment, dataset_chunks
+from scintra.node.shipping import ObjectMustWaitError, Shipment, dataset_chunks
+from scintra.store import known_peers
+from scintra.store.keys import storable
+from scintra.store.schema import Relation
 from scintra.store.store import Store
-from scintra.system.files import make_folder, write_atomically
+from scintra.system.files import make_folder, sync_folder, write_atomically
+from scintra.system.mounts import looks_unmounted, mount_point_of
+
+# Faults of one study's or series' folder. Any other is the whole destination's.
+_OF_ONE_FOLDER = (errno.EACCES, errno.EPERM, errno.EEXIST, errno.ENOTDIR, errno.EISDIR)
 
 
 class Folder:
-    def __init__(self, root: Path, store: Store) -> None:
-        self._root, self._store = root, store
+    def __init__(self, name: str, root: Path, store: Store) -> None:
+        self._name, self._root, self._store = name, root, store
+        self._mount_point: Path | None = None
+
+    def prepare(self) -> None:
+        """Note where the folder is before its first delivery, when it may be gone."""
+        with suppress(UnreachableError):
+            self._check_root()
 
     def deliver(self, row: Shipment, coming: Sequence[Shipment]) -> Outcome:
-        folder = self._root / _safe_name(row.study_uid) / _safe_name(row.series_uid)
+        self._check_root()
+        study = self._root / _safe_name(row.study_uid)
+        series = study / _safe_name(row.series_uid)
         header = file_header(row.sop_class, row.sop_uid, row.syntax)
-        content = chain([header], dataset_chunks(self._store.files.open(row.file)))
+        content = dataset_chunks(self._store.files.checked_chunks(row.file, row.sha256))
         try:
-            make_folder(self._root, 0o700)
-            write_atomically(folder / f"{_safe_name(row.sop_uid)}.dcm", content)
+            for folder in (study, series):  # one by one, so that a lost root is not made again
+                if not folder.is_dir():
+                    folder.mkdir(exist_ok=True)
+                    sync_folder(folder.parent)
+            write_atomically(_path_for(row, series), chain([header], content))
         except OSError as error:
-            raise UnreachableError(f"can't write to {self._root}: {error.strerror}") from None
+            self._check_root()
+            if error.errno in _OF_ONE_FOLDER and self._is_writable():
+                reason = f"its study's folder in {self._root} can't be written: {error.strerror}"
+                raise ObjectMustWaitError(reason) from None
+            raise self._unwritable(error) from None
+        self._check_root()
         return Outcome("delivered")
 
     def rest(self) -> None: ...
 
     def interrupt(self) -> None: ...
+
+    def _check_root(self) -> None:
+        """The folder is made only once, and must stay on the file system where it was found."""
+        try:
+            if not (self._root.is_dir() and mount_point_of(self._root) == self._mount_point):
+                self._find_root()
+        except OSError as error:
+            raise self._unwritable(error) from None
+
+    def _find_root(self) -> None:
+        root = self._root
+        with self._store.engine.connect() as connection:
+            known = known_peers.mount_point_of(connection, str(root))
+        if not known and not looks_unmounted(root):
+            make_folder(root, 0o700)
+        if not root.is_dir() or (not known and looks_unmounted(root)):
+            raise UnreachableError(f"{root} is not there; mount its share, or make the folder")
+        found = mount_point_of(root)
+        if known and not found.is_relative_to(known):
+            raise UnreachableError(
+                f"{known} is not mounted, so {root} is on another disk; mount it, or "
+                f"if the folder has moved for good, run `scintra resume {self._name} --moved`"
+            )
+        if str(found) != known:
+            self._store.writer.commit(
+                lambda t: known_peers.set_mount_point(t, str(root), str(found))
+            )
+        self._mount_point = found
+
+    def _is_writable(self) -> bool:
+        return os.access(self._root, os.W_OK | os.X_OK)
+
+    def _unwritable(self, error: OSError) -> UnreachableError:
+        return UnreachableError(f"can't write to {self._root}: {error.strerror}")
+
+
+def _path_for(row: Shipment, series: Path) -> Path:
+    """A file replaces another only if it is the same patient's, or an administrator chose so."""
+    name = _safe_name(row.sop_uid)
+    usual, beside = series / f"{name}.dcm", series / f"{name}-{row.object_id}.dcm"
+    if row.relation == Relation.KEPT:
+        return usual if row.audience else beside
+    with suppress(FileNotFoundError, UnreadableError):
+        there = tuple(map(storable, patient_and_study(read_file(usual).dataset)))
+        if there != identity_of(row.patient_id, row.patient_name, row.study_uid):
+            return beside
+    return usual
 
 
 def _safe_name(uid: str) -> str:

@@ -2,6 +2,7 @@
 
 import errno
 from collections.abc import Callable
+from concurrent.futures import wait
 from contextlib import ExitStack
 from functools import partial
 
@@ -17,11 +18,11 @@ from scintra.node import metrics
 from scintra.node.plan import Plan, matching_rules, read_plan, write_plan
 from scintra.node.signals import Signals
 from scintra.rules.matching import Arrival
-from scintra.store import catalog, deliveries, fetches
+from scintra.store import catalog, deliveries, fetches, versions
 from scintra.store.audit import Event, Subject
 from scintra.store.catalog import Description
 from scintra.store.files import NewFile
-from scintra.store.schema import Audience, Fate
+from scintra.store.schema import Audience, Fate, Relation
 from scintra.store.store import Store
 from scintra.store.writer import Transaction
 from scintra.system.logs import describe_fault
@@ -29,6 +30,8 @@ from scintra.system.logs import describe_fault
 log = structlog.get_logger()
 
 UNROUTED = "no rule matches it"
+
+_SECONDS_TO_AUDIT_A_REFUSAL = 1  # the catalog may be the cause, and the caller needs its answer
 
 
 class Intake:
@@ -68,16 +71,28 @@ class Intake:
             file = spool.finish()
             source = read_file(spool.path)
             arrival = Arrival(source.dataset, caller.called_ae, caller.calling_ae)
-            accept = partial(_accept, self._config(), caller, arrival, Description.of(source, file))
+            description = Description.of(source, file)
             files.publish(file.key)
             undo.callback(files.delete, file.key)
             try:
-                accepted = self._store.writer.commit(accept)
+                accepted = self._commit(caller, arrival, description)
             except UnsureError:
                 undo.pop_all()  # a row may name the file
                 raise
             undo.pop_all()
         return *accepted, file.size
+
+    def _commit(
+        self, caller: Caller, arrival: Arrival, description: Description
+    ) -> tuple[int, Fate, Plan]:
+        """Rules are matched on this thread, and again if the study turns out to be fetched."""
+        fetching: set[str] = set()
+        while True:
+            plan = write_plan(matching_rules(self._config(), arrival, fetching), caller.peers)
+            accept = partial(_accept, caller, description, plan, fetching)
+            if not isinstance(outcome := self._store.writer.commit(accept), set):
+                return outcome
+            fetching = outcome
 
     def _record_refusal(self, event: Event, caller: Caller, reason: str) -> None:
         details = caller.origin | {"reason": reason}
@@ -85,21 +100,24 @@ class Intake:
         recorded = self._store.writer.submit(
             lambda t: t.audit(event, None, caller.name, **details), urgent=True
         )
-        if fault := recorded.exception():
+        wait([recorded], _SECONDS_TO_AUDIT_A_REFUSAL)
+        if recorded.done() and (fault := recorded.exception()):
             log.error("a refusal could not be audited", fault=describe_fault(fault))
 
 
 def _accept(
-    config: Config,
     caller: Caller,
-    arrival: Arrival,
     description: Description,
+    stored_plan: str,
+    assumed_fetching: set[str],
     transaction: Transaction,
-) -> tuple[int, Fate, Plan]:
+) -> tuple[int, Fate, Plan] | set[str]:
+    """If the plan assumed wrongly which rules are fetching the study, give those that are."""
     fetching = fetches.rules_fetching(transaction.connection, description.study_uid, caller.peers)
-    stored_plan = write_plan(matching_rules(config, arrival, fetching), caller.peers)
+    if fetching != assumed_fetching:
+        return fetching
     plan = read_plan(stored_plan)
-    # With a twin, a worker must first tell a repeat from a conflict.
+    # With a twin, a worker must first tell whether it is a repeat, a correction or a conflict.
     twin = catalog.first_with_uid(transaction.connection, description.sop_uid)
     fate = Fate.WAITING if twin or plan.derives else Fate.DONE if plan.actions else Fate.UNROUTED
     number = catalog.add_object(
@@ -112,10 +130,13 @@ def _accept(
         fate=fate.value,
         reason=UNROUTED if fate is Fate.UNROUTED else None,
         twin_id=twin,
+        relation=Relation.UNCHECKED.value if twin else None,
+        uids_by_patient=versions.needs_uids_by_patient(transaction.connection, description),
         audience=None if twin else Audience.ORIGINALS.value,
     )
     if not twin:  # the original goes on even if its reduction then fails
-        deliveries.queue(transaction, number, plan.originals_to, is_new=True)
+        sop_uid, wanted = description.sop_uid, plan.originals_to
+        deliveries.queue(transaction, number, sop_uid, wanted, wanted_by=number, is_new=True)
     about = Subject.of(description), caller.name
     transaction.audit(
         Event.RECEIVED,

@@ -1,18 +1,18 @@
 """What runs in a worker process. It reads and writes files, and never the catalog."""
 
-from dataclasses import dataclass, field
+import errno
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from scintra.dicom.acquisition import Tally
 from scintra.dicom.conversion import file_chunks
-from scintra.dicom.identity import difference
 from scintra.dicom.kinds import Kind, kind_of
-from scintra.dicom.reading import read_file
-from scintra.errors import RefusedError
+from scintra.dicom.reading import DicomObject, read_file
+from scintra.errors import NoRoomError, RefusedError
 from scintra.node.plan import read_plan
 from scintra.pipeline.apply import apply_recipe
 from scintra.store.catalog import Description
-from scintra.store.files import ObjectFiles
+from scintra.store.files import ObjectFiles, StoredFile
 from scintra.thinning.counts import as_counts
 from scintra.thinning.dispersion import common_divisor, dispersion
 from scintra.thinning.draws import thin
@@ -28,7 +28,6 @@ class Made:
 
 @dataclass
 class Findings:
-    conflict: str | None = None
     made: list[Made] = field(default_factory=list)
     unchanged: list[int] = field(default_factory=list)  # actions that pass the object on
     goes_with_results: bool = False  # a CT that stays as it is, under `study: same`
@@ -43,23 +42,18 @@ def warm_up() -> None:
     common_divisor(counts)
 
 
-def process(files: ObjectFiles, key: str, twin_key: str | None, plan: str) -> Findings:
-    source = read_file(files.open(key))
-    if twin_key:
-        first = read_file(files.open(twin_key))
-        if conflict := difference(first, source):
-            return Findings(conflict)
-        source = first  # so that a repeat can't start a second series
+def process(files: ObjectFiles, file: StoredFile, plan: str, uids_by_patient: bool) -> Findings:
+    source = replace(read_stored(files, file), uids_by_patient=uids_by_patient)
     findings = Findings()
     try:
-        for index, action in enumerate(read_plan(plan).actions):
+        for index, action in enumerate(read_plan(plan).all_actions):
             try:
                 for result in apply_recipe(source, action) if action.derives else ():
                     if result.unchanged:
                         findings.unchanged.append(index)
                         findings.goes_with_results = kind_of(source.dataset) is Kind.ATTENUATION
                         continue
-                    description = Description.of(result.dicom, files.put(file_chunks(result.dicom)))
+                    description = _stored(files, result.dicom, findings)
                     findings.made.append(Made(index, description, result.label, result.facts))
                     del result
             except RefusedError as error:
@@ -71,6 +65,21 @@ def process(files: ObjectFiles, key: str, twin_key: str | None, plan: str) -> Fi
     return findings
 
 
-def convert(files: ObjectFiles, key: str, syntax: str, target: Path) -> None:
-    with target.open("wb") as file:
-        file.writelines(file_chunks(read_file(files.open(key)), syntax))
+def convert(files: ObjectFiles, file: StoredFile, syntax: str, target: Path) -> None:
+    with target.open("wb") as converted:
+        converted.writelines(file_chunks(read_stored(files, file), syntax))
+
+
+def read_stored(files: ObjectFiles, file: StoredFile) -> DicomObject:
+    return read_file(files.open_checked(file.key, file.sha256))
+
+
+def _stored(files: ObjectFiles, result: DicomObject, so_far: Findings) -> Description:
+    chunks = file_chunks(result)
+    try:
+        return Description.of(result, files.put(chunks))
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        earlier = sum(made.description.size for made in so_far.made)
+        raise NoRoomError(earlier + sum(map(len, chunks))) from None

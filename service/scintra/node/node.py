@@ -63,8 +63,9 @@ class Node:
         self.health = Monitor(store, self._current, self.port)
         store.writer.on_audit = self._notice
         workers = config.node.workers or min(usable_cores(), _USUAL_MOST_WORKERS)
-        self._processing = Processing(store, self._signals, workers)
+        self._processing = Processing(self._current, store, self._signals, workers)
         self._peers: dict[str, PeerWork] = {}
+        self._retired: list[PeerWork] = []
         self._logged_head: Head | None = None
         self._next_expiry = 0.0
 
@@ -159,7 +160,7 @@ class Node:
         shared = self.store, self._shipping, self._signals, self._server.associations_of
         for name, peer in self.config.peers.items():
             if name not in self._peers:
-                self._peers[name] = PeerWork(name, peer, *shared)
+                self._peers[name] = PeerWork(name, peer, *shared, self._retired)
 
     def _stop_peers(self, names: list[str], deadline: float) -> None:
         for name in names:

@@ -1,6 +1,7 @@
 """The threads that serve one peer: its deliveries, and commitment in both directions."""
 
 import threading
+import time
 from collections.abc import Callable
 
 from pynetdicom.association import Association
@@ -10,6 +11,7 @@ from scintra.node.assurances import Asker
 from scintra.node.chores import start_chore
 from scintra.node.courier import Courier
 from scintra.node.folders import Folder
+from scintra.node.known_peers import System
 from scintra.node.promises import Reporter
 from scintra.node.shipping import Line, Shipping
 from scintra.node.signals import Signals
@@ -26,14 +28,17 @@ class PeerWork:
         shipping: Shipping,
         signals: Signals,
         open_to: Callable[[str], list[Association]],
+        retired: list["PeerWork"],
     ) -> None:
-        self._name, self._signals = name, signals
+        """`retired` holds the work of entries that a reload has ended in mid-delivery."""
+        self._name, self._signals, self._retired = name, signals, retired
+        self._system = System.of(peer)
         self._stopping = threading.Event()
         lanes = (peer.max_associations or 1) if peer.is_destination else 0
         self._couriers = [
             Courier(
                 Lane(name, index, lanes, peer.commitment),
-                Folder(peer.folder, store) if peer.folder else Line(shipping, name),
+                Folder(name, peer.folder, store) if peer.folder else Line(shipping, name),
                 store,
                 self._stopping,
                 signals.bell_for(name, index),
@@ -41,7 +46,7 @@ class PeerWork:
             for index in range(lanes)
         ]
         for courier in self._couriers:
-            courier.start()
+            courier.start(after=self._wait_for_retired)
         if "store" in peer.may:
             report = Reporter(name, store, shipping, open_to).report_all
             start_chore(f"reporting commitment to {name}", report, self._stopping)
@@ -54,5 +59,26 @@ class PeerWork:
         self._signals.wake([self._name])
 
     def finish_stopping(self, deadline: float) -> None:
+        """On a reload, a delivery under way goes on, since to break it off may send it twice."""
+        if self._has_finished(deadline):
+            return
+        if self._signals.stopping.is_set():
+            self._interrupt()
+        else:
+            self._retired[:] = [*(w for w in self._retired if not w._has_finished(0)), self]
+
+    def _wait_for_retired(self) -> None:
+        for earlier in list(self._retired):
+            if earlier._system == self._system:
+                while not (earlier._has_finished(time.monotonic() + 1) or self._stopping.is_set()):
+                    pass
+            elif earlier._name == self._name:  # the peer has moved, and may never answer
+                earlier._interrupt()
+
+    def _has_finished(self, deadline: float) -> bool:
+        return all(courier.has_finished(deadline - time.monotonic()) for courier in self._couriers)
+
+    def _interrupt(self) -> None:
         for courier in self._couriers:
-            courier.stop(deadline)
+            courier.interrupt()
+        self._has_finished(time.monotonic() + 1)

@@ -1,178 +1,246 @@
-"""Hand waiting objects to worker processes, oldest first."""
+"""Hand waiting objects to worker processes, and record what comes of each."""
 
 import threading
 import time
-from collections import deque
-from concurrent.futures import Future
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 
 import structlog
 from sqlalchemy.exc import DBAPIError
 
-from scintra.errors import ScintraError, UnsureError, WorkerDiedError
-from scintra.node import jobs, metrics
+from scintra.config.model import Config
+from scintra.errors import NoRoomError, ScintraError, UnsureError, WorkerDiedError
+from scintra.node import comparing, jobs, metrics, same_uid
 from scintra.node.findings import Recorded, record_findings
+from scintra.node.occasional_worker import OccasionalWorker
 from scintra.node.plan import read_plan
 from scintra.node.signals import POLL_SECONDS, Signals
-from scintra.store import catalog
+from scintra.node.work_queue import WorkQueue
+from scintra.store import catalog, versions
 from scintra.store.audit import Event, Subject
-from scintra.store.catalog import ObjectRow
-from scintra.store.schema import Fate
+from scintra.store.catalog import Description, ObjectRow
+from scintra.store.deletion import sweep_files
+from scintra.store.files import StoredFile
+from scintra.store.schema import Fate, Relation
 from scintra.store.store import Store
 from scintra.store.writer import Transaction
+from scintra.system import troubles
 from scintra.system.files import will_pass
 from scintra.system.logs import describe_fault
+from scintra.system.threads import start_thread
 from scintra.system.worker import Worker
 
 log = structlog.get_logger()
 
 _MOST_ATTEMPTS = 3
 _PAUSE_SECONDS = 2
+_PAUSE_OVER_QUOTA_SECONDS = 15  # the disk shows room, so only another attempt can tell
+_SUBJECT = "work on objects"
+_STOPPED_THE_NODE = f"the node was killed {_MOST_ATTEMPTS} times while it worked on this object"
 
 
 class Processing:
-    def __init__(self, store: Store, signals: Signals, workers: int) -> None:
-        self._store, self._signals = store, signals
+    def __init__(
+        self, config: Callable[[], Config], store: Store, signals: Signals, workers: int
+    ) -> None:
+        self._config, self._store, self._signals = config, store, signals
+        self._queue = WorkQueue(store, signals, workers)
         self._workers = [Worker() for _ in range(workers)]
-        self._threads = [
-            threading.Thread(target=self._run, args=(worker,), name="worker", daemon=True)
-            for worker in self._workers
-        ]
-        self._taking = threading.Lock()
-        self._ready: deque[ObjectRow] = deque()
-        self._in_hand: set[int] = set()
-        self._elsewhere: dict[int, float] = {}  # other replicas' objects, and when to look again
+        self._for_small_jobs = OccasionalWorker()
+        self._threads: list[threading.Thread] = []
+        # What follows a commit must not hold up the thread that makes the commits.
+        self._after_commits = ThreadPoolExecutor(1, "after commits")
 
     def start(self) -> None:
         self._signals.work.set()
-        for thread in self._threads:
-            thread.start()
+        runs: list[Callable[[], None]] = [partial(self._run, worker) for worker in self._workers]
+        runs.append(self._run_small_jobs)
+        self._threads = [start_thread(_SUBJECT, run, self._signals.stopping) for run in runs]
 
     def stop(self, deadline: float) -> None:
         """Let work in hand finish if it can. What is cut short waits for the next start."""
-        for thread, worker in zip(self._threads, self._workers, strict=True):
-            while self._in_hand and thread.is_alive() and time.monotonic() < deadline:
-                thread.join(0.05)
+        while self._queue.is_busy and time.monotonic() < deadline:
+            time.sleep(0.02)
+        for worker in self._workers:
             worker.close()
-            thread.join()
+        self._for_small_jobs.close()
+        for thread in self._threads:
+            thread.join(_PAUSE_SECONDS)
 
     def _run(self, worker: Worker) -> None:
         with suppress(ScintraError, OSError):
             worker.call(jobs.warm_up)
-        while not self._signals.stopping.is_set():
-            try:
-                if row := self._take():
-                    self._process(worker, row)
-            except Exception as error:  # noqa: BLE001 - the thread must outlive a catalog fault
-                log.error("work is held up", fault=describe_fault(error))
-                self._signals.stopping.wait(_PAUSE_SECONDS)
+        while row := self._queue.take_oldest():
+            self._work_on(worker, row)
 
-    def _take(self) -> ObjectRow | None:
-        with self._taking:  # one idle thread watches for work, and the others queue behind it
-            while not self._signals.stopping.is_set():
-                if not self._ready:
-                    self._signals.work.wait(POLL_SECONDS)
-                    self._signals.work.clear()
-                    self._refill()
-                elif row := self._claimed(self._ready.popleft()):
-                    self._in_hand.add(row.id)
-                    return row
-        return None
+    def _run_small_jobs(self) -> None:
+        while not self._signals.stopping.wait(POLL_SECONDS):
+            while not self._signals.stopping.is_set() and (row := self._queue.take_small()):
+                with self._for_small_jobs.turn() as worker:
+                    self._work_on(worker, row)
 
-    def _claimed(self, row: ObjectRow) -> ObjectRow | None:
-        """The row as it is now, unless another replica has it in hand or has finished it."""
-        if not self._store.claims.contested:
-            return row
-        if self._store.claims.take(_claim_on(row)):
-            with self._store.engine.connect() as connection:
-                now = catalog.get_object(connection, row.id)
-            if now and now.fate == Fate.WAITING:
-                return now
-            self._let_go(row)
-        self._elsewhere[row.id] = time.monotonic() + POLL_SECONDS
-        return None
-
-    def _let_go(self, row: ObjectRow) -> None:
-        self._store.claims.drop(_claim_on(row))
-        self._in_hand.discard(row.id)
-
-    def _refill(self) -> None:
-        now = time.monotonic()
-        self._elsewhere = {n: until for n, until in self._elsewhere.items() if until > now}
-        # Copied first, since a row may be finished as we read.
-        taken, after = self._in_hand.copy() | self._elsewhere.keys(), 0
-        with self._store.engine.connect() as connection:
-            while not self._ready and (rows := catalog.waiting_objects(connection, after)):
-                self._ready.extend(row for row in rows if row.id not in taken)
-                if len(rows) < catalog.PAGE:
-                    return
-                after = rows[-1].id
-        if self._ready:  # from a full page, so there may be more
-            self._signals.work.set()
-
-    def _process(self, worker: Worker, row: ObjectRow) -> None:
+    def _work_on(self, worker: Worker, queued: ObjectRow) -> None:
         try:
-            source = row
-            if row.twin_id:
-                with self._store.engine.connect() as connection:
-                    source = catalog.named_object(connection, row.twin_id)
-            twin_file = source.file if row.twin_id else None
+            row = self._store.writer.commit(partial(catalog.count_attempt, queued.id))
+            if row:
+                self._attempt(worker, row)
+            else:
+                self._queue.release(queued)
+        except Exception as error:  # noqa: BLE001 - the thread must outlive a catalog fault
+            self._queue.release(queued)
+            self._report(error)
+            self._signals.stopping.wait(_PAUSE_SECONDS)
+
+    def _attempt(self, worker: Worker, row: ObjectRow) -> None:
+        try:
+            if row.attempts > _MOST_ATTEMPTS:
+                raise WorkerDiedError(_STOPPED_THE_NODE)
             with metrics.PROCESSING.time():
-                files = self._store.files
-                findings = worker.call(jobs.process, files, row.file, twin_file, row.plan)
+                if row.relation == Relation.UNCHECKED:
+                    self._compare(worker, row)
+                else:
+                    self._carry_out_plan(worker, row)
         except Exception as error:  # noqa: BLE001 - it becomes the object's visible fate
-            try:
-                if not self._signals.stopping.is_set():
-                    self._setback(row, error)
-            finally:
-                self._let_go(row)
-                self._signals.work.set()
+            self._setback(row, error)
+
+    def _compare(self, worker: Worker, row: ObjectRow) -> None:
+        with self._store.engine.connect() as connection:
+            with_uid = versions.with_uid(connection, row.sop_uid)
+        if any(_must_be_compared_first(other, row) for other in with_uid):
+            self._store.writer.commit(partial(_give_attempt_back, row, row.reason))
+            self._queue.release(row, delay_seconds=0.1)
             return
+        earlier, comparison = same_uid.earlier_versions(row, with_uid), None
+        if earlier:
+            files = self._store.files
+            comparison = worker.call(comparing.compare, files, StoredFile.of(row), earlier)
+        record = partial(same_uid.record_comparison, self._config(), row, earlier, comparison)
+        self._store.writer.commit(record)
+        self._queue.release(row)
+        self._signals.work.set()
+        self._signals.wake(self._config().destinations)
+        if comparison and comparison.sound_copy:
+            self._after_commits.submit(self._guarded, partial(sweep_files, self._store))
+        if comparison and comparison.difference and comparison.difference.is_conflict:
+            log.warning(Fate.CONFLICT.value, object=row.id, other=comparison.version_id)
+
+    def _carry_out_plan(self, worker: Worker, row: ObjectRow) -> None:
+        source, files, plan = row, self._store.files, read_plan(row.plan)
+        if row.relation == Relation.REPEAT or row.replaced_by:
+            with self._store.engine.connect() as connection:
+                source = versions.current_version(connection, row)
+        findings = jobs.Findings()
+        if plan.derives and versions.is_active(source):
+            file = StoredFile.of(source)
+            findings = worker.call(jobs.process, files, file, row.plan, source.uids_by_patient)
         # The worker takes its next object while this is committed.
         recording = self._store.writer.submit(partial(record_findings, row, source, findings))
-        recording.add_done_callback(partial(self._recorded, row, findings))
-        if not (findings.unchanged or read_plan(row.plan).originals_to):
+        finish = partial(self._recorded, row, findings, recording)
+        recording.add_done_callback(lambda _: self._after_commits.submit(self._guarded, finish))
+        if not (findings.unchanged or plan.originals_to):
             files.done_with(row.file)
 
     def _recorded(self, row: ObjectRow, findings: jobs.Findings, done: Future[Recorded]) -> None:
+        made = [made.description.file for made in findings.made]
         if fault := done.exception():
-            log.error("results could not be recorded", object=row.id, fault=describe_fault(fault))
-            spare = [made.description.file for made in findings.made]
-            if isinstance(fault, UnsureError):  # rows may name them
-                spare = []
-            retry = threading.Timer(_PAUSE_SECONDS, self._let_go, [row])
-            retry.daemon = True
-            retry.start()
+            self._report(fault)
+            self._give_attempt_back_when_possible(row)
+            self._delete([] if isinstance(fault, UnsureError) else made)  # rows may name them
+            return
+        recorded = done.result()
+        self._queue.release(row)
+        troubles.clear(_SUBJECT)
+        self._signals.wake(recorded.destinations)
+        if recorded.fate is None:
+            self._signals.work.set()
+            self._delete(made)
+        elif recorded.fate is Fate.DONE:
+            log.info("done", object=row.id, results=len(made))
         else:
-            recorded, spare = done.result(), done.result().spare_files
-            self._let_go(row)
-            self._signals.wake(recorded.destinations)
-            if recorded.fate is Fate.DONE:
-                log.info("done", object=row.id, results=len(findings.made))
-            elif recorded.fate:
-                log.warning(recorded.fate.value, object=row.id, reason=recorded.reason)
+            log.warning(recorded.fate.value, object=row.id, reason=recorded.reason)
+        for stored, new in recorded.made_again:
+            self._mend_or_delete(row, stored, new)
+
+    def _mend_or_delete(self, row: ObjectRow, stored: ObjectRow, new: Description) -> None:
+        """A result that was made again is needed only if the stored one is damaged."""
+
+        def mend(transaction: Transaction) -> bool:
+            now = catalog.get_object(transaction.connection, stored.id)
+            if is_unchanged := bool(now and now.file == stored.file):
+                versions.mend(transaction, stored, new, by=row.id)
+            return is_unchanged
+
+        if self._store.files.fault_in(stored.file, stored.sha256) and self._store.writer.commit(
+            mend
+        ):
+            sweep_files(self._store)
+        else:
+            self._delete([new.file])
+
+    def _delete(self, keys: list[str]) -> None:
         with suppress(OSError):  # `scintra verify` lists what is left
-            for key in spare:
+            for key in keys:
                 self._store.files.delete(key)
 
     def _setback(self, row: ObjectRow, error: Exception) -> None:
         """Where the fault is not the object's, it waits for as long as that takes."""
-        reason, passing = describe_fault(error), will_pass(error) or isinstance(error, DBAPIError)
-        attempts = row.attempts + (not passing)
-        fate = Fate.FAILED if attempts >= _MOST_ATTEMPTS else Fate.WAITING
+        reason = describe_fault(error)
+        is_passing = will_pass(error) or isinstance(error, DBAPIError | UnsureError | NoRoomError)
+        if self._signals.stopping.is_set():
+            reason, is_passing = row.reason, True
+        elif reason != row.reason:
+            log.error("could not be processed", object=row.id, reason=reason)
+        try:
+            self._store.writer.commit(
+                partial(_give_attempt_back if is_passing else _record_failure, row, reason)
+            )
+        except Exception as fault:  # noqa: BLE001 - whatever it was, the catalog is not to be had
+            self._report(fault)
+            self._give_attempt_back_when_possible(row)
+            return
+        if isinstance(error, NoRoomError):
+            over_quota = self._store.files.room_for_results() >= error.needed_bytes
+            delay = _PAUSE_OVER_QUOTA_SECONDS if over_quota else POLL_SECONDS
+            self._queue.release(row, delay, error.needed_bytes)
+        else:
+            self._queue.release(row)
+            self._signals.stopping.wait(_PAUSE_SECONDS if is_passing else 0)
+        self._signals.work.set()
 
-        def record(transaction: Transaction) -> None:
-            waited = catalog.conclude(transaction, row.id, fate, reason, attempts)
-            if waited and fate is Fate.FAILED:
-                transaction.audit(Event.FAILED, Subject.of(row), object=row.id, reason=reason)
+    def _give_attempt_back_when_possible(self, row: ObjectRow) -> None:
+        """A fault of the catalog must not count against the object, which stays in hand."""
+        while not self._signals.stopping.wait(_PAUSE_SECONDS):
+            with suppress(ScintraError, OSError, DBAPIError):
+                self._store.writer.commit(partial(_give_attempt_back, row, row.reason))
+                break
+        self._queue.release(row)
 
-        if (fate, reason, attempts) != (row.fate, row.reason, row.attempts):
-            log.error("could not be processed", object=row.id, fate=fate.value, reason=reason)
-            self._store.writer.commit(record)
-        if not isinstance(error, WorkerDiedError):
-            self._signals.stopping.wait(_PAUSE_SECONDS if passing else 0.1)
+    def _guarded(self, step: Callable[[], None]) -> None:
+        try:
+            step()
+        except Exception as error:  # noqa: BLE001 - nothing else would hear of it
+            self._report(error)
+
+    def _report(self, error: BaseException) -> None:
+        reason = describe_fault(error)
+        if troubles.report(_SUBJECT, reason, for_seconds=3 * _PAUSE_SECONDS):
+            log.error("work is held up", fault=reason)
 
 
-def _claim_on(row: ObjectRow) -> str:
-    return f"object {row.id}"
+def _must_be_compared_first(other: ObjectRow, row: ObjectRow) -> bool:
+    return bool(
+        other.id < row.id and (other.relation, other.fate) == (Relation.UNCHECKED, Fate.WAITING)
+    )
+
+
+def _give_attempt_back(row: ObjectRow, reason: str | None, transaction: Transaction) -> None:
+    catalog.conclude(transaction, row, Fate.WAITING, reason, row.attempts - 1)
+
+
+def _record_failure(row: ObjectRow, reason: str, transaction: Transaction) -> None:
+    fate = Fate.FAILED if row.attempts >= _MOST_ATTEMPTS else Fate.WAITING
+    attempts = min(row.attempts, _MOST_ATTEMPTS)
+    if catalog.conclude(transaction, row, fate, reason, attempts) and fate is Fate.FAILED:
+        transaction.audit(Event.FAILED, Subject.of(row), object=row.id, reason=reason)

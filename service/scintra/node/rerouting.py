@@ -1,43 +1,53 @@
-"""Send a stored object through the rules again, or settle its conflict."""
-
-from typing import Literal
-
-from sqlalchemy import select
+"""An administrator sends a stored object through the rules again, or to a destination again."""
 
 from scintra.config.model import Config
-from scintra.dicom.reading import read_file
+from scintra.config.values import ANY_TITLE
 from scintra.errors import UsageError
-from scintra.node.plan import matching_rules, read_plan, write_plan
+from scintra.network.access import entries_titled
+from scintra.node.jobs import read_stored
+from scintra.node.plan import (
+    Plan,
+    matching_rules,
+    read_plan,
+    sent_identified,
+    still_allowed,
+    write_plan,
+)
+from scintra.node.same_uid import queue_plan
 from scintra.rules.matching import Arrival
-from scintra.store import catalog, deliveries
+from scintra.store import catalog, deliveries, versions
 from scintra.store.audit import Event, Subject
-from scintra.store.schema import SETTLED, Audience, Fate, objects
+from scintra.store.catalog import ObjectRow
+from scintra.store.files import StoredFile
+from scintra.store.schema import DeliveryState, Fate, Relation
 from scintra.store.store import Store
 from scintra.store.writer import Transaction
-
-Keep = Literal["first", "both"]
-
-_CAN_BE_ROUTED = (*SETTLED, Fate.FAILED)
 
 
 def route_again(store: Store, config: Config, user: str, object_id: int) -> list[str]:
     """Apply today's rules, and return the names of those that match. No work is done twice."""
     with store.engine.connect() as connection:
         row = catalog.named_object(connection, object_id)
-    if not row.fate:
-        raise UsageError(f"object {object_id} is a result; route its source, {row.source_id}")
-    arrival = Arrival(read_file(store.files.open(row.file)).dataset, row.called_ae, row.calling_ae)
+        if not row.fate:
+            raise UsageError(f"object {object_id} is a result; route its source, {row.source_id}")
+        file = StoredFile.of(versions.current_version(connection, row))
+    arrival = Arrival(read_stored(store.files, file).dataset, row.called_ae, row.calling_ae)
     rules = matching_rules(config, arrival, ())
     names = [rule.name for rule in rules]
+    # The sender may have another name by now, or another entry.
+    titled = entries_titled(config, row.calling_ae).items()
+    senders = [name for name, peer in titled if peer.ae_title != ANY_TITLE]
 
     def change(transaction: Transaction) -> None:
         now = catalog.named_object(transaction.connection, object_id)
-        if now.fate not in _CAN_BE_ROUTED:
-            state = "in conflict; settle that" if now.fate == Fate.CONFLICT else "still waiting"
-            raise UsageError(f"object {object_id} is {state}")
+        _check_can_be_routed(now, versions.current_version(transaction.connection, now))
         if rules:
-            plan = write_plan(rules, read_plan(row.plan).senders)
-            _queue(transaction, object_id, plan, is_repeat=bool(now.twin_id))
+            old = read_plan(now.plan)
+            new = read_plan(write_plan(rules, dict.fromkeys([*old.senders, *senders])))
+            new = new.model_copy(update={"inherited": still_allowed(config, old.inherited)})
+            _withdraw_outdated(transaction, now, old, new)
+            catalog.change_object(transaction, object_id, plan=new.model_dump_json())
+            queue_plan(transaction, object_id)
         about = Subject.of(row), row.peer
         transaction.audit(Event.ROUTED_AGAIN, *about, object=object_id, rules=names, user=user)
 
@@ -45,23 +55,81 @@ def route_again(store: Store, config: Config, user: str, object_id: int) -> list
     return names
 
 
-def settle(transaction: Transaction, user: str, object_id: int, keep: Keep) -> None:
-    """Either way the later object stands alone from now on, and no file is deleted."""
-    row = catalog.named_object(transaction.connection, object_id)
-    if row.fate != Fate.CONFLICT:
-        raise UsageError(f"object {object_id} is not in conflict")
-    reason = "an administrator set it aside, as an earlier object has its SOP Instance UID"
-    catalog.change_object(transaction, row.id, twin_id=None, fate=Fate.REFUSED, reason=reason)
-    if keep == "both":
-        _queue(transaction, row.id, row.plan, is_repeat=False)
-        shown = select(objects).where(objects.c.sop_uid == row.sop_uid, objects.c.audience > "")
-        if not transaction.connection.execute(shown).first():  # a query finds one for each UID
-            catalog.change_object(transaction, row.id, audience=Audience.ORIGINALS)
-    transaction.audit(Event.SETTLED, Subject.of(row), row.peer, object=row.id, keep=keep, user=user)
+def resend(
+    transaction: Transaction,
+    config: Config,
+    user: str,
+    object_id: int,
+    destination: str | None,
+    replace: bool,
+) -> list[str]:
+    """Send a stored object again, to one destination or to all that have had it. Gives those."""
+    connection = transaction.connection
+    row = catalog.named_object(connection, object_id)
+    if row.relation == Relation.REPEAT:
+        row = versions.current_version(connection, row)
+    _check_is_settled(row)
+    if not (row.audience or replace):
+        raise UsageError(
+            f"object {row.id} is not the current one with its SOP Instance UID, so it may replace "
+            "a correction or another patient's scan at the destination; to do that, add --replace"
+        )
+    had_it = [d.destination for d in deliveries.of_objects(connection, [row.id]) if d.attempts]
+    names = [destination] if destination else [n for n in had_it if n in config.destinations]
+    if not names:
+        raise UsageError(f"object {row.id} has not been sent anywhere; name a destination")
+    barred = {name for rule in config.rules for name in rule.send_to if name in names}
+    barred -= sent_identified(config)
+    if barred and not row.deidentified:
+        raise UsageError(
+            f"object {row.id} names its patient, and the rules send only de-identified results "
+            f"to {', '.join(sorted(barred))}; it was not queued"
+        )
+    deliveries.queue(transaction, row.id, row.sop_uid, names, wanted_by=None, again=True)
+    for name in names:
+        transaction.audit(Event.RESENT, Subject.of(row), name, object=row.id, user=user)
+    return names
 
 
-def _queue(transaction: Transaction, object_id: int, plan: str, *, is_repeat: bool) -> None:
-    waiting = {"fate": Fate.WAITING, "reason": None, "attempts": 0}
-    catalog.change_object(transaction, object_id, plan=plan, **waiting)
-    if not is_repeat:
-        deliveries.queue(transaction, object_id, read_plan(plan).originals_to, is_new=False)
+def _check_can_be_routed(row: ObjectRow, version: ObjectRow) -> None:
+    if row.fate == Fate.WAITING:
+        raise UsageError(f"object {row.id} is still waiting")
+    if row.relation == Relation.UNCHECKED:  # a worker will compare it first
+        return
+    _check_is_settled(version)
+    if row.replaced_by or version.replaced_by:
+        later = row.replaced_by or version.replaced_by
+        raise UsageError(f"object {later} has corrected object {row.id}; route that one")
+
+
+def _check_is_settled(row: ObjectRow) -> None:
+    state = {
+        Relation.CONFLICT: "is in conflict with another that has its UID; settle that",
+        Relation.SET_ASIDE: "was set aside, as another has its UID; to use it, settle that again",
+        Relation.UNCHECKED: "has not been compared with the other that has its UID; route it",
+    }.get(row.relation)
+    if state:
+        raise UsageError(f"object {row.id} {state}")
+
+
+def _withdraw_outdated(transaction: Transaction, row: ObjectRow, old: Plan, new: Plan) -> None:
+    """Nothing that only the old plan asked for is sent. The new plan queues what it wants."""
+    outdated = {name for name, _ in _deliveries_asked(old) - _deliveries_asked(new)}
+    found = versions.deliveries_for(transaction.connection, row)
+    deliveries.withdraw(
+        transaction,
+        (
+            delivery
+            for delivery in found
+            if delivery.wanted_by in (None, row.id) and not deliveries.is_withdrawn(delivery)
+            if delivery.state == DeliveryState.CANCELLED
+            or (delivery.state in deliveries.UNSENT and delivery.destination in outdated)
+        ),
+        f"object {row.id} was routed again",
+    )
+
+
+def _deliveries_asked(plan: Plan) -> set[tuple[str, str]]:
+    """Each destination, with each recipe whose results go there; no recipe for the original."""
+    results = {(name, str(a.recipe())) for a in plan.all_actions for name in a.send_to}
+    return results | {(name, "") for name in plan.originals_to}

@@ -1,27 +1,33 @@
 """Send a stored object to a peer, in the best transfer syntax that both ends have."""
 
-import threading
 import uuid
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, BinaryIO
+from itertools import chain
+from typing import Any
 
 from pydicom.uid import UID
 
 from scintra.config.model import Config, Peer
+from scintra.dicom.conversion import can_be_sent_as_stored
 from scintra.dicom.encoding import dataset_offset
-from scintra.errors import RefusedError, ScintraError
+from scintra.errors import DamagedFileError, RefusedError, ScintraError
 from scintra.network.client import Client
 from scintra.network.contexts import proposals, ways_to_send
 from scintra.network.slots import Slots
 from scintra.network.storage import Outcome, StorageLink
 from scintra.node import jobs
+from scintra.node.occasional_worker import OccasionalWorker
+from scintra.store.files import StoredFile
 from scintra.store.store import Store
 from scintra.system.files import read_chunks, will_pass
 from scintra.system.logs import describe_fault
-from scintra.system.worker import Worker
 
-Shipment = Any  # a catalog row with file, syntax, sop_class and sop_uid
+Shipment = Any  # a catalog row with file, size, sha256, syntax, sop_class and sop_uid
+
+
+class ObjectMustWaitError(ScintraError):
+    """A destination that is otherwise well can't take this one object now."""
 
 
 class Shipping:
@@ -31,9 +37,7 @@ class Shipping:
         self._config, self._store = config, store
         self._slots: dict[tuple[str, int | None], Slots] = {}
         # One for each peer, so that none waits on another's conversions.
-        self._converters: defaultdict[str, tuple[Worker, threading.Lock]] = defaultdict(
-            lambda: (Worker(), threading.Lock())
-        )
+        self._converters: defaultdict[str, OccasionalWorker] = defaultdict(OccasionalWorker)
 
     def client(self, name: str, title: str | None = None) -> Client:
         config = self._config()
@@ -57,23 +61,20 @@ class Shipping:
         return outcome
 
     def close(self) -> None:
-        for worker, _ in list(self._converters.values()):
+        for worker in list(self._converters.values()):
             worker.close()
 
     def _send_as(self, link: StorageLink, peer: Peer, row: Shipment, syntax: str) -> Outcome:
         files = self._store.files
-        if syntax == row.syntax:
-            return link.store(
-                row.sop_class, row.sop_uid, syntax, dataset_chunks(files.open(row.file))
-            )
+        if syntax == row.syntax and can_be_sent_as_stored(row.size):
+            content = dataset_chunks(files.checked_chunks(row.file, row.sha256))
+            return link.store(row.sop_class, row.sop_uid, syntax, content)
         converted = self._store.scratch / uuid.uuid4().hex
-        worker, turn = self._converters[peer.ae_title or ""]
         try:
-            with turn:
-                worker.call(jobs.convert, files, row.file, syntax, converted)
-            return link.store(
-                row.sop_class, row.sop_uid, syntax, dataset_chunks(converted.open("rb"))
-            )
+            with self._converters[peer.ae_title or ""].turn() as worker:
+                worker.call(jobs.convert, files, StoredFile.of(row), syntax, converted)
+            content = dataset_chunks(read_chunks(converted))
+            return link.store(row.sop_class, row.sop_uid, syntax, content)
         finally:
             converted.unlink(missing_ok=True)
 
@@ -88,6 +89,8 @@ class Line:
         self._client = shipping.client(name)
         self._link: StorageLink | None = None
         self._proposed: set[tuple[str, str]] = set()
+
+    def prepare(self) -> None: ...
 
     def deliver(self, row: Shipment, coming: Sequence[Shipment]) -> Outcome:
         """Raises UnreachableError if the fault is the peer's and not this object's."""
@@ -112,12 +115,15 @@ class Line:
 
 def unsendable(error: Exception) -> Outcome:
     reason = f"can't be sent: {describe_fault(error)}"
+    if isinstance(error, DamagedFileError):
+        reason += "; to mend it, send the scan to the node again"
     return Outcome("waiting" if will_pass(error) else "failed", reason)
 
 
-def dataset_chunks(file: BinaryIO) -> Iterator[bytes]:
-    """The bytes after the file meta information."""
-    return read_chunks(file, dataset_offset(file.read(144)))
+def dataset_chunks(file: Iterator[bytes]) -> Iterator[bytes]:
+    """The bytes after the file meta information. A file that can't be opened raises at once."""
+    first = next(file)
+    return chain([first[dataset_offset(first) :]], file)
 
 
 def can_be_sent(uid: str) -> bool:

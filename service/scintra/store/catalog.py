@@ -17,17 +17,25 @@ ObjectRow = Row[*tuple[Any, ...]]
 PAGE = 64
 
 _ADD = insert(objects)
-_FIRST_WITH_UID = select(func.min(objects.c.id)).where(objects.c.sop_uid == bindparam("uid"))
-_RESULT_WITH_UID = _FIRST_WITH_UID.where(objects.c.source_id.is_not(None))
+_HAS_UID = objects.c.sop_uid == bindparam("uid")
+_FIRST_WITH_UID = select(func.min(objects.c.id)).where(_HAS_UID)
+_RESULT_WITH_UID = select(objects).where(
+    _HAS_UID, objects.c.source_id.is_not(None), objects.c.replaced_by.is_(None)
+)
 _BY_ID = select(objects).where(objects.c.id == bindparam("id"))
 _WAITING = (
     select(objects)
     .where(objects.c.fate == Fate.WAITING, objects.c.id > bindparam("after"))
+    .where(objects.c.size <= bindparam("largest"))
     .order_by(objects.c.id)
     .limit(PAGE)
 )
 _CHANGE = update(objects).where(objects.c.id == bindparam("row"))
-_CONCLUDE = _CHANGE.where(objects.c.fate == Fate.WAITING)
+_CHANGE_WAITING = _CHANGE.where(objects.c.fate == Fate.WAITING)
+_COUNT_ATTEMPT = _CHANGE_WAITING.values(attempts=objects.c.attempts + 1).returning(objects)
+_CONCLUDE = _CHANGE_WAITING.where(
+    objects.c.plan == bindparam("known_plan"), objects.c.file == bindparam("known_file")
+)
 
 
 class Description(dict[str, Any]):
@@ -61,9 +69,12 @@ def first_with_uid(connection: Connection, sop_uid: str) -> int | None:
     return found
 
 
-def result_with_uid(connection: Connection, sop_uid: str) -> int | None:
-    found: int | None = connection.scalar(_RESULT_WITH_UID, {"uid": sop_uid})
-    return found
+def result_with_uid(connection: Connection, sop_uid: str) -> ObjectRow | None:
+    return connection.execute(_RESULT_WITH_UID, {"uid": sop_uid}).first()
+
+
+def results_of(connection: Connection, source_ids: Collection[int]) -> list[ObjectRow]:
+    return list(connection.execute(select(objects).where(objects.c.source_id.in_(source_ids))))
 
 
 def get_object(connection: Connection, object_id: int) -> ObjectRow | None:
@@ -81,21 +92,31 @@ def source_or_itself(connection: Connection, row: ObjectRow) -> ObjectRow:
     return (get_object(connection, row.source_id) if row.source_id else None) or row
 
 
-def waiting_objects(connection: Connection, after: int) -> list[ObjectRow]:
-    return list(connection.execute(_WAITING, {"after": after}))
+def waiting_objects(connection: Connection, after: int, largest: int = 2**62) -> list[ObjectRow]:
+    return list(connection.execute(_WAITING, {"after": after, "largest": largest}))
 
 
 def change_object(transaction: Transaction, object_id: int, **columns: object) -> None:
     transaction.connection.execute(_CHANGE, {"row": object_id, **columns})
 
 
+def count_attempt(object_id: int, transaction: Transaction) -> ObjectRow | None:
+    """Note that work starts, in case it kills the node. Gives the row, if it is still waiting."""
+    return transaction.connection.execute(_COUNT_ATTEMPT, {"row": object_id}).first()
+
+
 def conclude(
-    transaction: Transaction, object_id: int, fate: Fate, reason: str | None, attempts: int = 0
+    transaction: Transaction, row: ObjectRow, fate: Fate, reason: str | None, attempts: int = 0
 ) -> bool:
-    """Set a waiting object's fate. False if it has been cancelled, purged or done meanwhile."""
+    """Set a waiting object's fate. False if it no longer waits, or has another plan or file."""
     reason = reason and reason.replace("\0", " ")
-    values = {"row": object_id, "fate": fate.value, "reason": reason, "attempts": attempts}
-    return bool(transaction.connection.execute(_CONCLUDE, values).rowcount)
+    values = {"row": row.id, "fate": fate.value, "reason": reason, "attempts": attempts}
+    known = {"known_plan": row.plan, "known_file": row.file}
+    return bool(transaction.connection.execute(_CONCLUDE, values | known).rowcount)
+
+
+def set_waiting(transaction: Transaction, object_id: int, **columns: object) -> None:
+    change_object(transaction, object_id, fate=Fate.WAITING, reason=None, attempts=0, **columns)
 
 
 def failed_objects(connection: Connection, ids: Collection[int]) -> list[ObjectRow]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import delete, insert, select
+from sqlalchemy import delete, insert, select, update
 
 from scintra.store.audit import Event, Subject
 from scintra.store.catalog import ObjectRow
@@ -17,11 +17,16 @@ def delete_objects(
     transaction: Transaction, rows: Sequence[ObjectRow], event: Event, **details: object
 ) -> None:
     connection = transaction.connection
-    for row in sorted(rows, key=lambda row: -row.id):  # a repeat before what it repeats
+    for row in rows:
+        connection.execute(update(objects).filter_by(twin_id=row.id).values(twin_id=None))
         connection.execute(delete(deliveries).filter_by(object_id=row.id))
         connection.execute(delete(objects).filter_by(id=row.id))
-        connection.execute(insert(doomed_files), {"file": row.file})
+        delete_file_later(transaction, row.file)
         transaction.audit(event, Subject.of(row), object=row.id, sha256=row.sha256, **details)
+
+
+def delete_file_later(transaction: Transaction, key: str) -> None:
+    transaction.connection.execute(insert(doomed_files), {"file": key})
 
 
 def sweep_files(store: Store) -> None:

@@ -1,5 +1,6 @@
 """Rows for deliveries: one for each object and destination, however often it is asked for."""
 
+import zlib
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -20,25 +21,31 @@ _EVENTS = {
     DeliveryState.FAILED: Event.DELIVERY_FAILED,
 }
 _ADD = insert(deliveries)
-_ASKED_FOR = select(deliveries.c.destination).where(deliveries.c.object_id == bindparam("object"))
+_OF_OBJECT = select(deliveries).where(deliveries.c.object_id == bindparam("object"))
 WITH_OBJECTS = select(
     deliveries,
     *objects.c["file", "sha256", "syntax", "sop_class", "sop_uid", "series_uid", "study_uid"],
-    *objects.c["patient_id", "patient_name"],
+    *objects.c["size", "patient_id", "patient_name", "audience", "relation", "replaced_by"],
 ).join(objects)
 _WAITING = (
     WITH_OBJECTS.where(
         deliveries.c.state == DeliveryState.WAITING,
         deliveries.c.destination == bindparam("to"),
         deliveries.c.id > bindparam("after"),
-        deliveries.c.id % bindparam("lanes") == bindparam("lane"),
+        deliveries.c.lane_key % bindparam("lanes") == bindparam("lane"),
         ~exists().where(pauses.c.destination == bindparam("to")),
     )
     .order_by(deliveries.c.id)
     .limit(PAGE)
 )
 _CHANGE = update(deliveries).where(deliveries.c.id == bindparam("row"))
-_CHANGE_WAITING = _CHANGE.where(deliveries.c.state == DeliveryState.WAITING)
+# A failure says nothing about a delivery that was cancelled, or whose file was mended, meanwhile.
+_CHANGE_IF_AS_TRIED = _CHANGE.where(
+    deliveries.c.state == DeliveryState.WAITING,
+    exists().where(objects.c.id == deliveries.c.object_id, objects.c.file == bindparam("tried")),
+)
+
+UNSENT = (DeliveryState.WAITING, DeliveryState.FAILED)
 
 
 @dataclass(frozen=True)
@@ -51,16 +58,43 @@ class Lane:
     commits: bool  # the destination is asked for commitment
 
 
+def is_withdrawn(delivery: DeliveryRow) -> bool:
+    """The node gives a reason when it cancels a delivery, and an administrator gives none."""
+    return bool(delivery.state == DeliveryState.CANCELLED and delivery.reason)
+
+
 def queue(
-    transaction: Transaction, object_id: int, destinations: Iterable[str], *, is_new: bool
+    transaction: Transaction,
+    object_id: int,
+    sop_uid: str,
+    destinations: Iterable[str],
+    *,
+    wanted_by: int | None,
+    is_new: bool = False,
+    again: bool = False,
 ) -> None:
-    wanted = dict.fromkeys(destinations)
-    if wanted and not is_new:
-        for name in transaction.connection.scalars(_ASKED_FOR, {"object": object_id}):
-            wanted.pop(name, None)
-    row = {"object_id": object_id, "created": transaction.time, "state": "waiting"}
+    """A destination that has had the object, or was cancelled, gets it only `again`."""
+    connection, wanted = transaction.connection, dict.fromkeys(destinations)
+    columns = {"wanted_by": wanted_by, "lane_key": zlib.crc32(sop_uid.encode()) >> 1}
+    known = connection.execute(_OF_OBJECT, {"object": object_id}) if wanted and not is_new else ()
+    for delivery in [delivery for delivery in known if delivery.destination in wanted]:
+        del wanted[delivery.destination]
+        if again or is_withdrawn(delivery):
+            set_state(transaction, delivery, DeliveryState.WAITING)
+            connection.execute(_CHANGE, {"row": delivery.id, **columns})
+        elif delivery.wanted_by not in (None, wanted_by):
+            connection.execute(_CHANGE, {"row": delivery.id, "wanted_by": None})
+    row = {"object_id": object_id, "created": transaction.time, "state": "waiting", **columns}
     if wanted:
-        transaction.connection.execute(_ADD, [row | {"destination": name} for name in wanted])
+        connection.execute(_ADD, [row | {"destination": name} for name in wanted])
+
+
+def withdraw(transaction: Transaction, rows: Iterable[DeliveryRow], reason: str) -> None:
+    """Cancel deliveries that are out of date. They are queued again if a plan asks for them."""
+    for row in rows:
+        set_state(transaction, row, DeliveryState.CANCELLED, reason)
+        about = Subject.of(row), row.destination
+        transaction.audit(Event.CANCELLED, *about, object=row.object_id, reason=reason)
 
 
 def waiting_deliveries(connection: Connection, lane: Lane, after: int) -> list[DeliveryRow]:
@@ -78,11 +112,11 @@ def record_attempt(
     values = {"state": state.value, "reason": reason, "attempts": delivery.attempts + 1}
     awaited = lane.commits and state is DeliveryState.DELIVERED
     values |= {"commitment": Commitment.AWAITED.value if awaited else None, "asked": None}
-    # What was cancelled meanwhile stays so, unless it has in fact arrived.
-    change = _CHANGE if state is DeliveryState.DELIVERED else _CHANGE_WAITING
-    transaction.connection.execute(
-        change, values | {"row": delivery.id, "last_attempt": transaction.time}
-    )
+    values |= {"row": delivery.id, "last_attempt": transaction.time}
+    if state is DeliveryState.DELIVERED:  # even if it was cancelled meanwhile
+        transaction.connection.execute(_CHANGE, values)
+    else:
+        transaction.connection.execute(_CHANGE_IF_AS_TRIED, values | {"tried": delivery.file})
     if state is not DeliveryState.WAITING or reason != delivery.reason:
         details = {"object": delivery.object_id, "sha256": delivery.sha256}
         if reason:
@@ -104,8 +138,16 @@ def deliveries_in(
     return list(connection.execute(query))
 
 
-def set_state(transaction: Transaction, delivery: DeliveryRow, state: DeliveryState) -> None:
-    transaction.connection.execute(_CHANGE, {"row": delivery.id, "state": state, "reason": None})
+def of_objects(connection: Connection, object_ids: Collection[int]) -> list[DeliveryRow]:
+    query = WITH_OBJECTS.where(deliveries.c.object_id.in_(object_ids)).order_by(deliveries.c.id)
+    return list(connection.execute(query))
+
+
+def set_state(
+    transaction: Transaction, delivery: DeliveryRow, state: DeliveryState, reason: str | None = None
+) -> None:
+    values = {"state": state, "reason": reason, "commitment": None, "asked": None}
+    transaction.connection.execute(_CHANGE, {"row": delivery.id, **values})
 
 
 def set_outage(transaction: Transaction, destination: str, reason: str | None) -> None:

@@ -7,14 +7,15 @@ import shutil
 import time
 import uuid
 from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from io import FileIO
 from pathlib import Path
-from typing import BinaryIO, cast
+from typing import Any, BinaryIO, cast
 
 from scintra import limits
-from scintra.system.files import make_folder, sync_folder, will_pass
+from scintra.errors import DamagedFileError
+from scintra.system.files import make_folder, read_chunks, sync_folder, will_pass
 
 _USUAL_FLOOR_BYTES = 1024**3
 _LOT_BYTES = 2 * 1024**2
@@ -32,6 +33,10 @@ class StoredFile:
     key: str
     size: int
     sha256: str
+
+    @classmethod
+    def of(cls, row: Any) -> "StoredFile":
+        return cls(row.file, row.size, row.sha256)
 
 
 @dataclass(frozen=True)
@@ -78,16 +83,37 @@ class ObjectFiles:
             raise
         return stored
 
+    def checked_chunks(self, key: str, sha256: str) -> Iterator[bytes]:
+        """A file's content. The last chunk is held back unless the whole has the right hash."""
+        digest, held = hashlib.sha256(), b""
+        with _as_damage():
+            for chunk in read_chunks(self.open(key)):
+                digest.update(chunk)
+                if held:
+                    yield held
+                held = chunk
+        _check(digest.hexdigest(), sha256)
+        yield held
+
+    def open_checked(self, key: str, sha256: str) -> BinaryIO:
+        """The file, at its start, once all of it has been found to have the right hash."""
+        with _as_damage(), ExitStack() as on_failure:
+            file = on_failure.enter_context(self.open(key))
+            _check(hashlib.file_digest(cast(FileIO, file), "sha256").hexdigest(), sha256)
+            file.seek(0)
+            on_failure.pop_all()
+        return file
+
     def fault_in(self, key: str, sha256: str) -> str | None:
         """Read a file again, and say what is wrong with it, if anything."""
         try:
-            with self.open(key) as file:
-                whole = hashlib.file_digest(cast(FileIO, file), "sha256").hexdigest() == sha256
-        except OSError as error:
-            if will_pass(error):
-                raise
-            return f"its file can't be read: {error.strerror}"
-        return None if whole else "its file has changed since it was stored"
+            self.open_checked(key, sha256).close()
+        except DamagedFileError as error:
+            return str(error)
+        return None
+
+    def room_for_results(self) -> int:
+        return shutil.disk_usage(self.root).free - self.floor_bytes // 2
 
     def delete(self, key: str) -> None:
         self.path(key).unlink(missing_ok=True)
@@ -174,6 +200,22 @@ class NewFile:
         if self._descriptor is not None:
             os.close(self._descriptor)
             self._descriptor = None
+
+
+def _check(found: str, stored: str) -> None:
+    if found != stored:
+        raise DamagedFileError("its file has changed since it was stored")
+
+
+@contextmanager
+def _as_damage() -> Iterator[None]:
+    """A file that can't be read is damaged, unless the fault is the machine's and will pass."""
+    try:
+        yield
+    except OSError as error:
+        if will_pass(error) or error.errno in (errno.EMFILE, errno.ENFILE, errno.ENOMEM):
+            raise
+        raise DamagedFileError(f"its file can't be read: {error.strerror}") from None
 
 
 def _let_go(descriptor: int, start: int, size: int) -> None:

@@ -1,14 +1,15 @@
 """Erase a patient or a study that should never have been sent, with all that was made from it."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
-from sqlalchemy import Connection, delete, or_, select, update
+from sqlalchemy import ColumnElement, Connection, Table, delete, or_, select, tuple_, union, update
 
+from scintra.store import expired, versions
 from scintra.store.audit import Event
 from scintra.store.catalog import ObjectRow
 from scintra.store.database import is_sqlite
 from scintra.store.deletion import delete_objects, sweep_files
-from scintra.store.schema import SETTLED, Fate, fetches, objects
+from scintra.store.schema import Fate, Relation, expired_objects, fetches, objects
 from scintra.store.store import Store
 from scintra.store.writer import Transaction
 
@@ -16,15 +17,26 @@ from scintra.store.writer import Transaction
 def concerned(
     connection: Connection, patient_id: str | None, study_uid: str | None
 ) -> list[ObjectRow]:
-    named = [objects.c.patient_id == patient_id] if patient_id else []
-    if study_uid:
-        named.append(or_(objects.c.study_uid == study_uid, objects.c.source_study_uid == study_uid))
-    if not named:
+    """An expired original still leads to its results, which may no longer name the patient."""
+    if not (patient_id or study_uid):
         return []
-    chosen = select(objects.c.id).where(*named)
-    family = chosen.union(select(objects.c.id).where(objects.c.source_id.in_(chosen)))
+
+    def named(table: Table) -> Iterator[ColumnElement[bool]]:
+        if patient_id:
+            yield table.c.patient_id == patient_id
+        if study_uid:
+            yield or_(table.c.study_uid == study_uid, table.c.source_study_uid == study_uid)
+
+    tables = objects, expired_objects
+    chosen = union(*(select(table.c.id).where(*named(table)) for table in tables))
+    # By UID, so as to find a result that a destination has sent back, too.
+    results = union(
+        *(select(*t.c["sop_uid", "patient_id"]).where(t.c.source_id.in_(chosen)) for t in tables)
+    )
+    made = tuple_(objects.c.sop_uid, objects.c.patient_id).in_(results)
+    family = select(objects.c.id).where(objects.c.id.in_(chosen) | made)
     # What shares only a UID with these, or has yet to be compared, may be another patient's.
-    repeats = objects.c.twin_id.in_(family) & objects.c.fate.in_(SETTLED)
+    repeats = objects.c.twin_id.in_(family) & (objects.c.relation == Relation.REPEAT)
     query = select(objects).where(objects.c.id.in_(family) | repeats).order_by(objects.c.id)
     return list(connection.execute(query))
 
@@ -34,6 +46,9 @@ def purge(store: Store, user: str, patient_id: str | None, study_uid: str | None
         rows = concerned(transaction.connection, patient_id, study_uid)
         _detach(transaction.connection, rows)
         delete_objects(transaction, rows, Event.PURGED, user=user)
+        expired.forget_finished(transaction.connection, rows)
+        for sop_uid in {row.sop_uid for row in rows}:
+            versions.show_one(transaction, sop_uid)
         return len(rows)
 
     purged = store.writer.commit(change)
@@ -47,6 +62,10 @@ def purge(store: Store, user: str, patient_id: str | None, study_uid: str | None
 def _detach(connection: Connection, rows: Collection[ObjectRow]) -> None:
     for row in rows:
         reason = f"it has the SOP Instance UID of object {row.id}, which was purged"
-        orphans = update(objects).filter_by(twin_id=row.id)
-        connection.execute(orphans.values(twin_id=None, fate=Fate.CONFLICT, reason=reason))
+        orphans = update(objects).where(
+            objects.c.twin_id == row.id,
+            objects.c.relation.in_((Relation.UNCHECKED, Relation.CONFLICT)),
+        )
+        in_conflict = {"relation": Relation.CONFLICT, "fate": Fate.CONFLICT, "reason": reason}
+        connection.execute(orphans.values(in_conflict))
         connection.execute(delete(fetches).filter_by(study_uid=row.study_uid))

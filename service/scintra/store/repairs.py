@@ -3,10 +3,10 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from sqlalchemy import delete, insert
+from sqlalchemy import Connection, delete, insert
 
 from scintra.errors import UsageError
-from scintra.store import catalog, deliveries
+from scintra.store import catalog, deliveries, versions
 from scintra.store.audit import Event, Subject
 from scintra.store.schema import DeliveryState, Fate, pauses
 from scintra.store.writer import Transaction
@@ -23,22 +23,34 @@ class Changed(NamedTuple):
 
 
 def retry(
-    transaction: Transaction, user: str, destination: str | None, object_ids: Collection[int]
+    transaction: Transaction,
+    user: str,
+    destination: str | None,
+    object_ids: Collection[int],
+    cancelled: bool = False,
+    *,
+    with_results: bool = True,
 ) -> Changed:
-    """Queue what failed again. What was cancelled is queued only if its object is named."""
+    """Queue what failed again; also what was `cancelled`, if asked or if its object is named."""
     connection = transaction.connection
     failed = [] if destination else catalog.failed_objects(connection, object_ids)
     for row in failed:
-        catalog.change_object(transaction, row.id, fate=Fate.WAITING, reason=None, attempts=0)
+        catalog.set_waiting(transaction, row.id)
         transaction.audit(Event.RETRIED, Subject.of(row), object=row.id, user=user)
-    states = [DeliveryState.FAILED] + [DeliveryState.CANCELLED] * bool(object_ids)
-    stopped = deliveries.deliveries_in(connection, states, destination, object_ids)
+    states = [DeliveryState.FAILED] + [DeliveryState.CANCELLED] * bool(cancelled or object_ids)
+    found = _deliveries_for(connection, states, destination, object_ids, with_results)
+    stopped = [row for row in found if not deliveries.is_withdrawn(row)]
     _move(transaction, user, stopped, DeliveryState.WAITING, Event.RETRIED)
     return Changed(len(failed), len(stopped))
 
 
 def cancel(
-    transaction: Transaction, user: str, destination: str | None, object_ids: Collection[int]
+    transaction: Transaction,
+    user: str,
+    destination: str | None,
+    object_ids: Collection[int],
+    *,
+    with_results: bool = True,
 ) -> Changed:
     """Give up on what waits or has failed. The objects are kept."""
     if not (destination or object_ids):
@@ -51,8 +63,7 @@ def cancel(
             transaction, row.id, fate=Fate.REFUSED, reason="an administrator cancelled it"
         )
         transaction.audit(Event.CANCELLED, Subject.of(row), object=row.id, user=user)
-    states = DeliveryState.WAITING, DeliveryState.FAILED
-    unsent = deliveries.deliveries_in(connection, states, destination, object_ids)
+    unsent = _deliveries_for(connection, deliveries.UNSENT, destination, object_ids, with_results)
     _move(transaction, user, unsent, DeliveryState.CANCELLED, Event.CANCELLED)
     return Changed(len(unfinished), len(unsent))
 
@@ -63,6 +74,27 @@ def set_paused(transaction: Transaction, user: str, destination: str, paused: bo
         row = {"destination": destination, "since": transaction.time}
         transaction.connection.execute(insert(pauses), row)
     transaction.audit(Event.PAUSED if paused else Event.RESUMED, None, destination, user=user)
+
+
+def _deliveries_for(
+    connection: Connection,
+    states: Collection[DeliveryState],
+    destination: str | None,
+    object_ids: Collection[int],
+    with_results: bool,
+) -> list[deliveries.DeliveryRow]:
+    """Naming an object takes in its results; naming a repeat, what that repeat asked for."""
+    if not (object_ids and with_results):
+        return deliveries.deliveries_in(connection, states, destination, object_ids)
+    found = {
+        delivery.id: delivery
+        for number in object_ids
+        for delivery in versions.deliveries_for(
+            connection, catalog.named_object(connection, number)
+        )
+        if delivery.state in states and destination in (None, delivery.destination)
+    }
+    return list(found.values())
 
 
 def _move(

@@ -7,9 +7,10 @@ from typing import Any
 from sqlalchemy import ColumnElement, and_, exists, false, or_, select
 
 from scintra.config.model import Config
+from scintra.store import expired, versions
 from scintra.store.audit import Event, ago
 from scintra.store.deletion import delete_objects, sweep_files
-from scintra.store.schema import SETTLED, Commitment, DeliveryState, deliveries, objects
+from scintra.store.schema import SETTLED, Commitment, DeliveryState, Relation, deliveries, objects
 from scintra.store.store import Store
 from scintra.store.writer import Transaction
 
@@ -36,9 +37,14 @@ def _delete(may_go: ColumnElement[bool], lot: Sequence[int], transaction: Transa
         select(objects.c.id).where(may_go, objects.c.id.in_(lot))
     )
     numbers = firsts.all()
-    with_repeats = or_(objects.c.id.in_(numbers), objects.c.twin_id.in_(numbers))
-    rows = transaction.connection.execute(select(objects).where(with_repeats)).all()
+    repeats = objects.c.twin_id.in_(numbers) & (objects.c.relation == Relation.REPEAT)
+    chosen = select(objects).where(objects.c.id.in_(numbers) | repeats)
+    rows = transaction.connection.execute(chosen).all()
+    expired.remember(transaction, rows)
     delete_objects(transaction, rows, Event.EXPIRED)
+    expired.forget_finished(transaction.connection, rows)
+    for sop_uid in {row.sop_uid for row in rows}:
+        versions.show_one(transaction, sop_uid)
     return len(rows)
 
 
@@ -49,26 +55,30 @@ def _may_go(config: Config) -> ColumnElement[bool]:
     def has_delivery(*conditions: Any) -> ColumnElement[bool]:
         return exists().where(deliveries.c.object_id == objects.c.id, *conditions)
 
-    def has_twin(condition: Any) -> ColumnElement[bool]:
-        return exists().where(later.c.twin_id == objects.c.id, condition)
+    def has_repeat(condition: Any) -> ColumnElement[bool]:
+        is_repeat = later.c.relation == Relation.REPEAT
+        return exists().where(later.c.twin_id == objects.c.id, is_repeat, condition)
+
+    def shares_uid_with(*conditions: Any) -> ColumnElement[bool]:
+        same_uid = later.c.sop_uid == objects.c.sop_uid, later.c.id != objects.c.id
+        return exists().where(*same_uid, *conditions)
 
     def older_than(days: float | None) -> ColumnElement[bool]:
         if days is None:
             return false()
         limit = ago(days=days)
-        return and_(objects.c.created < limit, ~has_twin(later.c.created >= limit))
+        return and_(objects.c.created < limit, ~has_repeat(later.c.created >= limit))
 
     unfinished = or_(
         deliveries.c.state.in_((DeliveryState.WAITING, DeliveryState.FAILED)),
         deliveries.c.commitment == Commitment.AWAITED,
     )
-    # Of two objects that were sent under one UID, a destination keeps either.
-    shares_its_uid = exists().where(
-        later.c.sop_uid == objects.c.sop_uid,
-        later.c.id != objects.c.id,
+    # Of two objects that were sent under one UID, a destination may have kept either.
+    other_was_sent = shares_uid_with(
         deliveries.c.object_id == later.c.id,
+        (deliveries.c.state != DeliveryState.CANCELLED) | (deliveries.c.attempts > 0),
     )
-    delivered = has_delivery(deliveries.c.state == DeliveryState.DELIVERED) & ~shares_its_uid
+    delivered = has_delivery(deliveries.c.state == DeliveryState.DELIVERED) & ~other_was_sent
     keepers = [name for name, peer in config.peers.items() if peer.keeps_copy]
     result = and_(objects.c.source_id.is_not(None), older_than(config.retention.results_days))
     original = and_(
@@ -76,11 +86,11 @@ def _may_go(config: Config) -> ColumnElement[bool]:
         older_than(config.retention.originals_days),
         delivered | objects.c.peer.in_(keepers),
     )
-    promised = objects.c.committed | has_twin(later.c.committed)
+    promised = objects.c.committed | has_repeat(later.c.committed)
     return and_(
-        objects.c.twin_id.is_(None),
+        objects.c.relation.is_distinct_from(Relation.REPEAT),
         result | original,
         ~has_delivery(unfinished),
-        ~has_twin(later.c.fate.not_in(SETTLED)),
+        ~shares_uid_with(later.c.fate.not_in(SETTLED)),
         ~promised | has_delivery(deliveries.c.commitment == Commitment.GIVEN),
     )

@@ -71,6 +71,9 @@ class Commitment(StrEnum):
 
 metadata = MetaData()
 
+_SEARCHED_BY = ("study_uid", "patient_id", "name_key", "other_names", "study_date", "accession")
+_NO_PATIENT_ID = text("patient_id = ''")
+
 
 def _object_columns() -> list[Column[Any]]:
     return [
@@ -82,7 +85,7 @@ def _object_columns() -> list[Column[Any]]:
         *(Column(name, Words, nullable=False) for name in keys.COLUMNS),
         Column("audience", Words),  # set on only one of the rows that share a SOP Instance UID
         Column("committed", Boolean, nullable=False, server_default=false()),
-        Column("replaced_by", Id),  # the later object that took its place
+        Column("replaced_by", Id),  # the later object with this UID that took its place
         # Results only.
         Column("source_id", Id),  # in objects or in expired_objects; no id is used twice
         Column("source_study_uid", Words),
@@ -111,17 +114,7 @@ objects = Table(
     Column("twin_id", Id, ForeignKey("objects.id")),  # an earlier row with this SOP Instance UID
     *(
         Index(f"objects_by_{name}", name)
-        for name in (
-            "sop_uid",
-            "series_uid",
-            "study_uid",
-            "patient_id",
-            "name_key",
-            "other_names",
-            "study_date",
-            "accession",
-            "created",
-        )
+        for name in ("sop_uid", "series_uid", "created", *_SEARCHED_BY)
     ),
     *(
         Index(f"objects_by_{name}", name, sqlite_where=text(f"{name} IS NOT NULL"))
@@ -142,7 +135,7 @@ expired_objects = Table(
     Column("deliveries", Words, nullable=False),  # JSON: its rows from the deliveries table
     *(
         Index(f"expired_objects_by_{name}", name)
-        for name in ("source_id", "twin_id", "study_uid", "patient_id", "name_key")
+        for name in ("source_id", "sop_uid", *_SEARCHED_BY)
     ),
 )
 
@@ -195,6 +188,7 @@ known_peers = Table(
     Column("name", Words, primary_key=True),
     Column("ae_title", Words, nullable=False),  # empty for a folder
     Column("address", Words, nullable=False),  # host and port, or a folder's path
+    Column("in_use", Boolean, nullable=False),  # by the config that was taken up last
     Column("mount_point", Words),  # of the file system on which a folder was found
 )
 
@@ -282,4 +276,10 @@ audit = Table(
     Column("hash", Words, nullable=False),
     Index("audit_by_patient", "patient_id", "number"),
     Index("audit_by_event", "event", "number"),
+    Index(
+        "audit_without_id",
+        *("patient_id", "patient_name", "study_uid"),
+        sqlite_where=_NO_PATIENT_ID,
+        postgresql_where=_NO_PATIENT_ID,
+    ),
 )

@@ -1,0 +1,68 @@
+"""Stores that an earlier release made. make_released_store.py says what they hold."""
+
+import json
+import tarfile
+from pathlib import Path
+
+import psycopg
+import pytest
+
+from tests.support.node import HALF, RunningNode, peer
+from tests.support.objects import scan
+from tests.support.peers import ScriptedPacs, send
+from tests.support.tools import wait_for
+
+KEPT_AS_THEY_WERE = (
+    "id, file, sha256, patient_id, sop_uid, audience, source_id, plan, fate, reason FROM objects",
+    "id, object_id, destination, state, attempts FROM deliveries",
+    "* FROM audit",
+)
+
+
+def rows_of(node):
+    return [node.sql(f"SELECT {query} ORDER BY 1") for query in KEPT_AS_THEY_WERE]
+
+
+@pytest.mark.parametrize("database", ["sqlite", "postgresql"])
+def test_a_store_of_format_1_opens_whole_and_goes_on(tmp_path, request, database):
+    with tarfile.open(Path(__file__).with_name("format_1.tar.xz")) as archive:
+        archive.extractall(tmp_path, filter="data")
+    keys = {"data_dir": str(tmp_path / database)}
+    if database == "postgresql":
+        keys["catalog_url"] = request.getfixturevalue("postgres").new_database()
+        with psycopg.connect(keys["catalog_url"]) as connection:
+            connection.execute((tmp_path / "catalog.sql").read_text())
+    with ScriptedPacs() as pacs, ScriptedPacs() as pool:
+        peers, rules = {"pool": peer("POOL", pool.port)}, [HALF | {"send_to": ["pacs"]}]
+        node = RunningNode(tmp_path / "node", pacs.port, node=keys, peers=peers, rules=rules)
+        node.data = tmp_path / database
+        objects, deliveries, trail = rows_of(node)
+        assert "scintra serve" in node.command("status").stderr
+        with node:
+            upgraded = rows_of(node)
+            assert [*upgraded[:2], upgraded[2][: len(trail)]] == [objects, deliveries, trail]
+            verdict = json.loads(node.command("verify", "--json").stdout)
+            assert (verdict["objects"], verdict["faults"]) == (len(objects), {})
+            assert verdict["audit_fault"] is None
+            relations = node.column("relation FROM objects WHERE twin_id > 0 ORDER BY id")
+            assert relations == ["repeat", "unchecked", "set-aside", "kept", "conflict"]
+
+            node.command("resume", "pool")
+            wait_for(lambda: pool.offered)
+            assert node.column("patient_id FROM objects WHERE deidentified") == [
+                pool.offered[0].PatientID
+            ]
+            assert "Erased 1" in node.command("purge", "--patient", "PHANTOM0001", "--yes").stdout
+
+            send(node.port, scan(3))  # a repeat, whose result the PACS has
+            node.command("route", *node.column("id FROM objects WHERE relation = 'unchecked'"))
+            node.wait_until_idle()
+            (corrected,) = pacs.offered
+            assert corrected.PatientWeight == 81
+            assert corrected.SOPInstanceUID in [row[4] for row in objects]
+
+            purged = node.audit("--event", "purged", "--patient", "PHANTOM0006")[0]
+            assert (
+                min(set(node.column("id FROM objects")) - {row[0] for row in objects})
+                > (purged["details"]["object"])
+            )
