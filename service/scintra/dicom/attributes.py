@@ -7,7 +7,7 @@ not survive being written back. These functions parse a copy, and treat nonsense
 import copy
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cache, lru_cache
 from io import BytesIO
@@ -39,6 +39,7 @@ _DECIMAL = re.compile(r"[+-]?([0-9]+([.,][0-9]*)?|[.,][0-9]+)([eE][+-]?[0-9]+)?"
 _THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2},[0-9]{3}")
 _CHARACTER_SET = BaseTag(0x00080005)
 _ITEM_HEADS = {True: Struct("<HHI"), False: Struct(">HHI")}  # by "is little endian"
+_ITEM_START = b"\xfe\xff\x00\xe0"
 _ITEM, _UNDEFINED_LENGTH = (0xFFFE, 0xE000), 0xFFFFFFFF
 
 
@@ -192,7 +193,7 @@ def items(dataset: Dataset, name: Name, known_vr: str | None = None) -> list[Dat
         encodings = encodings_of(dataset)
         return [_inheriting(item, encodings) for item in found.value]
     data = bytes(found.value)
-    mistyped = (known_vr or standard_vr(found.tag)) == "SQ" and data.startswith(b"\xfe\xff\0\xe0")
+    mistyped = (known_vr or standard_vr(found.tag)) == "SQ" and data.startswith(_ITEM_START)
     if vr_of(found, known_vr) != "SQ" and not mistyped:
         return []
     little = not isinstance(found, RawDataElement) or found.is_little_endian
@@ -218,12 +219,33 @@ def _parsed(
         *tag, size = _ITEM_HEADS[little].unpack_from(data, start)
         if tuple(tag) != _ITEM or len(data) - start < size != _UNDEFINED_LENGTH:
             return None
-        for found in item.values():
-            if isinstance(found, RawDataElement) and (
-                len(found.value or b"") < found.length != _UNDEFINED_LENGTH
-            ):
-                return None
-    return members
+    return members if is_well_framed(members) else None
+
+
+def is_well_framed(datasets: Iterable[Dataset]) -> bool:
+    """False if pydicom has read past damage, and made values that no writer could frame again."""
+    waiting = list(datasets)
+    while waiting:
+        for found in waiting.pop().values():
+            if found.tag >> 16 == _ITEM[0]:
+                return False
+            if not isinstance(found, RawDataElement):
+                waiting += found.value if found.VR == "SQ" else ()
+            elif found.length != _UNDEFINED_LENGTH:
+                if len(found.value or b"") < found.length:
+                    return False
+            elif found.value and not _is_encapsulated(found):
+                return False
+    return True
+
+
+def _is_encapsulated(found: RawDataElement) -> bool:
+    """Apart from a sequence, only this may have an undefined length (PS3.5 7.1)."""
+    return (
+        found.VR in (None, "OB", "OW", "OB or OW")
+        and standard_vr(found.tag) in ("OB", "OB or OW", "UN")
+        and (found.value or b"")[:4] == _ITEM_START
+    )
 
 
 def _inheriting(item: Dataset, encodings: list[str]) -> Dataset:
@@ -231,7 +253,8 @@ def _inheriting(item: Dataset, encodings: list[str]) -> Dataset:
     if element(item, _CHARACTER_SET) is not None or encodings_of(item) == encodings:
         return item
     item = copy.copy(item)
-    item.set_original_encoding(*item.original_encoding, encodings)
+    implicit, little = item.original_encoding
+    item.set_original_encoding(implicit, little, encodings)
     return item
 
 

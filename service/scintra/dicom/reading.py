@@ -16,7 +16,7 @@ from pydicom.tag import SequenceDelimiterTag
 
 from scintra import limits
 from scintra.dicom import syntaxes
-from scintra.dicom.attributes import text
+from scintra.dicom.attributes import is_well_framed, text
 from scintra.dicom.budget import within_limits
 from scintra.dicom.encoding import UNDEFINED_LENGTH, encode
 from scintra.errors import NotDicomError, UnreadableError
@@ -135,6 +135,11 @@ def _read_dataset(source: Source, start: int, syntax: str) -> Dataset:
                 value = cast(bytes, view) if tag.group == 0x7FE0 else bytes(view)
             # Assigning to the dataset would parse a private element.
             dataset._dict[tag] = found._replace(value=value)
+    if not is_well_framed([dataset]):
+        raise UnreadableError("its DICOM encoding is damaged: an item or a length is out of place")
+    # Written again, these would come first, and be taken for the file's own meta information.
+    for tag in [tag for tag in dataset._dict if tag >> 16 == 2]:
+        del dataset._dict[tag]
     return dataset
 
 
