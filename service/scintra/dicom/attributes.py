@@ -12,7 +12,6 @@ from contextlib import suppress
 from functools import cache, lru_cache
 from io import BytesIO
 from struct import Struct
-from typing import cast
 
 from pydicom import Dataset
 from pydicom.datadict import dictionary_description, dictionary_VR
@@ -66,7 +65,7 @@ def elements(dataset: Dataset) -> Iterator[Element]:
 
 
 def element(dataset: Dataset, name: Name) -> Element | None:
-    return cast(Element | None, dataset.get_item(tag_of(name), keep_deferred=True))
+    return dataset._dict.get(tag_of(name))  # as `get_item` gives it, in a fraction of the time
 
 
 @lru_cache(maxsize=4096)

@@ -10,8 +10,7 @@ from scintra.dicom.attributes import codes, element, is_unreadable, items, numbe
 from scintra.dicom.draft import Draft
 
 _WINDOW = ("WindowCenter", "WindowWidth")
-_PALETTES = tuple(f"{colour}PaletteColorLookupTable" for colour in ("Red", "Green", "Blue"))
-_ALPHA = "AlphaPaletteColorLookupTable"
+_PALETTES = [f"{part}PaletteColorLookupTable" for part in ("Red", "Green", "Blue", "Alpha")]
 _MOST_ENTRIES = 2**16  # which a descriptor writes as 0
 
 
@@ -44,14 +43,14 @@ def _rescale_voi_tables(draft: Draft, factor: float, signed: bool) -> None:
 
 
 def _rescale_palette(draft: Draft, factor: float, signed: bool) -> None:
-    names = [name for name in (*_PALETTES, _ALPHA) if f"{name}Descriptor" in draft.dataset]
+    names = [name for name in _PALETTES if element(draft.dataset, f"{name}Descriptor") is not None]
     if not names:
         return
     draft.remove("PaletteColorLookupTableUID")  # it names the table as it was
     if all(_rescale_table(draft, name, factor, signed) for name in names):
         return
     draft.give_up("RedPaletteColorLookupTableData")
-    for name in (*_PALETTES, _ALPHA):
+    for name in _PALETTES:
         draft.remove(f"{name}Descriptor", f"{name}Data", f"Segmented{name}Data")
     if codes(draft.dataset, "PhotometricInterpretation") == ["PALETTE COLOR"]:
         draft.put_text("PhotometricInterpretation", "MONOCHROME2")
