@@ -2,7 +2,13 @@
 
 from collections import Counter
 
+import pytest
+
+from scintra.dicom.reading import read_bytes
+from scintra.errors import UnreadableError
 from tests.support.damaged_files import check_reading_and_writing, damaged_file
+from tests.support.objects import as_bytes, halved, scan
+from tests.support.raw import element_bytes, item_bytes
 
 
 def test_a_damaged_file_is_refused_or_is_written_as_it_was_read():
@@ -14,3 +20,21 @@ def test_a_damaged_file_is_refused_or_is_written_as_it_was_read():
             error.add_note(f"seed {seed}")
             raise
     assert min(outcomes["read"], outcomes["refused"]) > 100
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        item_bytes(b"ab"),
+        b"\xe1\x7f\x01\x10UT\0\0\xff\xff\xff\xffwords \xfe\xff\xdd\xe0\0\0\0\0",
+    ],
+    ids=["an item outside a sequence", "text of undefined length"],
+)
+def test_what_could_not_be_written_again_is_refused(damage):
+    with pytest.raises(UnreadableError, match="out of place"):
+        read_bytes(as_bytes(scan()) + damage)
+
+
+def test_meta_information_inside_a_dataset_cannot_change_a_results_syntax():
+    stray = element_bytes("TransferSyntaxUID", "UI", b"1.2.840.10008.1.2.5\0")
+    assert halved(as_bytes(scan()) + stray).file_meta.TransferSyntaxUID == "1.2.840.10008.1.2.1"
