@@ -1,0 +1,109 @@
+"""Run the sequence of steps that a seed stands for, and check the node after each."""
+
+import random
+from functools import partial
+
+from tests.node.stateful import promises, steps
+from tests.node.stateful.scans import ORIGINAL, PATIENTS
+from tests.node.stateful.site import Site
+
+RANDOM_STEPS = 14
+
+_send = partial(steps.send_new, patient=PATIENTS[0], sender="camera", title="HALF")
+_conflict = partial(steps.send_conflict, differs="patient", title="HALF")
+_route = partial(steps.route, newest=True)
+_freeze_or_thaw = steps.freeze_or_thaw_workers
+_cancel = partial(steps.cancel, newest=True)
+
+
+def _pause(system):
+    return partial(steps.pause, system=system)
+
+
+def _route_last(site, rng):
+    steps.route(site, rng, arrival=steps.pick(None, site.model.stored))
+
+
+# Runs of steps that chance would seldom put together. Each sequence holds one, in turn.
+STORIES = (
+    (_send, _freeze_or_thaw, _send, _cancel, steps.add_deidentify, _route, _freeze_or_thaw),
+    (_pause("pacs"), _send, partial(steps.damage_file, form=ORIGINAL, how="changed"), steps.resume),
+    (
+        _send,
+        partial(steps.send_correction, title="HALF"),
+        partial(steps.expire, kinds=["originals"]),
+    ),
+    (steps.fail_commits, steps.fill_or_free_log, steps.send_new, steps.fill_disk),
+    (_send, _conflict, partial(steps.settle, keep="first"), _route_last),
+    (
+        steps.add_deidentify,
+        _pause("station"),
+        _send,
+        partial(steps.expire, kinds=["originals"]),
+        partial(steps.purge, by_patient=True),
+    ),
+    (
+        _pause("station"),
+        partial(_send, sender="pacs"),
+        partial(steps.rename_peer, system="station"),
+        partial(steps.rename_peer, system="pacs"),
+        _route,
+    ),
+    (_send, _conflict, partial(steps.settle, keep="both"), steps.send_again, steps.kill),
+    (_send, partial(steps.purge, by_patient=True), steps.back_up, steps.restore, steps.send_new),
+    (partial(steps.break_destination, system="share"), partial(_send, title="QUARTER")),
+    (_pause("station"), _send, _cancel, steps.add_deidentify, _route, steps.retry),
+    (_pause("pacs"), _send, _conflict, partial(steps.settle, keep="second")),
+)
+
+
+def run_sequence(seed, folder, launcher):
+    """Give counts of what was done. A failure carries the seed and the steps."""
+    rng, (turn, story) = random.Random(seed), divmod(seed, len(STORIES))
+    before = rng.randint(0, min(turn, RANDOM_STEPS // 2))
+    with Site(folder, launcher) as site:
+        try:
+            _wander(site, rng, before)
+            for step in STORIES[story]:
+                _take(site, rng, step)
+            _wander(site, rng, RANDOM_STEPS - before)
+            _heal(site, rng)
+            promises.check_end(site)
+        except Exception as error:
+            error.add_note(f"\nSeed {seed}. Its steps, up to the one that failed:")
+            for number, words in enumerate(site.steps, 1):
+                error.add_note(f"{number:3}. {words}")
+            error.add_note(f"To repeat it: python -m benchmarks.stateful --first {seed} --count 1")
+            raise
+    return site.counts
+
+
+def _take(site, rng, step):
+    try:
+        step(site, rng)
+    except steps.NotNowError:
+        return False
+    site.counts["steps"] += 1
+    site.counts[getattr(step, "func", step).__name__] += 1
+    site.wait_until_quiet()
+    promises.check_step(site)
+    return True
+
+
+def _wander(site, rng, count):
+    while count:
+        count -= _take(site, rng, rng.choices(*zip(*steps.WEIGHTS.items(), strict=True))[0])
+
+
+def _heal(site, rng):
+    promises.check_status(site)
+    if site.log_full:
+        _take(site, rng, steps.fill_or_free_log)
+    if site.workers_frozen:
+        _take(site, rng, steps.freeze_or_thaw_workers)
+    while _take(site, rng, steps.mend_destination) or _take(site, rng, steps.resume):
+        pass
+    for scan in site.scans.values():
+        if (scan, ORIGINAL) in site.model.damaged:
+            _take(site, rng, partial(steps.send_again, scan=scan))
+    _take(site, rng, partial(steps.retry, cancelled=False))
