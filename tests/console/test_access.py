@@ -26,7 +26,7 @@ PAGES = [
     "peers",
     "audit",
 ]
-ACTIONS = ["retry", "cancel", "settle", "route", "pause", "peers"]
+ACTIONS = ["retry", "cancel", "settle", "resend", "route", "pause", "peers"]
 
 
 @pytest.fixture(scope="module")

@@ -1,7 +1,9 @@
 """An administrator's buttons. Each does what the command of its name does."""
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable
+from functools import partial
+from typing import get_args
 
 from starlette.responses import RedirectResponse, Response
 
@@ -9,11 +11,12 @@ from scintra.console.visit import Visit
 from scintra.errors import UsageError
 from scintra.node import rerouting, settling
 from scintra.store import repairs
-from scintra.store.writer import Transaction
+
+_OWN_PAGE = re.compile(r"(/[a-z0-9]+)+(\?[\w=&%+.~-]*)?", re.ASCII)
 
 
 def retry(visit: Visit) -> Response:
-    return _repair(visit, repairs.retry)
+    return _repair(visit, partial(repairs.retry, cancelled=visit.text("cancelled") == "yes"))
 
 
 def cancel(visit: Visit) -> Response:
@@ -21,10 +24,23 @@ def cancel(visit: Visit) -> Response:
 
 
 def settle(visit: Visit) -> Response:
-    keep: settling.Keep = "both" if visit.text("keep") == "both" else "first"
+    choices: dict[str, settling.Keep] = {name: name for name in get_args(settling.Keep)}
+    if not (keep := choices.get(visit.text("keep"))):
+        raise UsageError("choose which object to keep: the first, the second or both")
     number = visit.number("object") or 0
     visit.store.writer.commit(
         lambda t: settling.settle(t, visit.config, visit.user.name, number, keep)
+    )
+    return _back(visit)
+
+
+def resend(visit: Visit) -> Response:
+    user, number = visit.user.name, visit.number("object") or 0
+    destination, replace = visit.text("destination") or None, visit.text("replace") == "yes"
+    if destination:
+        visit.config.check_destination(destination)
+    visit.store.writer.commit(
+        lambda t: rerouting.resend(t, visit.config, user, number, destination, replace)
     )
     return _back(visit)
 
@@ -43,16 +59,17 @@ def pause(visit: Visit) -> Response:
     return _back(visit)
 
 
-def _repair(
-    visit: Visit, change: Callable[[Transaction, str, str | None, Collection[int]], object]
-) -> Response:
+def _repair(visit: Visit, change: Callable[..., repairs.Changed]) -> Response:
+    """An object with a destination means that one delivery, and not those of its results."""
     ids = [] if (number := visit.number("object")) is None else [number]
     destination = visit.text("destination") or None
-    visit.store.writer.commit(lambda t: change(t, visit.user.name, destination, ids))
+    visit.store.writer.commit(
+        lambda t: change(t, visit.user.name, destination, ids, with_results=not destination)
+    )
     return _back(visit)
 
 
 def _back(visit: Visit) -> Response:
     visit.site.node.wake()
     back = visit.text("back")
-    return RedirectResponse(back if re.fullmatch(r"(/[a-z0-9]+)+", back) else "/", 303)
+    return RedirectResponse(back if _OWN_PAGE.fullmatch(back) else "/", 303)

@@ -52,6 +52,7 @@ _ACTIONS = {
     "/retry": actions.retry,
     "/cancel": actions.cancel,
     "/settle": actions.settle,
+    "/resend": actions.resend,
     "/route": actions.route,
     "/pause": actions.pause,
     "/peers": pages.echo,

@@ -1,8 +1,11 @@
 """The pages about the node itself: its problems and its peers."""
 
+from itertools import chain
+
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
+from scintra.console.conflicts import SameUid, replaced_by_delivery
 from scintra.console.visit import PAGE, Visit
 from scintra.errors import ScintraError
 from scintra.network.client import Client
@@ -12,25 +15,41 @@ from scintra.store.schema import DeliveryState, Fate
 from scintra.store.status import read_queues
 
 _TROUBLES = (Fate.CONFLICT, Fate.FAILED, Fate.REFUSED, Fate.UNROUTED, Fate.WAITING)
+_UNSENT = (DeliveryState.FAILED, DeliveryState.WAITING, DeliveryState.CANCELLED)
+_FEW = 10
 
 
 def problems(visit: Visit) -> Response:
-    """A few of each kind; or with `fate`, a page of that kind."""
-    only, before = visit.text("fate"), visit.number("before")
-    most = PAGE if only else 10
-    with visit.reading() as connection:
+    """A few of each kind; or with `fate`, or `state` and `to`, a page of that kind."""
+    fate, state, to = visit.text("fate"), visit.text("state"), visit.text("to")
+    before, after = visit.number("before"), visit.number("after")
+    most = PAGE if fate or state else _FEW
+    with visit.reading() as connection:  # one more than is shown tells whether there are more
         objects = {
-            fate.value: browsing.with_fate(connection, fate, before, most)
-            for fate in _TROUBLES
-            if only in ("", fate)
+            kind.value: browsing.with_fate(connection, kind, before, most + 1)
+            for kind in _TROUBLES
+            if fate == kind or not (fate or state)
         }
-        queues = {} if only else read_queues(connection, visit.config.destinations)
-        stopped = {
-            name: browsing.in_queue(connection, name, DeliveryState.FAILED, PAGE)
-            + browsing.in_queue(connection, name, DeliveryState.WAITING, most)
+        conflicts = {
+            row.id: SameUid(connection, row).conflict_of(row)
+            for row in objects.get(Fate.CONFLICT, ())
+        }
+        queues = {} if fate else read_queues(connection, visit.config.destinations, _UNSENT)
+        unsent = {
+            (name, kind.value): browsing.in_queue(connection, name, kind, after, most + 1)
             for name in queues
+            for kind in _UNSENT
+            if to in ("", name) and state in ("", kind)
         }
-    return visit.page("problems", objects=objects, queues=queues, stopped=stopped, most=most)
+        replaces = {
+            delivery.id: replaced_by_delivery(connection, delivery)
+            for delivery in chain(*unsent.values())
+            if delivery.state != DeliveryState.WAITING
+        }
+    values = {"objects": objects, "conflicts": conflicts, "queues": queues, "unsent": unsent}
+    return visit.page(
+        "problems", most=most, replaces=replaces, destinations=visit.config.destinations, **values
+    )
 
 
 def peers(visit: Visit) -> Response:

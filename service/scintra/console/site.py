@@ -9,6 +9,7 @@ from starlette.responses import HTMLResponse
 
 from scintra.node.node import Node
 from scintra.store.audit import in_brief
+from scintra.store.deliveries import is_withdrawn
 from scintra.system.words import counted, local_time, seconds_since
 from scintra.system.worker import Worker
 from scintra.version import __version__
@@ -29,7 +30,7 @@ class Site:
             trim_blocks=True,
             lstrip_blocks=True,
         )
-        filters = (counted, local_time, in_brief, person, day, age, size)
+        filters = (counted, local_time, in_brief, person, day, age, size, delivery_state)
         self._templates.filters.update({f.__name__: f for f in filters})
         self._templates.globals.update(version=__version__, title=node.config.node.ae_title)
 
@@ -52,6 +53,10 @@ def person(name: str) -> str:
         family, *rest = group.split("^")
         spellings.append(", ".join(filter(None, [family, " ".join(filter(None, rest))])))
     return "=".join(spellings) or "(no name)"
+
+
+def delivery_state(delivery: Any) -> str:
+    return "withdrawn" if is_withdrawn(delivery) else str(delivery.state)
 
 
 def day(date: str) -> str:

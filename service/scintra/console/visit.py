@@ -15,7 +15,7 @@ from starlette.responses import RedirectResponse, Response
 
 from scintra.config.model import Config
 from scintra.console.site import Site
-from scintra.store import accounts, catalog
+from scintra.store import accounts, stories
 from scintra.store.accounts import User
 from scintra.store.audit import IN_A_LIST, Event, Subject, read_head
 from scintra.store.catalog import ObjectRow
@@ -26,7 +26,7 @@ from scintra.store.writer import Transaction
 FORM_BYTES = 16 * 1024
 PAGE = 50  # rows in a list
 
-_PUBLIC_FIELDS = ("search", "patient_of", "event", "fate", "state", "to", "before")
+_PUBLIC_FIELDS = ("search", "patient_of", "event", "fate", "state", "to", "before", "after")
 
 Endpoint = Callable[[Request], Awaitable[Response]]
 
@@ -61,8 +61,9 @@ class Visit:
         return int(written) if written else None
 
     def named_object(self, key: str = "object") -> ObjectRow:
+        """It may have expired."""
         with self.reading() as connection:
-            if row := catalog.get_object(connection, self.number(key) or 0):
+            if row := stories.known_object(connection, self.number(key)):
                 return row
         raise HTTPException(404, "There is no such object. It may have been deleted.")
 

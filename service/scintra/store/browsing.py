@@ -1,90 +1,113 @@
 """What the console lists. No query here takes longer as the catalog grows."""
 
 import re
-from collections.abc import Collection
+from collections import Counter
 from datetime import datetime
 from itertools import pairwise
+from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, exists, func, select
+from sqlalchemy import ColumnElement, Connection, Table, and_, exists, func, or_, select, union
 
 from scintra.store.audit import timestamp
 from scintra.store.catalog import ObjectRow
 from scintra.store.deliveries import WITH_OBJECTS, DeliveryRow
 from scintra.store.keys import name_groups, storable
-from scintra.store.schema import DeliveryState, Fate, deliveries, objects
-from scintra.store.search import any_of, like
+from scintra.store.schema import DeliveryState, Fate, deliveries, expired_objects, objects
+from scintra.store.search import like
+from scintra.store.stories import TABLES, rows_of, rows_where
 
 MOST_IN_A_STUDY = 2000
 
-_RECEIVED = objects.c.source_id.is_(None)
-
 
 def studies(connection: Connection, words: str, before: int | None, most: int) -> list[ObjectRow]:
-    """The last object received of each study, newest first."""
-    later = objects.alias()
-    is_last = ~exists().where(
-        later.c.study_uid == objects.c.study_uid,
-        later.c.id > objects.c.id,
-        later.c.patient_id.concat("") == objects.c.patient_id,  # not by the patient's index
-        later.c.source_id.is_(None),
-    )
-    query = select(objects).where(_RECEIVED, is_last).order_by(objects.c.id.desc()).limit(most)
-    if words:
-        query = query.where(_mentions(storable(words)))
-    return list(connection.execute(query.where(objects.c.id < before) if before else query))
+    """The last object received of each study, newest first. It may have expired."""
+    found: list[ObjectRow] = []
+    for table in (expired_objects, objects):
+        columns = table.c
+        source = (
+            columns.source_id + 0 if words else columns.source_id
+        )  # a search has better indexes
+        query = rows_of(table).where(source.is_(None), columns.id < (before or 2**62))
+        for later in (other.alias().c for other in TABLES):
+            query = query.where(~exists().where(_in_study(later, columns), later.id > columns.id))
+        if words:
+            query = query.where(_mentions(table, storable(words)))
+        elif len(found) == most:  # so that it need not pass the results of all that has expired
+            query = query.where(columns.id > found[-1].id)
+        found += connection.execute(query.order_by(columns.id.desc()).limit(most))
+    return sorted(found, key=lambda row: -row.id)[:most]
 
 
-def _mentions(words: str) -> ColumnElement[bool]:
-    name = re.sub(r"[\s,^]+", "?", name_groups(words)[0]) + "*"
-    results = select(objects.c.source_study_uid).where(objects.c.study_uid == words)
-    return any_of(
-        like(objects.c.name_key, name),
-        (objects.c.other_names > "") & like(objects.c.other_names, f"*={name}"),
-        *(column.in_({words, words.upper()}) for column in objects.c["patient_id", "accession"]),
-        objects.c.study_date == re.sub("[-./]", "", words),
-        objects.c.study_uid == words,
-        objects.c.study_uid.in_(results.correlate(None)),
-    )
-
-
-def fates_in(connection: Connection, study_uids: Collection[str]) -> dict[str, dict[str, int]]:
-    keys = objects.c["study_uid", "fate"]
-    query = select(*keys, func.count().label("objects")).group_by(*keys)
-    query = query.where(objects.c.study_uid.in_(study_uids))
-    found: dict[str, dict[str, int]] = {uid: {} for uid in study_uids}
-    for row in connection.execute(query):
-        if row.fate:
-            found[row.study_uid][row.fate] = row.objects
-    return found
+def fates_in_study(connection: Connection, member: ObjectRow) -> Counter[str]:
+    """How many of its received objects have each fate, or have expired."""
+    fates = select(_unindexed(objects.c.fate).label("fate")).where(_in_study(objects.c, member))
+    fate = fates.subquery().c.fate
+    counts = Counter(dict(connection.execute(select(fate, func.count()).group_by(fate)).all()))
+    expired = select(func.count()).where(_in_study(expired_objects.c, member))
+    return counts + Counter(expired=connection.scalar(expired) or 0)
 
 
 def study_of(connection: Connection, member: ObjectRow) -> list[ObjectRow]:
-    query = select(objects).where(_RECEIVED, objects.c.study_uid == member.study_uid)
-    rows = connection.execute(query.order_by(objects.c.id).limit(MOST_IN_A_STUDY))
-    return [row for row in rows if row.patient_id == member.patient_id]
+    return rows_where(connection, lambda columns: _in_study(columns, member), MOST_IN_A_STUDY)
 
 
-def related(connection: Connection, column: str, ids: Collection[int]) -> list[ObjectRow]:
-    """By `source_id`, the results of these objects; by `twin_id`, what came with their UIDs."""
-    return list(
-        connection.execute(select(objects).where(objects.c[column].in_(ids)).order_by("id"))
+def _in_study(columns: Any, member: Any) -> ColumnElement[bool]:
+    """Received objects with the member's study UID and its patient, as two can share a UID."""
+
+    def same(name: str) -> Any:
+        return _unindexed(columns[name]) == getattr(member, name)
+
+    return and_(
+        columns.study_uid == member.study_uid,
+        (columns.source_id + 0).is_(None),  # the sum has no index, so the study's is used
+        same("patient_id"),
+        same("name_key"),
+        or_(_unindexed(columns.name_key) != "", same("other_names")),
+        or_(_unindexed(columns.patient_id) != "", same("birth_date")),
     )
 
 
-def deliveries_of(connection: Connection, ids: Collection[int]) -> list[DeliveryRow]:
-    query = WITH_OBJECTS.where(deliveries.c.object_id.in_(ids)).order_by(deliveries.c.id)
-    return list(connection.execute(query))
+def _unindexed(column: Any) -> Any:
+    """Keeps the planner from a column's index, where another index finds far fewer rows."""
+    return column.concat("")
+
+
+def _mentions(table: Table, words: str) -> ColumnElement[bool]:
+    name, columns = re.sub(r"[\s,^]+", "?", name_groups(words)[0]) + "*", table.c
+
+    def of_the_study(columns: Any) -> list[ColumnElement[bool]]:
+        date = re.sub("[-./]", "", words) or words
+        return [columns.accession.in_({words, words.upper()}), columns.study_date == date]
+
+    results = [select(t.c.source_study_uid).where(t.c.study_uid == words) for t in TABLES]
+    own = (
+        like(columns.name_key, name),
+        (columns.other_names > "") & like(columns.other_names, f"*={name}"),
+        columns.patient_id.in_({words, words.upper()}),
+        *of_the_study(columns),
+        columns.study_uid == words,
+        *(columns.study_uid.in_(studies.correlate(None)) for studies in results),
+    )
+    ids = [select(columns.id).where(condition) for condition in own]
+    if table is expired_objects:  # one that was rebuilt from the audit trail lacks these values
+        sources = select(objects.c.source_id).where(~objects.c.deidentified)
+        ids += map(sources.where, of_the_study(objects.c))
+    return columns.id.in_(union(*(query.correlate(None) for query in ids)))
 
 
 def with_fate(connection: Connection, fate: Fate, before: int | None, most: int) -> list[ObjectRow]:
-    query = select(objects).where(objects.c.fate == fate, objects.c.id < (before or 2**62))
+    query = rows_of(objects).where(objects.c.fate == fate, objects.c.id < (before or 2**62))
     return list(connection.execute(query.order_by(objects.c.id.desc()).limit(most)))
 
 
 def in_queue(
-    connection: Connection, destination: str, state: DeliveryState, most: int
+    connection: Connection, destination: str, state: DeliveryState, after: int | None, most: int
 ) -> list[DeliveryRow]:
+    """Oldest first. What was withdrawn, with a reason, does not count as cancelled."""
     query = WITH_OBJECTS.where(deliveries.c.state == state, deliveries.c.destination == destination)
+    if state is DeliveryState.CANCELLED:
+        query = query.where(deliveries.c.reason.is_(None))
+    query = query.where(deliveries.c.id > (after or 0))
     return list(connection.execute(query.order_by(deliveries.c.id).limit(most)))
 
 
