@@ -10,6 +10,7 @@ from scintra.errors import ScintraError
 from scintra.network.client import UnreachableError
 from scintra.network.storage import StorageLink
 from tests.support import wire
+from tests.support.dcmtk import query
 from tests.support.endpoints import (
     EXPLICIT,
     NM,
@@ -19,6 +20,8 @@ from tests.support.endpoints import (
     scripted_acceptor,
     storage_link,
 )
+from tests.support.node import RunningNode, peer
+from tests.support.objects import as_bytes, scan
 from tests.support.tools import wait_for
 
 TIMEOUT = 1
@@ -95,6 +98,28 @@ def test_an_object_that_a_station_gets_may_take_longer_than_the_timeout():
         station.sendall(wire.request(wire.C_GET, wire.GET, context=3) + wire.data_pdu(2, b"", 3))
         accept_object(station, slow_link(2**20 / TIMEOUT))
         assert wire.read_message(station)[wire.STATUS] == 0
+
+
+def test_an_object_that_a_station_moves_may_take_longer_than_the_timeout(tmp_path):
+    source = scan()
+    data = wire.dataset_bytes(as_bytes(source))
+    padding = b"\xfc\xff\xfc\xffOB\0\0" + (2**20).to_bytes(4, "little") + bytes(2**20)
+
+    def script(connection):
+        accept_object(connection, slow_link(2**20 / (4 * TIMEOUT)))
+        agree_to_release(connection)
+
+    with scripted_acceptor(script) as (port, _):
+        settings = {
+            "node": {"timeout_seconds": 2 * TIMEOUT},
+            "peers": {"station": peer("VIEW", port, may=["query", "retrieve", "originals"])},
+        }
+        with RunningNode(tmp_path, rules=[], **settings) as node:
+            with wire.associate(node.port, called=b"SCINTRA") as camera:
+                assert wire.store(camera, source.SOPInstanceUID, data + padding) == 0
+            study = source.StudyInstanceUID
+            moved = query("movescu", node.port, "-v", "-aem", "VIEW", StudyInstanceUID=study)
+            assert "Final Move Response (Success)" in moved.stderr
 
 
 def test_an_object_that_we_get_may_take_longer_than_the_timeout():
