@@ -34,11 +34,12 @@ def check_step(site):
         site.counts["deliveries"] += 1
         site.counts["deliveries that the model foretold"] += is_specified
         if is_specified and not (site.may_send_twice and delivery in now):
-            _check_was_wanted(model, delivery, now)
+            _check_was_wanted(model, delivery)
         if delivery in model.states:
             model.states[delivery] = State.SENT if offer.taken else State.FAILED
         now.append(delivery)
         site.received += [offer] * offer.taken
+    _check_order(model, now)
     busy = model.unspecified | {arrival.scan.instance for arrival in model.backlog}
     for due in model.deliveries(State.DUE):
         if due.scan.instance in busy or due[:2] in model.damaged or not site.is_open(due.to):
@@ -146,14 +147,18 @@ def _check_trouble_is_shown(site, name):
     site.eventually(is_shown, lambda: f"status does not say why deliveries to {name} wait")
 
 
-def _check_was_wanted(model, delivery, earlier):
+def _check_was_wanted(model, delivery):
     state = model.states.get(delivery)
-    if state in (State.DUE, State.OPTIONAL):
-        return
-    require(9, delivery in model.overtaken, f"{delivery} came, but was {state or 'not asked for'}")
-    current = model.lineages[delivery.scan.identity].current.scan
-    is_late = current != delivery.scan and delivery._replace(scan=current) in earlier
-    require(9, not is_late, f"{delivery} came after its correction")
+    is_wanted = state in (State.DUE, State.OPTIONAL) or delivery in model.overtaken
+    require(9, is_wanted, f"{delivery} came, but was {state or 'not asked for'}")
+
+
+def _check_order(model, came):
+    """Of two versions, an archive keeps the one that came last."""
+    for last in {(d.scan.identity, d.form, d.to): d for d in came}.values():
+        if last.scan.instance not in model.unspecified:
+            current = last._replace(scan=model.lineages[last.scan.identity].current.scan)
+            require(9, last == current or current not in came, f"{last} came after its correction")
 
 
 def _share_a_file(one, other):
