@@ -143,17 +143,19 @@ def _send_all_again(
 def _record_correction(
     transaction: Transaction, config: Config, row: ObjectRow, version: ObjectRow, what: str
 ) -> None:
-    link = {"relation": Relation.CORRECTION, "twin_id": version.id}
+    replaced = versions.standing_for(transaction.connection, version)
     catalog.change_object(
         transaction,
         row.id,
-        **link,
+        relation=Relation.CORRECTION,
+        twin_id=version.id,
         plan=_plan_after(transaction, config, row, version).model_dump_json(),
         audience=version.audience and Audience.ORIGINALS,
         uids_by_patient=version.uids_by_patient,
+        committed=any(earlier.committed for earlier in replaced),
     )
     # The correction has taken over their plans, and so their problems.
-    for earlier in versions.standing_for(transaction.connection, version):
+    for earlier in replaced:
         catalog.change_object(transaction, earlier.id, fate=Fate.DONE, reason=None, attempts=0)
     versions.retire(transaction, version, f"object {row.id} corrects object {version.id}")
     catalog.change_object(transaction, version.id, replaced_by=row.id)
