@@ -6,7 +6,7 @@ import pytest
 from pydicom import uid
 
 from scintra import RefusedError
-from tests.support.objects import halved
+from tests.support.objects import halved, scan
 from tests.support.raw import element_bytes, even, file_with, item_bytes, stored
 
 DRUG = "RadiopharmaceuticalInformationSequence"
@@ -122,3 +122,23 @@ def test_a_private_value_that_cannot_be_read_is_left_out(creator, tag, vr, value
 @pytest.mark.parametrize("vr", ["US", "SQ", "FD"])
 def test_the_label_is_text_whatever_vr_the_source_gave(vr):
     assert halved(file_with({"SeriesDescription": (vr, b"")})).SeriesDescription == "SIM 50%"
+
+
+@pytest.mark.parametrize("syntax", SYNTAXES)
+def test_a_sequence_that_needs_no_change_is_still_made_readable(syntax):
+    implicit = syntax == uid.ImplicitVRLittleEndian
+    junk = element_bytes("ViewCodeSequence", "SQ", b"none", implicit)
+    other_form = element_bytes("CodeValue", "SH", b"AB", not implicit)
+    values = {
+        "DetectorInformationSequence": item_bytes(junk),
+        "ProcedureCodeSequence": item_bytes(other_form),
+    }
+    source = file_with({}, scan(DetectorInformationSequence=...), syntax) + b"".join(
+        element_bytes(name, "SQ", data, implicit) for name, data in values.items()
+    )
+    result = halved(source)
+    assert stored(result, "ProcedureCodeSequence") == item_bytes(
+        element_bytes("CodeValue", "SH", b"AB", implicit)
+    )
+    assert result.DetectorInformationSequence[0].ViewCodeSequence == []
+    assert "could not adjust it: View Code Sequence" in result.DerivationDescription

@@ -18,6 +18,7 @@ from scintra.dicom.identity import content_digest, patient_and_study
 from scintra.dicom.labels import SHORT_STRING, Label
 from scintra.dicom.pixels import put_pixels
 from scintra.dicom.reading import DicomObject
+from scintra.dicom.sequences import mend_sequences
 from scintra.dicom.uids import derived_uid, digest_of
 from scintra.dicom.vendors import Changes, update_private_attributes
 from scintra.thinning.counts import Counts, fingerprint
@@ -82,6 +83,7 @@ def derive(scan: Acquisition, values: Counts, how: Derivation) -> Acquisition:
     settings = (how.settings, *patient)
     changes = Changes(uids, settings, label, how.fraction, how.simulate, (scan.tally, tally))
     update_private_attributes(draft, changes)
+    mend_sequences(draft)
     notes = (*how.notes, *_notes_on_unreadable_values(draft))
     description = f"{how.description} ({' '.join(notes)})" if notes else how.description
     provenance.add_provenance(draft, source, description, how.steps, how.versions, how.label)
