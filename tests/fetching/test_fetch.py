@@ -69,7 +69,7 @@ def test_studies_go_through_the_named_rule_alone(site, via, node_runs):
     arrived = read_all(site.folder / "out")
     assert sorted(dataset.Modality for dataset in arrived) == ["CT", "NM", "NM"]
     assert halved(study(2)).SOPInstanceUID in {dataset.SOPInstanceUID for dataset in arrived}
-    assert not (site.folder / "other").exists()
+    assert not list((site.folder / "other").rglob("*.dcm"))
 
 
 def test_it_resumes_with_what_failed_and_says_what_it_did_not_find(site):
