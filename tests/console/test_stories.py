@@ -241,8 +241,10 @@ def test_a_study_is_found_and_its_results_shown_when_the_original_has_expired(si
     assert "received camera Jones, Jo" in site.read(f"audit?patient_of={number}")
 
     # As the upgrade leaves an original that had expired before it.
-    lost = ("accession", "study_date", "series_description", "modality", "frames", "called_ae")
+    lost = ("accession", "study_date", "series_description", "modality", "frames")
     emptied = ", ".join(f"{column} = ''" for column in lost)
-    site.node.sql(f"UPDATE expired_objects SET {emptied}, plan = NULL WHERE id = {number}")
+    unknown = "plan = NULL, peer = NULL, called_ae = NULL, calling_ae = NULL"
+    site.node.sql(f"UPDATE expired_objects SET {emptied}, {unknown} WHERE id = {number}")
+    assert "None" not in site.read(address) + site.read(f"objects/{number}")
     assert list(site.search("2019-02-03").values()) == [address]
     assert "SIM 50% to pacs delivered" in site.read(f"objects/{number}")

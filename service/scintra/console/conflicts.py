@@ -105,7 +105,7 @@ class SameUid:
         if row.relation == Relation.SET_ASIDE and row.replaced_by:
             return False
         if twin := self._versions.get(row.twin_id):
-            return twin.replaced_by != row.id or twin.relation == Relation.SET_ASIDE
+            return bool(twin.replaced_by != row.id or twin.relation == Relation.SET_ASIDE)
         return bool(row.relation == Relation.SET_ASIDE)
 
     def _was_displaced(self, row: ObjectRow, by: ObjectRow) -> bool:
