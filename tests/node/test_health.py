@@ -63,11 +63,11 @@ def test_a_data_disk_that_fills_is_named_everywhere_and_the_node_recovers_unaide
             with filled(disk):
                 assert send(node.port, scan(0)) == [0xA700]  # auditing that is a commit that fails
                 assert readiness(node)[0] == 503
-                assert "disk is full" in node.command("ready").stderr
-                assert "disk is full" in node.command("status").stdout
-                assert "disk is full" in web.get("").text
+                ready, status = node.command("ready"), node.command("status")
+                accounts = ready.stderr, status.stdout, web.get("").text
                 assert "scintra_ready 0.0" in metrics(node)
             assert send(node.port, scan(1)) == [0]
+            assert ["disk is full" in account for account in accounts] == [True] * 3
             node.wait_until_idle()
             wait_for(lambda: is_well(node))
             assert "All is well" in web.get("").text

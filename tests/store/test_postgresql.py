@@ -17,6 +17,7 @@ from scintra.store.database import open_database
 from scintra.store.store import Store
 from tests.support import services
 from tests.support.certificates import Authority
+from tests.support.tools import wait_for
 
 
 def ask(engine, query):
@@ -105,3 +106,11 @@ def test_a_process_that_freezes_with_the_write_lock_loses_it(tmp_path, postgres,
             assert other.writer.submit(lambda t: "written", urgent=True).result(30) == "written"
         finally:
             thaw.set()
+
+
+def test_a_replica_that_falls_silent_loses_its_claims(tmp_path, postgres):
+    settings = NodeSettings(data_dir=tmp_path, catalog_url=postgres.new_database())
+    with Store(settings, as_node=True) as silent, Store(settings) as other:
+        assert [store.claims.take("work") for store in (silent, other)] == [True, False]
+        silent.claims.end_if_silent(1)
+        wait_for(lambda: other.claims.take("work"), 20)

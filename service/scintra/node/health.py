@@ -46,7 +46,7 @@ class Checks:
         self._store, self._config, self._node = store, config, node
         self.to_share: Callable[[], list[Trouble]] = list
         self.writing_as = node
-        writes = {
+        writes: dict[str, Callable[[], None]] = {
             "writing to the data folder": partial(health.try_folder, store.files),
             CATALOG: self._try_catalog,
         }
@@ -89,7 +89,8 @@ class Checks:
 
 def health_from_outside(store: Store, config: Config, *, bucket: bool) -> Health:
     """For a command: its own checks, with what only the node's process knows."""
-    node, told = "", []
+    node = ""
+    told: list[Trouble] = []
     if folder_is_in_use(store.folder):
         bulletin = Bulletin.read(store.folder)
         node, told = (bulletin.node, bulletin.troubles) if bulletin else ("", [])

@@ -15,7 +15,7 @@ from scintra.store.database import is_sqlite
 
 # PostgreSQL has had this setting since version 14.
 _END_IF_SILENT = text(
-    "SELECT set_config(name, '30s', false) FROM pg_settings WHERE name = 'idle_session_timeout'"
+    "SELECT set_config(name, :span, false) FROM pg_settings WHERE name = 'idle_session_timeout'"
 )
 
 
@@ -28,14 +28,14 @@ class Claims:
         self._connection: Connection | None = None
         self._held: set[str] = set()
         self._using = threading.Lock()
-        self._ends_if_silent = False
+        self._silence: dict[str, str] | None = None
 
-    def end_if_silent(self) -> None:
+    def end_if_silent(self, seconds: int = 30) -> None:
         """For a process that checks a claim every few seconds for as long as it runs."""
         with self._using:
-            self._ends_if_silent = True
+            self._silence = {"span": f"{seconds}s"}
             if self._connection:
-                self._connection.execute(_END_IF_SILENT)
+                self._connection.execute(_END_IF_SILENT, self._silence)
 
     def take(self, name: str, *, shared: bool = False) -> bool:
         """Take a claim, or check that it is still ours. It never waits for another's."""
@@ -67,8 +67,8 @@ class Claims:
             if not self._connection:
                 self._connection = self._engine.connect()
                 self._connection.execution_options(isolation_level="AUTOCOMMIT")
-                if self._ends_if_silent:
-                    self._connection.execute(_END_IF_SILENT)
+                if self._silence:
+                    self._connection.execute(_END_IF_SILENT, self._silence)
             query = text(f"SELECT {function}(hashtextextended(:name, 0))")
             return bool(self._connection.scalar(query, {"name": name}))
         except DBAPIError:
