@@ -23,7 +23,7 @@ def add(store, padding=0):
 
     def change(transaction):
         number = catalog.add_object(transaction, description, fate="done")
-        deliveries.queue(transaction, number, ["pacs"], is_new=True)
+        deliveries.queue(transaction, number, "2.25.1", ["pacs"], wanted_by=None)
         transaction.audit(Event.RECEIVED, object=number)
         newest = transaction.connection.exec_driver_sql("SELECT max(id) FROM deliveries")
         return number, newest.scalar()

@@ -22,7 +22,7 @@ def add(store, **columns):
 
     def change(transaction):
         number = catalog.add_object(transaction, catalog.Description(blank), **columns)
-        deliveries.queue(transaction, number, ["pacs"], is_new=True)
+        deliveries.queue(transaction, number, "2.25.1", ["pacs"], wanted_by=None)
 
     store.writer.commit(change)
 
