@@ -7,6 +7,7 @@ from tests.support import services
 from tests.support.dcmtk import storescp
 from tests.support.node import RunningNode
 from tests.support.tools import free_port
+from tests.support.warm import warm_starts
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -18,6 +19,12 @@ def pytest_runtest_makereport():
     if report.skipped and os.environ.get("CI"):
         report.outcome = "failed"
     return report
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _warm_starts():
+    with warm_starts():
+        yield
 
 
 @pytest.fixture

@@ -26,7 +26,7 @@ def test_the_demo_leaves_a_folder_of_the_users_alone(tmp_path):
 
 
 def test_init_writes_a_valid_config_and_never_replaces_one(tmp_path):
-    assert scintra("init", cwd=tmp_path).returncode == 0
+    assert scintra("init", cwd=tmp_path, cold=True).returncode == 0
     assert "SCINTRA, HALF" in scintra("check", cwd=tmp_path).stdout
     assert scintra("init", cwd=tmp_path).returncode == 2
 

@@ -3,14 +3,14 @@
 import json
 import signal
 import sqlite3
-import subprocess
-import sys
 from contextlib import closing
 
+import psutil
 import psycopg
 import yaml
 
 from tests.support.tools import free_port, scintra, scintra_in_process, wait_for
+from tests.support.warm import python
 
 HALF = {"name": "half", "when": {"called_ae": "HALF"}, "thin": {"fractions": [0.5]}}
 
@@ -51,10 +51,11 @@ class RunningNode:
         self.config.write_text(yaml.safe_dump(self.settings))
 
     def start(self, launcher=("-m", "scintra"), **options):
+        """With `cold=True` it gets a new interpreter, as a user's node does."""
         starts = len(self.logged("listening"))
         with self.log.open("a") as log:
-            command = [sys.executable, *launcher, "serve", "-c", self.config]
-            self.process = subprocess.Popen(command, stdout=log, stderr=log, **options)
+            command = [*launcher, "serve", "-c", self.config]
+            self.process = python(*command, stdout=log, stderr=log, **options)
         wait_for(lambda: len(self.logged("listening")) > starts or self.process.poll() is not None)
         assert self.process.poll() is None, self.log.read_text()
         return self
@@ -62,6 +63,10 @@ class RunningNode:
     def stop(self, how=signal.SIGTERM):
         self.process.send_signal(how)
         return self.process.wait(30)
+
+    def workers(self):
+        children = psutil.Process(self.process.pid).children()
+        return [child for child in children if "spawn_main" in " ".join(child.cmdline())]
 
     def logged(self, event):
         lines = self.log.read_text().split("\n")[:-1] if self.log.exists() else []

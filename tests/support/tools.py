@@ -11,11 +11,13 @@ import time
 import urllib.request
 from contextlib import chdir, nullcontext
 from pathlib import Path
+from subprocess import PIPE
 from unittest.mock import patch
 
 import pytest
 
 from scintra import cli
+from tests.support.warm import python
 
 ROOT = Path(__file__).parents[2]
 DATA = ROOT.parent / "shared" / "data"
@@ -87,12 +89,19 @@ def run(*command, **options):
     )
 
 
-def scintra(*arguments, **options):
-    return run(sys.executable, "-m", "scintra", *arguments, **options)
+def scintra(*arguments, input=None, **options):
+    """In a process of its own. With `cold=True` it gets a new interpreter, as a user's does."""
+    pipes = {"stdout": PIPE, "stderr": PIPE} | ({} if input is None else {"stdin": PIPE})
+    with python("-m", "scintra", *arguments, text=True, errors="replace", **pipes | options) as own:
+        try:
+            printed = own.communicate(input, timeout=600)
+        finally:
+            own.kill()
+    return subprocess.CompletedProcess(own.args, own.returncode, *printed)
 
 
 def scintra_in_process(*arguments, input="", cwd=None):
-    """As `scintra`, but without the seconds that a new interpreter takes to import everything.
+    """As `scintra`, but with no new process, so that what a test has patched holds for it.
 
     It borrows this process's standard streams. So it is not for a command that handles signals or
     sets up logging, nor for one that must run while another does. An unforeseen error is raised.
