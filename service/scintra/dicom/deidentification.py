@@ -1,4 +1,4 @@
-"""The Basic Application Level Confidentiality Profile (PS3.15 E.1), from dicom-anonymizer's tables.
+"""The Basic Application Level Confidentiality Profile (PS3.15 E.1).
 
 Cameras put names in places that no table lists. So of the text that the profile leaves alone, only
 what is known to describe equipment or method stays.
@@ -16,6 +16,7 @@ from pydicom.uid import UID
 from scintra import limits
 from scintra.dicom import provenance, syntaxes
 from scintra.dicom.attributes import elements, standard_vr, text, texts
+from scintra.dicom.basic_profile import basic_profile
 from scintra.dicom.conversion import decompressed
 from scintra.dicom.dates import Dates
 from scintra.dicom.draft import Draft
@@ -73,16 +74,9 @@ def deidentified(source: DicomObject, secret: bytes) -> DicomObject:
 @cache
 def _profile() -> dict[int, str]:
     """For each tag: X to remove, Z to empty, D to replace, or U for a new UID."""
-    from dicomanonymizer.dicom_anonymization_databases import dicomfields_2026c as table
-
     # Where the standard gives a choice, this takes the one that is valid for the most objects.
-    chosen = {
-        "X": table.X_TAGS + table.X_D_TAGS,
-        "Z": table.Z_TAGS + table.X_Z_TAGS + table.Z_D_TAGS + table.X_Z_D_TAGS,
-        "D": table.D_TAGS,
-        "U": table.U_TAGS + table.X_Z_U_STAR_TAGS,
-    }
-    return {tag[0] << 16 | tag[1]: action for action, tags in chosen.items() for tag in tags}
+    chosen = {"X/D": "X", "X/Z": "Z", "Z/D": "Z", "X/Z/D": "Z", "X/Z/U*": "U"}
+    return {tag: chosen.get(action, action) for tag, action in basic_profile().items()}
 
 
 def _is_standard(value: str, keyword: str, action: str | None) -> bool:
