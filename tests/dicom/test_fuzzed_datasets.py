@@ -1,9 +1,13 @@
 """benchmarks/fuzz_datasets.py runs the same check for as long as you like."""
 
 from collections import Counter
+from io import BytesIO
 
 import pytest
+from pydicom import dcmread
+from pydicom.uid import ImplicitVRLittleEndian
 
+from scintra.dicom.conversion import file_chunks
 from scintra.dicom.reading import read_bytes
 from scintra.errors import UnreadableError
 from tests.support.damaged_files import check_reading_and_writing, damaged_file
@@ -38,3 +42,11 @@ def test_what_could_not_be_written_again_is_refused(damage):
 def test_meta_information_inside_a_dataset_cannot_change_a_results_syntax():
     stray = element_bytes("TransferSyntaxUID", "UI", b"1.2.840.10008.1.2.5\0")
     assert halved(as_bytes(scan()) + stray).file_meta.TransferSyntaxUID == "1.2.840.10008.1.2.1"
+
+
+@pytest.mark.parametrize("tag", [b"\xe1\x7f\x01\x10", b"\xe2\x7f\x01\x10"], ids=["private", "new"])
+def test_fragments_under_an_unknown_tag_do_not_become_a_sequence_in_implicit_vr(tag):
+    fragments = item_bytes() + item_bytes(b"\xff" * 10)
+    value = tag + b"OB\0\0\xff\xff\xff\xff" + fragments + b"\xfe\xff\xdd\xe0\0\0\0\0"
+    written = b"".join(file_chunks(read_bytes(as_bytes(scan()) + value), ImplicitVRLittleEndian))
+    assert list(dcmread(BytesIO(written)))[-1].value == fragments

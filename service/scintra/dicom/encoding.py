@@ -80,6 +80,8 @@ def encode(dataset: Dataset, *, implicit: bool, depth: int = 0) -> list[Chunk]:
             value = _padded_fragments(value) if open_ended else padded(bytes(value), vr_of(found))
         if big_endian and vr in _WORD_BYTES and (raw or isinstance(found.value, bytes)):
             value = np.frombuffer(value, f"u{_WORD_BYTES[vr]}").byteswap().tobytes()
+        # Without a VR, an unknown attribute of undefined length would be read as a sequence.
+        open_ended = open_ended and not (implicit and standard_vr(tag) == "UN")
         chunks += _head(tag, vr, UNDEFINED_LENGTH if open_ended else len(value), implicit), value
         if open_ended:
             chunks.append(_SEQUENCE_END)
