@@ -258,9 +258,9 @@ class Model:
                 self.states[delivery] = State.DUE if is_owed else State.OPTIONAL
         elif current in self.stored:
             self._move((State.FAILED,), State.OPTIONAL, scan=current.scan)
-        else:
+        else:  # what it repeats has expired, so it too may pass for a correction
             lineage.current = arrival
-            self._move((State.SENT, State.FAILED, State.CANCELLED), State.EXPIRED, scan=scan)
+            self._move((State.SENT, State.FAILED, State.CANCELLED), State.OPTIONAL, scan=scan)
 
     def _replace(self, old, arrival, state):
         """Nothing more of `old` is sent, and `arrival` goes where that went."""

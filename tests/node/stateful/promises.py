@@ -194,7 +194,10 @@ def _check_result(offer):
 
 
 def _check_identities(site):
-    seen = {}
+    seen, patients_in = {}, defaultdict(set)
+    may_have_forgotten = site.restored or site.counts["purge"] or site.counts["expire"]
+    for scan in site.scans.values():
+        patients_in[scan.study].add(scan.patient)
 
     def agree(promise, key, value):
         require(promise, seen.setdefault(key, value) == value, f"{key} differs between results")
@@ -204,12 +207,14 @@ def _check_identities(site):
         if form == ORIGINAL:
             continue
         agree(3, f"the pixels of {got.SOPInstanceUID}", got.PixelData)
-        agree(3, f"the UID of the {form} of {scan.identity!r}", got.SOPInstanceUID)
+        # Of two patients in one study, the later gets other UIDs, while the node knows of both.
+        if not may_have_forgotten or len(patients_in[scan.study]) == 1:
+            agree(3, f"the UID of the {form} of {scan.identity!r}", got.SOPInstanceUID)
         agree(8, f"the patient of {got.SOPInstanceUID}", scan.patient)
         if form.deidentified:
             agree(8, f"the patient of {got.PatientID}", scan.patient)
             agree(3, f"the pseudonym of {scan.patient}", got.PatientID)
-        if not (site.restored or site.counts["purge"] or site.counts["expire"]):
+        if not may_have_forgotten:
             agree(8, f"the patient of study {got.StudyInstanceUID}", scan.patient)
             agree(8, f"the patient of series {got.SeriesInstanceUID}", scan.patient)
 

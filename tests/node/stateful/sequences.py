@@ -13,6 +13,7 @@ _send = partial(steps.send_new, patient=PATIENTS[0], sender="camera", title="HAL
 _conflict = partial(steps.send_conflict, differs="patient", title="HALF")
 _route = partial(steps.route, newest=True)
 _freeze_or_thaw = steps.freeze_or_thaw_workers
+_expire_originals = partial(steps.expire, kinds=["originals"])
 _cancel = partial(steps.cancel, newest=True)
 
 
@@ -31,7 +32,7 @@ STORIES = (
     (
         _send,
         partial(steps.send_correction, title="HALF"),
-        partial(steps.expire, kinds=["originals"]),
+        _expire_originals,
     ),
     (steps.fail_commits, steps.fill_or_free_log, steps.send_new, steps.fill_disk),
     (_send, _conflict, partial(steps.settle, keep="first"), _route_last),
@@ -39,7 +40,7 @@ STORIES = (
         steps.add_deidentify,
         _pause("station"),
         _send,
-        partial(steps.expire, kinds=["originals"]),
+        _expire_originals,
         partial(steps.purge, by_patient=True),
     ),
     (

@@ -55,7 +55,8 @@ def pick_scan(site, rng):
 
 def fresh_scan(site, rng, patient=None):
     patient, number = patient or rng.choice(PATIENTS), len(site.scans) + 1
-    study = 10 * PATIENTS.index(patient) + rng.choice((1, 2))
+    own = 10 * PATIENTS.index(patient)
+    study = rng.choices((own + 1, own + 2, 99), (4, 4, 1))[0]  # any patient may have the last
     return site.new_scan(instance=number, patient=patient, study=study, noise=number)
 
 
@@ -380,8 +381,8 @@ def damage_file(site, rng, form=None, how=None):
 @step(1.5)
 def kill(site, rng):
     """Mostly just after a send, so that the work is cut short."""
-    if rng.random() < 0.7:
-        send_new(site, rng)
+    if rng.random() < 0.8:
+        rng.choice((send_new, send_burst))(site, rng)
     site.note("the node is killed, and started")
     site.node.stop(SIGKILL)
     site.start_again()
@@ -389,8 +390,13 @@ def kill(site, rng):
 
 def send_in_vain(site, rng, words, fault):
     scan = fresh_scan(site, rng)
-    site.note(f"{words} while the camera sends {scan}; then that passes")
+    site.note(words)
     with fault:
+        if site.workers_frozen:  # so that accepted work meets the fault too
+            freeze_or_thaw_workers(site, rng)
+        if any(site.faults.values()):
+            mend_destination(site, rng)
+        site.note(f"the camera sends {scan}; the fault passes, and it tries again")
         status = site.send(scan)
         require(1, status == 0xA700, f"the answer was {status}, and not A700")
         site.eventually(lambda: not promises.is_ready(site), lambda: "it says that it is ready")
