@@ -1,5 +1,6 @@
 """What an audit message says (PS3.15 A.5), and when it counts as sent (RFC 5425)."""
 
+import re
 import select
 import socket
 import ssl
@@ -13,6 +14,7 @@ from scintra.network.client import UnreachableError
 from scintra.node.audit_messages import audit_message
 from scintra.node.audit_repository import send_audit_records
 from scintra.store import audit
+from scintra.store.audit import Event, Subject
 from scintra.store.store import Store
 from tests.support.certificates import Authority
 
@@ -101,6 +103,33 @@ def authority(tmp_path_factory):
     return authority.path, context
 
 
+def count_sent(folder, authority, receiver, change):
+    """Make audit records, offer them to the receiver, and give how many count as sent."""
+    trusted, context = authority
+
+    def receive():
+        with context.wrap_socket(listener.accept()[0], server_side=True) as connection:
+            receiver(connection)
+
+    with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor() as threads:
+        listener.settimeout(60)
+        repository = {"host": "127.0.0.1", "port": listener.getsockname()[1]}
+        config = Config.model_validate(
+            {
+                "node": {"data_dir": folder},
+                "tls": {"trusted": trusted},
+                "audit_repository": repository,
+            }
+        )
+        with Store(config.node, as_node=True) as store:
+            store.writer.commit(change)
+            threads.submit(receive)
+            with suppress(UnreachableError):
+                send_audit_records(config, store)
+            with store.engine.connect() as connection:
+                return audit.last_sent(connection)
+
+
 @pytest.mark.parametrize(
     ("receiver", "sent"),
     [
@@ -113,26 +142,18 @@ def authority(tmp_path_factory):
 def test_records_count_as_sent_only_if_the_receiver_closes_last(
     tmp_path, authority, receiver, sent
 ):
-    trusted, context = authority
+    assert count_sent(tmp_path, authority, receiver, lambda t: t.audit(Event.RELOADED)) == sent
 
-    def receive():
-        with context.wrap_socket(listener.accept()[0], server_side=True) as connection:
-            receiver(connection)
 
-    with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor() as threads:
-        listener.settimeout(60)
-        repository = {"host": "127.0.0.1", "port": listener.getsockname()[1]}
-        config = Config.model_validate(
-            {
-                "node": {"data_dir": tmp_path},
-                "tls": {"trusted": trusted},
-                "audit_repository": repository,
-            }
-        )
-        with Store(config.node, as_node=True) as store:
-            store.writer.commit(lambda t: t.audit(audit.Event.RELOADED))
-            threads.submit(receive)
-            with suppress(UnreachableError):
-                send_audit_records(config, store)
-            with store.engine.connect() as connection:
-                assert audit.last_sent(connection) == sent
+def test_a_purge_says_once_of_each_study_that_it_was_deleted(tmp_path, authority):
+    def purge(transaction):
+        for study in ("1.1", "1.2", "1.1", "1.1"):
+            transaction.audit(Event.PURGED, Subject("P1", "Anna", study), user="ann")
+
+    def keep(connection):
+        came.extend(iter(lambda: connection.recv(4096), b""))
+
+    came = []
+    assert count_sent(tmp_path, authority, keep, purge) == 4
+    events = re.findall(rb'ActionCode="D".*?<EventID csd-code="(\d+)"', b"".join(came))
+    assert events == [b"110103", b"110105", b"110103", b"110105"]

@@ -6,6 +6,7 @@ from scintra.console import searches
 from scintra.console.visit import PAGE, Visit
 from scintra.store import audit, patient_records
 from scintra.store.audit import Event
+from scintra.store.pseudonym_records import under
 
 
 def records(visit: Visit) -> Response:
@@ -14,7 +15,7 @@ def records(visit: Visit) -> Response:
     patient_id, event = searches.words_of(visit), visit.text("event")
     by_object = visit.text("patient_of") and not patient_id
     patient = visit.named_object("patient_of") if by_object else None
-    about, other_names = None, list[str]()
+    about, other_names, pseudonyms = None, list[str](), {}
     with visit.reading() as connection:
         if patient_id:
             about = patient_records.with_id(connection, patient_id)
@@ -23,6 +24,8 @@ def records(visit: Visit) -> Response:
             about = patient_records.of_patient(connection, *who, patient.study_uid)
             if patient.patient_id:
                 _, other_names = patient_records.names_with_id(connection, *who)
+        if about is not None and (pseudonyms := audit.pseudonyms_of(connection, about)):
+            about |= under(pseudonyms)
         found = audit.newest(connection, PAGE, visit.number("before"), event, about)
     return visit.page(
         "audit",
@@ -30,6 +33,7 @@ def records(visit: Visit) -> Response:
         patient_id,
         records=found,
         patient=patient,
+        pseudonyms=pseudonyms,
         has_other_names=bool(other_names),
         patient_id=patient_id,
         event=event,

@@ -75,19 +75,22 @@ _FAILURES = {
 }
 
 
-def syslog_frame(record: Mapping[str, Any], config: Config) -> bytes:
+def syslog_frame(record: Mapping[str, Any], config: Config, *, ends_study: bool = True) -> bytes:
     """With its length in front, as RFC 5425 has it. 85 is a notice about security."""
     head = f"<85>1 {record['time']} {socket.gethostname() or '-'} scintra - DICOM+RFC3881 - "
-    body = tostring(audit_message(record, config), encoding="unicode")
+    body = tostring(audit_message(record, config, ends_study=ends_study), encoding="unicode")
     # XML can't hold control characters, and some repositories end a message at a line break.
     body = re.sub("[\0-\x1f\ud800-\udfff\ufffe\uffff]", "\ufffd", body)
     message = f'{head}\ufeff<?xml version="1.0" encoding="UTF-8"?>{body}'.encode()
     return b"%d %b" % (len(message), message)
 
 
-def audit_message(record: Mapping[str, Any], config: Config) -> Element:
+def audit_message(record: Mapping[str, Any], config: Config, *, ends_study: bool = True) -> Element:
+    """A purge has a record for each object. Only the one that `ends_study` says it was deleted."""
     event, details = record["event"], record["details"]
     kind = _kind_of(record)
+    if kind.id == _DELETED and not ends_study:
+        kind = Kind(_ACCESSED, "D")
     message = Element("AuditMessage")
     identification = SubElement(
         message,

@@ -23,11 +23,16 @@ def send_audit_records(config: Config, store: Store) -> bool:
         return False
     with store.engine.connect() as connection:
         records = audit.unsent(connection, _LOT)
+        last_of_a_study = audit.last_of_each_purged_study(connection, records)
     if not records:
         return False
+    frames = (
+        syslog_frame(record, config, ends_study=record["number"] in last_of_a_study)
+        for record in records
+    )
     with connect(config, repository.host, repository.port, tls=True) as connection_out:
         try:
-            connection_out.sendall(b"".join(syslog_frame(record, config) for record in records))
+            connection_out.sendall(b"".join(frames))
             _close_first(cast(ssl.SSLSocket, connection_out))
         except OSError as error:
             raise UnreachableError(describe_network_fault(error)) from None

@@ -20,7 +20,7 @@ from scintra.node.intake import Intake
 from scintra.node.monitor import Monitor
 from scintra.node.peer_work import PeerWork
 from scintra.node.processing import Processing
-from scintra.node.queries import serve_find
+from scintra.node.queries import Queries
 from scintra.node.retrievals import Retrievals
 from scintra.node.shipping import Shipping
 from scintra.node.signals import Signals
@@ -148,7 +148,7 @@ class Node:
         store, retrievals = self.store, Retrievals(self._current, self.store, self._shipping)
         return {
             C_STORE: ("store", intake.serve_store),
-            C_FIND: ("query", partial(serve_find, store, config=self._current)),
+            C_FIND: ("query", Queries(self._current, store).serve_find),
             C_MOVE: ("retrieve", retrievals.serve_move),
             C_GET: ("retrieve", retrievals.serve_get),
             N_ACTION: ("store", partial(promises.serve_request, store)),

@@ -1,8 +1,9 @@
 """Answer C-FIND from the catalog."""
 
 import base64
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from itertools import islice
 
 from pydicom import Dataset
 from pydicom.datadict import keyword_for_tag
@@ -14,10 +15,12 @@ from scintra.errors import RefusedError
 from scintra.network.access import Caller
 from scintra.network.contexts import PATIENT_ROOT
 from scintra.network.exchange import CANCELLED, IDENTIFIER_MISMATCH, PENDING, SUCCESS, Exchange
+from scintra.node.shown_patients import ShownPatients
 from scintra.node.visibility import scope_of_caller
 from scintra.store import search
 from scintra.store.audit import Event, Subject
 from scintra.store.keys import LEVELS, storable
+from scintra.store.search import Match
 from scintra.store.store import Store
 
 UNIQUE_KEYS = dict(
@@ -29,6 +32,7 @@ UNIQUE_KEYS = dict(
 )
 
 _PENDING_WITH_KEYS_IGNORED = 0xFF01
+_LOT = 200  # matches whose patients share one commit to the audit trail
 _NOT_KEYS = (
     "QueryRetrieveLevel",
     "SpecificCharacterSet",
@@ -39,9 +43,15 @@ _NOT_KEYS = (
 
 @dataclass(frozen=True)
 class Identifier:
-    level: str
-    wanted: dict[str, list[str]]
-    ignores_some: bool
+    level: str = ""
+    wanted: dict[str, list[str]] = field(default_factory=dict)
+    ignores_some: bool = False
+
+    @property
+    def subject(self) -> Subject:
+        """As the caller wrote it, wildcards and all."""
+        keywords = "PatientID", "PatientName", "StudyInstanceUID"
+        return Subject(*(storable("\\".join(self.wanted.get(key, ()))) for key in keywords))
 
     @classmethod
     def of(cls, exchange: Exchange) -> "Identifier":
@@ -57,26 +67,34 @@ class Identifier:
         return cls(level, wanted, bool(asked - {*supported, *_NOT_KEYS}))
 
 
-def serve_find(
-    store: Store, caller: Caller, exchange: Exchange, config: Callable[[], Config]
-) -> None:
-    scope, identifier = scope_of_caller(config(), store, caller), Identifier("", {}, False)
-    with store.engine.connect() as connection:
-        try:
-            identifier = Identifier.of(exchange)
-            matches = search.find(connection, identifier.level, identifier.wanted, scope)
-        except RefusedError as error:
-            _audit(store, caller, exchange, identifier, fault=str(error))
-            exchange.answer(IDENTIFIER_MISMATCH, comment=str(error))
-            return
-        _audit(store, caller, exchange, identifier)
-        status = _PENDING_WITH_KEYS_IGNORED if identifier.ignores_some else PENDING
-        fixed = {"QueryRetrieveLevel": identifier.level, "RetrieveAETitle": caller.called_ae}
-        for values in matches:
-            if exchange.is_cancelled or exchange.is_over:
-                break
-            exchange.answer(status, _response(values | fixed))
-    exchange.answer(CANCELLED if exchange.is_cancelled else SUCCESS)
+class Queries:
+    def __init__(self, config: Callable[[], Config], store: Store) -> None:
+        self._config, self._store, self._shown = config, store, ShownPatients(store.writer)
+
+    def serve_find(self, caller: Caller, exchange: Exchange) -> None:
+        store, identifier = self._store, Identifier()
+        scope = scope_of_caller(self._config(), store, caller)
+        with store.engine.connect() as connection:
+            try:
+                identifier = Identifier.of(exchange)
+                matches = search.find(connection, identifier.level, identifier.wanted, scope)
+            except RefusedError as error:
+                _audit(store, caller, exchange, identifier, fault=str(error))
+                exchange.answer(IDENTIFIER_MISMATCH, comment=str(error))
+                return
+            _audit(store, caller, exchange, identifier)
+            status = _PENDING_WITH_KEYS_IGNORED if identifier.ignores_some else PENDING
+            fixed = {"QueryRetrieveLevel": identifier.level, "RetrieveAETitle": caller.called_ae}
+            for match in self._once_recorded(caller, matches):
+                if exchange.is_cancelled or exchange.is_over:
+                    break
+                exchange.answer(status, _response(match.values | fixed))
+        exchange.answer(CANCELLED if exchange.is_cancelled else SUCCESS)
+
+    def _once_recorded(self, caller: Caller, matches: Iterator[Match]) -> Iterator[Match]:
+        while lot := list(islice(matches, _LOT)):
+            self._shown.record(caller, (match.patient for match in lot))
+            yield from lot
 
 
 def _response(values: dict[str, str]) -> Dataset:
@@ -94,7 +112,6 @@ def _audit(
 ) -> None:
     """Before any answer, so that nothing is disclosed off the record."""
     keys = {keyword: "\\".join(values) for keyword, values in identifier.wanted.items() if values}
-    subject = Subject(*(keys.get(k, "") for k in ("PatientID", "PatientName", "StudyInstanceUID")))
     details = {
         **caller.origin,
         **more,
@@ -104,4 +121,4 @@ def _audit(
         "syntax": exchange.syntax,
         "encoded_query": base64.b64encode(exchange.request.Identifier.getvalue()[:2048]).decode(),
     }
-    store.writer.commit(lambda t: t.audit(Event.QUERY, subject, caller.name, **details))
+    store.writer.commit(lambda t: t.audit(Event.QUERY, identifier.subject, caller.name, **details))

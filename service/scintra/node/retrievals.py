@@ -16,13 +16,13 @@ from scintra.network.client import UnreachableError
 from scintra.network.exchange import CANCELLED, IDENTIFIER_MISMATCH, PENDING, SUCCESS, Exchange
 from scintra.network.roles import takes_scp_role
 from scintra.network.storage import Outcome, StorageLink
+from scintra.node.one_patient import of_one_patient
 from scintra.node.queries import UNIQUE_KEYS, Identifier
 from scintra.node.shipping import Line, Shipping, can_be_sent
 from scintra.node.visibility import scope_of_caller, scope_of_destination
 from scintra.store import search
 from scintra.store.audit import Event, Subject
 from scintra.store.catalog import ObjectRow
-from scintra.store.keys import name_groups
 from scintra.store.store import Store
 from scintra.store.writer import Transaction
 
@@ -31,7 +31,6 @@ log = structlog.get_logger()
 _CANNOT_PERFORM, _UNKNOWN_DESTINATION, _SOME_FAILED = 0xA702, 0xA801, 0xB000
 # An Error Comment holds 64 characters.
 _WITHHELD = "the destination may have only its own de-identified results"
-_SHARED_UID = "patients share this UID; give the Patient ID, or ask by series"
 
 
 @dataclass
@@ -104,12 +103,18 @@ class Retrievals:
         limit: search.Scope | None = None,
     ) -> None:
         """`limit` is what the destination may have, if that is not the caller."""
+        details = caller.origin | {"to": destination, "service": exchange.request.msg_type}
+        identifier = Identifier()
         try:
-            progress = self._select(caller, Identifier.of(exchange), limit)
+            identifier = Identifier.of(exchange)
+            progress = self._select(caller, identifier, limit)
         except RefusedError as error:
+            about, refusal = identifier.subject, {**details, "fault": str(error), "instances": 0}
+            self._store.writer.commit(
+                lambda t: t.audit(Event.RETRIEVED, about, caller.name, **refusal)
+            )
             exchange.answer(IDENTIFIER_MISMATCH, comment=str(error))
             return
-        details = caller.origin | {"to": destination, "service": exchange.request.msg_type}
         self._store.writer.commit(lambda t: _audit_start(t, caller.name, progress, details))
         try:
             _send_all(exchange, progress, send)
@@ -135,30 +140,13 @@ class Retrievals:
             raise RefusedError(f"a retrieval at this level needs a {needed}")
         scope = scope_of_caller(self._config(), self._store, caller)
         with self._store.engine.connect() as connection:
-            rows = _of_one_patient(search.instances(connection, wanted, scope), identifier)
+            rows = search.instances(connection, wanted, scope)
+            rows = of_one_patient(rows, identifier.level, identifier.wanted)
             if not (limit and limit.deidentified_for):
                 return _Progress(rows)
             allowed = {row.id for row in search.instances(connection, wanted, limit)}
         withheld = [row for row in rows if row.id not in allowed]
         return _Progress(rows, failed=withheld, reason=_WITHHELD if withheld else "")
-
-
-def _of_one_patient(rows: list[ObjectRow], identifier: Identifier) -> list[ObjectRow]:
-    """A station files all that has one Study Instance UID under one name, so never mix them."""
-
-    def are_mixed(rows: list[ObjectRow]) -> bool:
-        owners = {(row.study_uid, row.patient_id, row.name_if_no_id) for row in rows}
-        return len(owners) > len({row.study_uid for row in rows})
-
-    if not are_mixed(rows):
-        return rows
-    if names := [name_groups(name)[0] for name in identifier.wanted.get("PatientName", ())]:
-        rows = [row for row in rows if row.name_key in names]
-    if born := identifier.wanted.get("PatientBirthDate"):
-        rows = [row for row in rows if row.birth_date in born]
-    if not rows or are_mixed(rows):
-        raise RefusedError(_SHARED_UID)
-    return rows
 
 
 def _send_all(

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import unicodedata
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from enum import StrEnum
@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, RowMapping, delete, exists, func, insert, or_, select
 
 from scintra.store.patient_records import Condition, with_id
+from scintra.store.pseudonym_records import Pseudonyms, pseudonyms_in, under
 from scintra.store.schema import audit, audit_sent
 
 COLUMNS = [column.name for column in audit.c]
@@ -177,15 +178,32 @@ def search(connection: Connection, wanted: Search) -> Iterator[dict[str, Any]]:
         query = query.where(audit.c.time >= timestamp(wanted.since))
     if wanted.before:
         query = query.where(audit.c.time < timestamp(wanted.before))
-    patient = wanted.patient
-    if patient and _has_objects(connection, its_id := with_id(connection, patient)):
-        query, patient = query.where(its_id), None  # or the ID "P1" would find the name "P10"
-    for row in connection.execute(query).mappings():
-        # Matched here, because SQLite ignores letter case only in ASCII.
-        if (patient is None or _is_patient(patient, row)) and (
+    patient, its_id = wanted.patient, None
+    if patient and _has_objects(connection, by_id := with_id(connection, patient)):
+        its_id, patient = by_id, None  # or the ID "P1" would find the name "P10"
+
+    def is_named(row: RowMapping) -> bool:
+        """Matched here, because SQLite ignores letter case only in ASCII."""
+        return (patient is None or _is_patient(patient, row)) and (
             wanted.name is None or _is_part_of_name(wanted.name, row)
-        ):
+        )
+
+    pseudonyms: Pseudonyms = {}
+    if wanted.patient or wanted.name:
+        pseudonyms = pseudonyms_of(connection, its_id, is_named)
+    if its_id is not None:
+        query = query.where(its_id | under(pseudonyms))
+    for row in connection.execute(query).mappings():
+        if is_named(row) or row["study_uid"] in pseudonyms.get(row["patient_id"], ()):
             yield _record(row)
+
+
+def pseudonyms_of(
+    connection: Connection, about: Condition | None, keep: Callable[[RowMapping], bool] = bool
+) -> Pseudonyms:
+    """Of the patients whose own records meet the condition, and are kept."""
+    rows = connection.execute(_IN_ORDER.where(_has_event(Event.DERIVED, about))).mappings()
+    return pseudonyms_in(connection, map(_record, filter(keep, rows)))
 
 
 def newest(
@@ -193,11 +211,11 @@ def newest(
 ) -> list[dict[str, Any]]:
     """With no filter it skips the patients that lists showed, as reading it would add a page."""
     query = select(audit).order_by(audit.c.number.desc()).limit(most)
-    if about is not None:
+    if event:
+        query = query.where(_has_event(event, about))
+    elif about is not None:
         query = query.where(about)
-    if event:  # a patient has fewer records than an event, so then the event's index is not used
-        query = query.where((audit.c.event if about is None else audit.c.event + "") == event)
-    elif about is None:
+    else:
         query = query.where(~audit.c.details.contains(json.dumps(IN_A_LIST).strip("{}")))
     if before:
         query = query.where(audit.c.number < before)
@@ -218,6 +236,12 @@ def in_brief(record: Mapping[str, Any]) -> str:
     )
 
 
+def last_time_of(connection: Connection, events: Sequence[Event]) -> str:
+    """Empty if the trail has none of these events."""
+    latest = select(audit.c.time).order_by(audit.c.number.desc()).limit(1)
+    return max(connection.scalar(latest.filter_by(event=event)) or "" for event in events)
+
+
 def last_sent(connection: Connection) -> int:
     return connection.scalar(select(func.max(audit_sent.c.number))) or 0
 
@@ -227,6 +251,21 @@ def unsent(connection: Connection, most: int) -> list[dict[str, Any]]:
     return list(map(_record, connection.execute(query.limit(most)).mappings()))
 
 
+def last_of_each_purged_study(
+    connection: Connection, records: Sequence[Mapping[str, Any]]
+) -> set[int]:
+    """For the purges that these records are part of. All records of a purge have one time."""
+    if not (times := {record["time"] for record in records if record["event"] == Event.PURGED}):
+        return set()
+    query = select(func.max(audit.c.number)).where(
+        audit.c.event == Event.PURGED,
+        audit.c.number >= records[0]["number"],
+        audit.c.time.in_(times),
+    )
+    study = audit.c["time", "patient_id", "patient_name", "study_uid"]
+    return set(connection.scalars(query.group_by(*study)))
+
+
 def mark_sent(connection: Connection, number: int) -> None:
     connection.execute(delete(audit_sent))
     connection.execute(insert(audit_sent), {"number": number})
@@ -234,6 +273,11 @@ def mark_sent(connection: Connection, number: int) -> None:
 
 def _record(row: RowMapping) -> dict[str, Any]:
     return {**row, "details": json.loads(row["details"])}
+
+
+def _has_event(event: str, about: Condition | None) -> Condition:
+    """A patient has fewer records than an event, so then the event's index is not used."""
+    return audit.c.event == event if about is None else about & (audit.c.event + "" == event)
 
 
 def _has_objects(connection: Connection, patient: Condition) -> bool:

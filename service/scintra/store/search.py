@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import (
     ColumnElement,
@@ -23,17 +23,18 @@ from sqlalchemy import (
 
 from scintra.dicom.attributes import standard_vr, tag_of
 from scintra.errors import RefusedError
+from scintra.store.audit import Subject
 from scintra.store.catalog import ObjectRow
 from scintra.store.keys import KEYS, LEVELS, comparable_time, name_groups
 from scintra.store.schema import Audience, DeliveryState, deliveries, objects
 
 Wanted = Mapping[str, Sequence[str]]  # keyword -> values; none means any
 
-# What makes one entity at each level. Senders reuse UIDs, so a UID alone is not enough.
+# What makes one entity at each level. Senders reuse IDs and UIDs, so neither is enough alone.
 _IDENTITY = {
-    "PATIENT": ("name_if_no_id", "patient_id"),
-    "STUDY": ("name_if_no_id", "patient_id", "study_uid"),
-    "SERIES": ("name_if_no_id", "patient_id", "study_uid", "series_uid"),
+    "PATIENT": ("person", "patient_id"),
+    "STUDY": ("person", "patient_id", "study_uid"),
+    "SERIES": ("person", "patient_id", "study_uid", "series_uid"),
     "IMAGE": ("id",),
 }
 _RELATED = {  # keyword -> (what is counted, at which level)
@@ -66,13 +67,16 @@ class Scope:
     deidentified_for: tuple[str, ...] = ()
 
 
+class Match(NamedTuple):
+    patient: Subject
+    values: dict[str, str]  # by keyword
+
+
 def supported_at(level: str) -> list[str]:
     return [key for key, own in SUPPORTED.items() if LEVELS.index(own) <= LEVELS.index(level)]
 
 
-def find(
-    connection: Connection, level: str, wanted: Wanted, scope: Scope
-) -> Iterator[dict[str, str]]:
+def find(connection: Connection, level: str, wanted: Wanted, scope: Scope) -> Iterator[Match]:
     """The wanted values of each patient, study, series or instance that matches.
 
     A faulty key raises RefusedError at once, before any answer is read.
@@ -86,9 +90,9 @@ def find(
 
 
 def instances(connection: Connection, wanted: Wanted, scope: Scope) -> list[ObjectRow]:
-    """For a retrieval, in which keys match only as they stand. Rows have `name_if_no_id`."""
+    """For a retrieval, in which keys match only as they stand. Rows have `person`."""
     exact = (objects.c[KEYS[keyword].column].in_(values) for keyword, values in wanted.items())
-    query = select(objects, _name_if_no_id(objects)).where(_visible(objects, scope), *exact)
+    query = select(objects, _person(objects)).where(_visible(objects, scope), *exact)
     return list(connection.execute(query.order_by(objects.c.id)))
 
 
@@ -101,9 +105,9 @@ def was_sent_deidentified(connection: Connection, destinations: Collection[str])
 
 def _answers(
     connection: Connection, numbers: Iterator[int], wanted: Wanted, scope: Scope
-) -> Iterator[dict[str, str]]:
+) -> Iterator[Match]:
     stored = [keyword for keyword in wanted if keyword in KEYS]
-    names = {KEYS[keyword].column for keyword in stored} - set(_IDENTITY["SERIES"])
+    names = {KEYS[keyword].column for keyword in (*stored, "PatientName")} - {*_IDENTITY["SERIES"]}
     columns = *_identity(objects, "SERIES"), *(objects.c[name] for name in names)
     while lot := list(islice(numbers, _LOT)):
         by_id = select(*columns).where(objects.c.id.in_(lot)).order_by(objects.c.id)
@@ -111,20 +115,23 @@ def _answers(
         worked_out = {k: _related(connection, k, rows, scope) for k in wanted if k not in KEYS}
         for index, row in enumerate(rows):
             values = {keyword: row[KEYS[keyword].column] for keyword in stored}
-            yield values | {keyword: found[index] for keyword, found in worked_out.items()}
+            values |= {keyword: found[index] for keyword, found in worked_out.items()}
+            yield Match(Subject(row["patient_id"], row["patient_name"], row["study_uid"]), values)
 
 
-def _name_if_no_id(table: Any) -> ColumnElement[str]:
-    """Patients without an ID are told apart by name and date of birth."""
+def _person(table: Any) -> ColumnElement[str]:
+    """What tells patients apart beside the ID: the name, and without an ID the date of birth."""
     empty: ColumnElement[str] = literal_column("''")  # PostgreSQL can't group by a parameter
-    person = table.c.birth_date + table.c.name_key + table.c.other_names
-    return case((table.c.patient_id == empty, person), else_=empty).label("name_if_no_id")
+    name, in_other_scripts = table.c.name_key, table.c.other_names
+    return case(
+        (table.c.patient_id == empty, table.c.birth_date + name + in_other_scripts),
+        (name == empty, in_other_scripts),
+        else_=name,
+    ).label("person")
 
 
 def _identity(table: Any, level: str) -> list[ColumnElement[Any]]:
-    return [
-        table.c[name] if name in table.c else _name_if_no_id(table) for name in _IDENTITY[level]
-    ]
+    return [table.c[name] if name in table.c else _person(table) for name in _IDENTITY[level]]
 
 
 def _visible(table: Any, scope: Scope) -> Any:
