@@ -14,7 +14,7 @@ groups:
         annotations: {summary: "{{ $labels.instance }} can't store objects; /readyz says why"}
       - alert: ScintraInTrouble
         # The rules below cover these subjects. One stray call is forgotten within the 20 minutes.
-        expr: scintra_trouble{subject!~"(waiting|failed) deliveries.*|failed objects|objects in conflict"} == 1
+        expr: scintra_trouble{subject!~"(waiting|failed) deliveries.*|failed objects|objects in conflict|commitment from .*"} == 1
         for: 20m
         labels: {severity: warning}
         annotations: {summary: "Trouble with {{ $labels.subject }}; `scintra status` says why"}

@@ -64,7 +64,8 @@ def sort_proposals(
     for sop_class, offered in offers.items():
         needed, ranks = SERVICES.get(sop_class, ()), _PLAIN
         if sop_class and is_storage(sop_class):
-            sending = sop_class in receives and "retrieve" in rights
+            # One that has neither right, and asks to be sent objects, lacks only `retrieve`.
+            sending = sop_class in receives and ("retrieve" in rights or "store" not in rights)
             needed, ranks = (("retrieve",), _TO_SEND) if sending else (("store",), _TO_RECEIVE)
         if not any(right in rights for right in needed):
             lacking.update(needed[:1])

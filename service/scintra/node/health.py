@@ -83,8 +83,10 @@ class Checks:
         self._store.writer.commit(partial(health.share_troubles, self.writing_as, self.to_share()))
 
     def _read_backlog(self) -> Backlog:
+        destinations = self._config().destinations
+        asked = [name for name, peer in destinations.items() if peer.commitment]
         with self._store.engine.connect() as connection:
-            return health.read_backlog(connection, self._config().destinations, self._node)
+            return health.read_backlog(connection, destinations, self._node, asked)
 
 
 def health_from_outside(store: Store, config: Config, *, bucket: bool) -> Health:

@@ -151,7 +151,7 @@ class Reporter:
         return f"reporting commitment to {self._name} ({requester.calling_ae})"
 
     def _complain(self, requester: _Requester, reason: str, pause: float) -> None:
-        shown = pause + _SECONDS_FOR_OTHERS
+        shown = pause + _LONGEST_PAUSE_SECONDS  # it must outlast a next try that hangs
         if troubles.report(self._subject(requester), reason, for_seconds=shown):
             log.warning(f"reporting commitment to {self._name} is held up", reason=reason)
 

@@ -13,9 +13,18 @@ from typing import Any
 from sqlalchemy import Connection, delete, func, insert, select
 
 from scintra.store import audit
+from scintra.store.audit import Event
 from scintra.store.database import begin_snapshot
 from scintra.store.files import ObjectFiles
-from scintra.store.schema import Fate, objects, troubles
+from scintra.store.schema import (
+    Commitment,
+    DeliveryState,
+    Fate,
+    commitment_requests,
+    deliveries,
+    objects,
+    troubles,
+)
 from scintra.store.status import count_fate, read_queues
 from scintra.store.writer import Transaction
 from scintra.system.troubles import Trouble
@@ -26,6 +35,10 @@ _REPLICA_SILENT_SECONDS = 60  # after this, a replica has gone, and its troubles
 _UNROUTED_HOURS = 1
 _LONGEST_WORK_MINUTES = 30
 _LONGEST_DELIVERY_MINUTES = 60
+_LONGEST_COMMITMENT_HOURS = 6  # some archives commit only once they have a second copy
+_LONGEST_REPORT_HOURS = 1
+_REPORT_SHOWN_DAYS = 7  # by then its camera has given up, or has gone
+_QUEUED_AGAIN = (Event.RETRIED, Event.RESENT, Event.ROUTED_AGAIN, Event.SETTLED)
 
 
 @dataclass(frozen=True)
@@ -97,7 +110,12 @@ def share_troubles(node: str, current: Sequence[Trouble], transaction: Transacti
     connection.execute(delete(troubles).filter_by(node=node, subject=""))
 
 
-def read_backlog(connection: Connection, destinations: Collection[str], node: str) -> Backlog:
+def read_backlog(
+    connection: Connection,
+    destinations: Collection[str],
+    node: str,
+    asked_to_commit: Collection[str] = (),
+) -> Backlog:
     """`node` is left out of the replicas whose troubles are read."""
     begin_snapshot(connection)
     fates = {fate.value: count_fate(connection, fate) for fate in Fate if fate is not Fate.DONE}
@@ -105,9 +123,12 @@ def read_backlog(connection: Connection, destinations: Collection[str], node: st
     oldest = connection.scalar(
         select(objects.c.created).filter_by(fate=Fate.WAITING).order_by(objects.c.id).limit(1)
     )
+    # A row keeps its first time when it is queued again, and is not late for that.
+    again = audit.last_time_of(connection, _QUEUED_AGAIN)
     found = [
-        *_of_objects(connection, fates, oldest),
-        *(trouble for name, queue in queues.items() for trouble in _of_queue(name, queue)),
+        *_of_objects(connection, fates, oldest and max(oldest, again)),
+        *(trouble for name, queue in queues.items() for trouble in _of_queue(name, queue, again)),
+        *_of_commitment(connection, asked_to_commit),
         *_of_replicas(connection, node),
     ]
     unsent = audit.read_head(connection).number - audit.last_sent(connection)
@@ -144,9 +165,10 @@ def _of_objects(
             yield Trouble("unrouted objects", reason, row.created)
 
 
-def _of_queue(name: str, queue: dict[str, Any]) -> Iterator[Trouble]:
+def _of_queue(name: str, queue: dict[str, Any], queued_again: str) -> Iterator[Trouble]:
     cause = queue["problem"] or queue["held_up"]
-    if not cause and (queue["oldest"] or "never") < audit.ago(minutes=_LONGEST_DELIVERY_MINUTES):
+    since = queue["oldest"] and max(queue["oldest"], queued_again)
+    if since and not cause and since < audit.ago(minutes=_LONGEST_DELIVERY_MINUTES):
         cause = f"the oldest was queued more than {_LONGEST_DELIVERY_MINUTES} minutes ago"
     if cause and queue["waiting"]:
         reason = f"{queue['waiting']:,} waiting: {cause}"
@@ -154,6 +176,33 @@ def _of_queue(name: str, queue: dict[str, Any]) -> Iterator[Trouble]:
     if queue["failed"]:
         reason = f"{queue['failed']:,} will not be tried again unasked; see `scintra retry`"
         yield Trouble(f"failed deliveries to {name}", reason, "")
+
+
+def _of_commitment(connection: Connection, asked: Collection[str]) -> Iterator[Trouble]:
+    """A report that has no way to go raises no error at either end."""
+    sent, to = deliveries.c.last_attempt, deliveries.c.destination
+    unconfirmed = select(to, func.count(), func.min(sent)).where(
+        deliveries.c.commitment == Commitment.AWAITED,
+        deliveries.c.state + "" == DeliveryState.DELIVERED,  # not by this column's index
+        to.in_(asked),
+        sent < audit.ago(hours=_LONGEST_COMMITMENT_HOURS),
+    )
+    for name, count, since in connection.execute(unconfirmed.group_by(to)):
+        reason = (
+            f"it has not reported on {counted(count, 'object')} that it took over "
+            f"{_LONGEST_COMMITMENT_HOURS} hours ago; check the address that it has for this node"
+        )
+        yield Trouble(f"commitment from {name}", reason, since)
+    came, peer = commitment_requests.c.created, commitment_requests.c.peer
+    unreported = select(peer, func.count(), func.min(came)).where(
+        came < audit.ago(hours=_LONGEST_REPORT_HOURS), came > audit.ago(days=_REPORT_SHOWN_DAYS)
+    )
+    for name, count, since in connection.execute(unreported.group_by(peer)):
+        reason = (
+            f"{counted(count, 'report')} could not be sent; the AE that asked needs an entry "
+            "of its own, with the port on which it listens"
+        )
+        yield Trouble(f"commitment reports for {name}", reason, since)
 
 
 def _of_replicas(connection: Connection, node: str) -> Iterator[Trouble]:

@@ -5,6 +5,7 @@ senders cost little more than one. Changes that no one waits for linger, to shar
 """
 
 import errno
+import os
 import threading
 import time
 from collections.abc import Callable
@@ -29,6 +30,9 @@ R = TypeVar("R")
 _LINGER_SECONDS = 0.03
 _STUCK_SECONDS = 30
 _NAME = "the catalog's writer"
+_FILE_HAS_GONE = (
+    "the catalog's file was deleted or replaced while it was open; put it back, or restart the node"
+)
 
 
 @dataclass
@@ -50,6 +54,7 @@ class Writer:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self._connection: Connection | None = engine.connect()
+        self._file = _file_identity(engine)
         self.patience_seconds: float | None = None  # how long `commit` and `close` wait
         self._urgent: list[_Pending] = []
         self._lingering: list[_Pending] = []
@@ -140,6 +145,9 @@ class Writer:
         self, group: list[_Pending], started: list[_Pending]
     ) -> tuple[list[Any], list[Entry]]:
         """A change can be withdrawn until the write lock is held. The rest go into `started`."""
+        # SQLite would go on writing to a file that has no name, and lose it all when it closes.
+        if _file_identity(self._engine) != self._file:
+            raise OSError(errno.ESTALE, _FILE_HAS_GONE)
         connection = self._connection = self._connection or self._engine.connect()
         head = self.head
         with connection.begin() as open_transaction:
@@ -167,6 +175,14 @@ class Writer:
                 connection.close()
             if not is_sqlite(self._engine):
                 self._engine.dispose()  # the pool's connections went to the same server
+
+
+def _file_identity(engine: Engine) -> tuple[int, int] | None:
+    if is_sqlite(engine):
+        with suppress(FileNotFoundError):
+            found = os.stat(engine.url.database or "")  # noqa: PTH116 - no Path to build each time
+            return found.st_dev, found.st_ino
+    return None
 
 
 def _is_wanted(future: Future[Any]) -> bool:
