@@ -3,8 +3,10 @@ from dataclasses import replace
 from datetime import datetime
 from io import BytesIO
 
+import numpy as np
 import pytest
-from pydicom import dcmread, uid
+from PIL import Image, ImageDraw, ImageFont
+from pydicom import DataElement, config, dcmread, uid
 from pydicom.datadict import DicomDictionary
 
 from scintra import RefusedError
@@ -307,3 +309,37 @@ def test_the_profile_is_applied_and_declared_as_the_standard_says(hidden):
     assert "ProtocolName" not in result
     assert "DetectorID" not in result
     assert "113105" in [code.CodeValue for code in result.DeidentificationMethodCodeSequence]
+
+
+@pytest.mark.parametrize("smooth", [False, True])
+@pytest.mark.parametrize("added", [False, True])
+def test_lettering_that_has_no_single_value_is_refused(hidden, smooth, added):
+    page = Image.new("L", (256, 256))
+    pen = ImageDraw.Draw(page)
+    pen.fontmode = "L" if smooth else "1"
+    pen.text((4, 4), "DOE JOHN 1234567", fill=255, font=ImageFont.load_default(11))
+    ink, counts = np.asarray(page) / 255, np.random.default_rng(0).poisson(4, (256, 256))
+    counts[100:] = np.random.default_rng(1).poisson(250, (156, 256))
+    source = scan(Rows=256, Columns=256, **UNCOUNTED)
+    with_pixels(source, np.rint(counts * (1 if added else 1 - ink) + 255 * ink))
+    with pytest.raises(RefusedError, match="burned"):
+        results(source, **hidden)
+
+
+def test_injection_sites_on_a_coarse_matrix_are_not_taken_for_lettering(hidden):
+    rows, columns = np.mgrid[:64, :64]
+    sites = [(10 + 9 * n, 50 - 8 * n) for n in range(6)]
+    means = sum(9000 * np.exp(-2 * ((rows - y) ** 2 + (columns - x) ** 2)) for y, x in sites)
+    source = with_pixels(scan(**UNCOUNTED), np.random.default_rng(0).poisson(2 + means))
+    assert halved(source, **hidden).PatientIdentityRemoved == "YES"
+
+
+@pytest.mark.parametrize(
+    ("written", "kept"),
+    [("089Y", "089Y"), ("095M", "095M"), ("95d", "95d"), ("45", "45")]
+    + [(age, "090Y") for age in ("091Y", "104Y", "95Y", "95", "095y", "95 Y", "1100M")],
+)
+def test_an_age_over_89_is_hidden_however_it_is_written(hidden, written, kept):
+    source = scan()
+    source["PatientAge"] = DataElement("PatientAge", "AS", written, validation_mode=config.IGNORE)
+    assert halved(source, **hidden).get_item("PatientAge").value.decode().strip() == kept

@@ -62,3 +62,9 @@ def test_the_hottest_pixels_of_a_flood_are_not_taken_for_a_plateau(level):
         counts = np.random.default_rng(seed).poisson(level, (64, 64))
         source = with_pixels(scan(CountsAccumulated=0), counts)
         assert "saturated" not in halved(source).DerivationDescription
+
+
+def test_a_faint_scan_whose_bits_stored_only_just_fits_it_is_not_saturated():
+    counts = np.minimum(np.random.default_rng(0).poisson(0.4, (64, 64)), 3)
+    source = with_pixels(scan(CountsAccumulated=0, BitsStored=2, HighBit=1), counts)
+    assert "saturated" not in halved(source).DerivationDescription

@@ -54,7 +54,7 @@ def deidentified(source: DicomObject, secret: bytes) -> DicomObject:
     draft.put_text("PatientID", names.patient_id)
     # Some archives merge a patient's studies of one day unless their Study IDs differ.
     draft.put_text("StudyID", names.study_id(text(draft.dataset, "StudyInstanceUID")))
-    if re.fullmatch(r"(09|[1-9]\d)\dY", text(dataset, "PatientAge")):
+    if _age_in_years(dataset) >= 90:
         draft.put_text("PatientAge", "090Y")  # few people are older
     if label := provenance.label_of(dataset):  # a simulation must stay labelled
         draft.put_text("SeriesDescription", label)
@@ -85,6 +85,12 @@ def _is_standard(value: str, keyword: str, action: str | None) -> bool:
         return False
     newer = not action and re.fullmatch(r"1\.2\.840\.10008(\.\d+)+", value)
     return bool(newer or UID(value, IGNORE).keyword)
+
+
+def _age_in_years(dataset: Dataset) -> float:
+    """0 if there is none. Devices leave out zeros and the unit, or write it in lower case."""
+    age = re.search(r"(\d+)\s*([DWM]?)", text(dataset, "PatientAge").upper())
+    return float(age[1]) / {"D": 365, "W": 52, "M": 12, "": 1}[age[2]] if age else 0
 
 
 def _identifying_words(dataset: Dataset) -> list[str]:

@@ -20,6 +20,8 @@ from scintra.thinning.counts import Counts
 _PAGES = re.compile(r"SCREEN|CAPTURE|SNAPSHOT|REPORT|PROTOCOL|PROT\b|DOSE.?INFO|SUMMARY|ANNOTAT")
 _REASON = "it can't be de-identified, since it may have text burned into its pixels or content"
 _FEWEST_IN_TEXT = 20  # pixels: about two small letters
+_FEWEST_IN_SHARP_TEXT = 60  # a point source on a coarse matrix has up to 9 such pixels
+_ABOVE_NOISE = 20  # counts
 
 
 def check_for_burned_in_text(source: DicomObject) -> None:
@@ -62,8 +64,23 @@ def _is_scanners_own(source: DicomObject) -> bool:
 
 
 def _has_lettering(frame: Counts) -> bool:
-    """Text is thin strokes of one value, where noise spreads counts over neighbouring values."""
     levels = np.clip(frame.astype(np.int64), 0, 0xFFFF)
+    return _has_strokes_of_one_value(levels) or _has_sharp_strokes(levels)
+
+
+def _has_sharp_strokes(levels: Counts) -> bool:
+    """Smoothed text has many values, but its strokes are still sharper than a camera resolves."""
+    around = np.pad(levels, 1, "edge")
+    # The brighter neighbour across a stroke, which may run down or along the frame.
+    beside = np.minimum(
+        np.maximum(around[1:-1, :-2], around[1:-1, 2:]),
+        np.maximum(around[:-2, 1:-1], around[2:, 1:-1]),
+    )
+    return np.count_nonzero(levels > 4 * beside + _ABOVE_NOISE) >= _FEWEST_IN_SHARP_TEXT
+
+
+def _has_strokes_of_one_value(levels: Counts) -> bool:
+    """Noise spreads counts over neighbouring values, and plain text does not."""
     pixels = np.bincount(levels.ravel(), minlength=3)
     beside = pixels[:-1] + np.append(pixels[2:], 0)
     for level in np.flatnonzero(pixels[1:] >= _FEWEST_IN_TEXT + 3 * beside) + 1:

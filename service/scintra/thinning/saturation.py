@@ -19,7 +19,7 @@ def check_saturation(frames: Counts, highest_in_frames: Counts, ceiling: int) ->
     counted in bytes and exported 16 bits.
     """
     highest = int(highest_in_frames.max())
-    if highest < min(_LOWEST_PLATEAU, ceiling):
+    if highest < _LOWEST_PLATEAU:  # no camera stops so low, whatever Bits Stored says
         return ()
     stuck = _pixels_at(highest, frames, highest_in_frames)
     if highest < ceiling and (
@@ -31,7 +31,8 @@ def check_saturation(frames: Counts, highest_in_frames: Counts, ceiling: int) ->
         raise RefusedError(
             f"it is saturated: {share:.1%} of the pixels that hold counts are stuck at "
             f"{highest:,}, where at most {_TOLERATED_SHARE:.0%} may be. Their true counts are "
-            "unknown, and a result would hide that; use a scan that did not overflow"
+            "unknown, and a result would hide that; use a scan that did not overflow, and that has "
+            "no text drawn in it"
         )
     pixels = "1 pixel was" if stuck == 1 else f"{stuck:,} pixels were"
     return (f"{pixels} saturated at {highest:,} in the source, so counts there are too low.",)
