@@ -3,9 +3,10 @@ import struct
 
 import pytest
 from pydicom import dcmread
+from pydicom.uid import RawDataStorage
 
 from scintra.phantoms.objects import ct_object
-from tests.support.objects import changed, halved, read_all, save, scan, with_pixels
+from tests.support.objects import as_bytes, changed, halved, read_all, save, scan, with_pixels
 from tests.support.tools import scintra
 
 
@@ -197,3 +198,76 @@ def test_notes_on_results_are_in_the_summary_and_the_json(reduce, tmp_path):
     assert denoised["facts"]["notes"] == thinned["facts"]["notes"] != []
     printed = reduce(path, tmp_path / "out", False)
     assert all(f"{thinned['label']}, a: {note}" in printed for note in thinned["facts"]["notes"])
+
+
+def studies_by_patient(folder):
+    studies = {}
+    for result in read_all(folder):
+        who = result.PatientID, str(result.PatientName), result.get("IssuerOfPatientID")
+        studies.setdefault(who, set()).add(result.StudyInstanceUID)
+    return list(studies.values())
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ({}, {"PatientID": "other"}),
+        ({"PatientID": ""}, {"PatientID": "", "PatientName": "BOLT^BERT"}),
+        ({"PatientID": "UNKNOWN"}, {"PatientID": "UNKNOWN", "PatientName": "BOLT^BERT"}),
+        (
+            {"PatientBirthDate": "19500101"},
+            {"PatientBirthDate": "19800101", "PatientName": "BOLT^BERT"},
+        ),
+        ({"IssuerOfPatientID": "A"}, {"IssuerOfPatientID": "B", "PatientName": "BOLT^BERT"}),
+    ],
+)
+def test_patients_who_share_a_study_uid_share_no_simulation_study(reduce, tmp_path, one, other):
+    # The first patient is reduced alone at first, and those results must give way.
+    for number, who in enumerate((one, other)):
+        save(scan(**who), tmp_path / "in" / str(number) / "scan")
+        save(changed(ct_object(), **who), tmp_path / "in" / str(number) / "ct")
+        assert "failed" not in outcomes(reduce(tmp_path / "in", tmp_path / "out")).values()
+    first, second = studies_by_patient(tmp_path / "out")
+    assert len(first) == len(second) == 1
+    assert first != second
+
+
+@pytest.mark.parametrize("spelling", [{"PatientName": "OTHER"}, {"IssuerOfPatientID": "PACS"}])
+def test_a_patient_whom_two_devices_describe_differently_keeps_one_study(
+    reduce, tmp_path, spelling
+):
+    save(scan(), tmp_path / "in" / "scan")
+    save(changed(ct_object(), **spelling), tmp_path / "in" / "ct")
+    reduce(tmp_path / "in", tmp_path / "out")
+    studies = {result.StudyInstanceUID for result in read_all(tmp_path / "out")}
+    assert studies == {halved(scan()).StudyInstanceUID}
+
+
+def test_counts_that_are_not_in_a_readable_dicom_image_are_left_out(reduce, tmp_path):
+    list_mode = scan(1, SOPClassUID=RawDataStorage, PixelData=...)
+    list_mode.private_block(0x7FE1, "MAKER", create=True).add_new(0x10, "OB", scan().PixelData)
+    path = save(list_mode, tmp_path / "in" / "list mode")
+    (tmp_path / "in" / "no mark").write_bytes(as_bytes(scan()).replace(b"DICM", bytes(4), 1))
+    (tmp_path / "in" / "wrapped").write_bytes(b"a header of 20 bytes" + as_bytes(scan()))
+    (tmp_path / "in" / "dump.txt").write_text(str(scan().file_meta) + scan().SOPClassUID)
+    assert outcomes(reduce(tmp_path / "in", tmp_path / "out")) == {
+        **dict.fromkeys(("list mode", "no mark", "wrapped"), "skipped"),
+        "dump.txt": "copied",
+    }
+    assert outcomes(reduce(path, tmp_path / "out")) == {"list mode": "refused"}
+    assert [path.name for path in (tmp_path / "out").iterdir()] == ["dump.txt"]
+
+
+def test_a_sequence_that_is_split_over_files_takes_no_target(reduce, tmp_path):
+    for number in range(2):
+        for series, kind in enumerate(("DYNAMIC", "STATIC")):
+            uids = {"SeriesInstanceUID": f"1.{series}", "SOPInstanceUID": f"1.{series}.{number}"}
+            save(scan(0, kind, **uids), tmp_path / "in" / f"{kind} {number}")
+        save(scan(1, "DYNAMIC"), tmp_path / "in" / f"copy {number}")
+    files = reduce(tmp_path / "in", tmp_path / "out", thin={"target_counts": [1000]})
+    assert outcomes(files) == {
+        **dict.fromkeys(("DYNAMIC 0", "DYNAMIC 1"), "refused"),
+        **dict.fromkeys(("STATIC 0", "STATIC 1", "copy 0", "copy 1"), "reduced"),
+    }
+    assert "give a fraction" in files["DYNAMIC 0"]["reason"]
+    assert set(outcomes(reduce(tmp_path / "in", tmp_path / "out")).values()) == {"reduced"}

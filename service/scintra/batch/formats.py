@@ -4,6 +4,8 @@ import os
 import re
 from pathlib import Path
 
+from pydicom.uid import NuclearMedicineImageStorage
+
 _HEAD_BYTES = 64 * 1024
 
 _BY_CONTENT = {
@@ -33,6 +35,8 @@ def why_not_copied(path: Path) -> str:
         return left_out(f"it is in {found} format")
     if b"\0" in head and _RAW.search(name):  # text never holds a zero byte
         return left_out("it looks like raw scan data")
+    if b"\0" in head and NuclearMedicineImageStorage.encode() in head:
+        return "it holds a DICOM scan, but does not start as a DICOM file does; export it again"
     if _ARCHIVE.search(name):
         return "it is an archive, which may hold scans with all their counts; unpack it first"
     return ""

@@ -5,6 +5,8 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
+from pydicom.uid import RawDataStorage
+
 from scintra.batch.formats import why_not_copied
 from scintra.batch.output import place
 from scintra.batch.report import Report, Written
@@ -19,6 +21,10 @@ from scintra.system.files import read_chunks
 
 _EXTENSIONS = (".dcm", ".dicom", ".ima")
 _LONGEST_NAME = 255  # bytes, on every common file system
+_RAW_DATA = (
+    "it is a Raw Data object, such as list mode, which only its maker can read. A copy would keep "
+    "all its counts; export the scan as an NM image"
+)
 
 
 def reduce_file(task: Task, recipe: Recipe) -> Report:
@@ -50,6 +56,8 @@ def _reduce(task: Task, recipe: Recipe, written: list[Written]) -> Report:
         return Report(task.name, "skipped", reason) if reason else _copy(task)
     if "DirectoryRecordSequence" in source.dataset:
         return Report(task.name, "skipped", "a DICOMDIR would not describe the new files")
+    if source.sop_class == RawDataStorage:
+        return Report(task.name, "refused" if task.alone else "skipped", _RAW_DATA)
     for result in apply_recipe(source, recipe, take_thinned=True):
         if result.unchanged:
             return _copy(task)

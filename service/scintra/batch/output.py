@@ -16,7 +16,7 @@ from scintra.dicom.identity import patient_and_study
 from scintra.dicom.provenance import made_by_scintra
 from scintra.dicom.pseudonyms import patient_key
 from scintra.dicom.reading import read_file
-from scintra.dicom.uids import is_derived_uid
+from scintra.dicom.uids import is_derived_uid, simulation_study_uid
 from scintra.errors import ScintraError, UnreadableError
 from scintra.system.access import Access, narrow
 from scintra.system.files import (
@@ -46,7 +46,7 @@ def place(task: Task, target: Path, content: Content, result: Dataset | None = N
         if ours and target.stat().st_nlink == 1 and not target.samefile(task.source):
             narrow(target, access)
         return "already there"
-    if not (ours and result and target.is_file() and _is_earlier(target, result, content)):
+    if not (ours and result and target.is_file() and _is_earlier(task, target, result, content)):
         raise ScintraError(
             f"{target} exists with other content, which is not a result of this scan, and was "
             "left as it is; use another OUT for this file"
@@ -78,12 +78,15 @@ def _make_folders(task: Task, folder: Path) -> None:
     narrow(folder, access)
 
 
-def _is_earlier(target: Path, result: Dataset, content: Content) -> bool:
+def _is_earlier(task: Task, target: Path, result: Dataset, content: Content) -> bool:
     """Whether a file was made from the scan that `result` was made from."""
     with suppress(UnreadableError):
         earlier = read_file(target).dataset
         if not made_by_scintra(earlier) or _origin(earlier) != _origin(result):
             return False
+        studies = {text(found, "StudyInstanceUID") for found in (earlier, result)}
+        if len(studies) > 1:
+            return studies == _simulation_studies(task.source)
         # The series follows from the settings, and the instance from those and the pixels. So
         # another instance in the same series comes from other pixels under the scan's UID.
         series, instance = (
@@ -96,11 +99,17 @@ def _is_earlier(target: Path, result: Dataset, content: Content) -> bool:
 
 
 def _origin(result: Dataset) -> tuple[object, ...]:
-    """The patient, the study and the camera's scan, through any of Scintra's steps between."""
+    """The patient and the camera's scan, through any of Scintra's steps between."""
     sources = (text(i, "ReferencedSOPInstanceUID") for i in items(result, "SourceImageSequence"))
     scans = [uid for uid in sources if not is_derived_uid(uid)]
     born = text(result, "PatientBirthDate")
-    return patient_key(result), patient_and_study(result), born, scans[-1:]
+    return patient_key(result), patient_and_study(result)[:2], born, scans[-1:]
+
+
+def _simulation_studies(scan: Path) -> set[str]:
+    """Results move between these when IN gains or loses another patient with that study UID."""
+    *patient, study = patient_and_study(read_file(scan).dataset)
+    return {simulation_study_uid(study), simulation_study_uid(study, *patient)}
 
 
 def _digest(chunks: Chunks) -> bytes:

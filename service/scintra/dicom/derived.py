@@ -19,7 +19,7 @@ from scintra.dicom.labels import SHORT_STRING, Label
 from scintra.dicom.pixels import put_pixels
 from scintra.dicom.reading import DicomObject
 from scintra.dicom.sequences import mend_sequences
-from scintra.dicom.uids import derived_uid, digest_of
+from scintra.dicom.uids import derived_uid, digest_of, simulation_study_uid
 from scintra.dicom.vendors import Changes, update_private_attributes
 from scintra.thinning.counts import Counts, fingerprint
 
@@ -163,7 +163,7 @@ def _renew_identity(
     }
     study = text(source, "StudyInstanceUID")
     if not same_study or not study:
-        renewed["StudyInstanceUID"] = derived_uid("study", study or _series_of(source), *patient)
+        renewed["StudyInstanceUID"] = simulation_study_uid(study or _series_of(source), *patient)
     if not same_study:
         # One study holds every recipe's series, so its label can't depend on the recipe.
         name = text(source, "StudyDescription") or "(simulation)"

@@ -16,6 +16,7 @@ _APART = {
     "RRIntervalVector": "NumberOfRRIntervals",
 }
 _ALONG = {"DYNAMIC": (_SLICE,), "GATED": (_SLOT,), "TOMO": (_VIEW,), "GATED TOMO": (_SLOT, _VIEW)}
+SEQUENCE_TYPES = tuple(_ALONG)
 
 _FRAME_COUNTS = {
     "PhaseInformationSequence": "NumberOfFramesInPhase",
@@ -49,6 +50,13 @@ def holds_only_some_frames(dataset: Dataset, acquisition_type: str, frames: int)
     return any(
         frames < sum(integer(item, count) or 0 for item in items(dataset, sequence))
         for sequence, count in _FRAME_COUNTS.items()
+    )
+
+
+def why_no_target(finding: str) -> str:
+    return (
+        f"{finding}. Target counts would give each object its own fraction, and change how "
+        "frames compare; give a fraction instead"
     )
 
 

@@ -36,7 +36,7 @@ def read_secret(path: Path) -> bytes:
 def patient_key(dataset: Dataset) -> tuple[str, ...]:
     """What tells this patient from every other. Pseudonyms depend on it, so it must not change."""
     patient_id, name, study = patient_and_study(dataset)
-    born, issuers = text(dataset, "PatientBirthDate"), _issuers(dataset)
+    born, issuers = text(dataset, "PatientBirthDate"), issuers_of(dataset)
     if not is_placeholder(patient_id):
         return (patient_id, *issuers)
     if not is_placeholder(name):
@@ -51,7 +51,7 @@ def is_placeholder(value: str) -> bool:
     return bool(_PLACEHOLDER.fullmatch(re.sub(r"[\W_]", "", value.casefold())))
 
 
-def _issuers(dataset: Dataset) -> tuple[str, ...]:
+def issuers_of(dataset: Dataset) -> tuple[str, ...]:
     """An ID is unique only among those of its issuer (PS3.3 10.15)."""
     qualifiers = items(dataset, "IssuerOfPatientIDQualifiersSequence")
     universal = text(qualifiers[0], "UniversalEntityID") if qualifiers else ""

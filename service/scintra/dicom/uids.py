@@ -18,6 +18,11 @@ def derived_uid(*parts: object) -> str:
     return f"2.25.{digest_of(*parts) & ~_FIXED_BITS | _FIXED}"
 
 
+def simulation_study_uid(study: object, *patient: str) -> str:
+    """`patient` is the ID and the name, where another patient has that study UID too."""
+    return derived_uid("study", study, *patient)
+
+
 def is_derived_uid(uid: str) -> bool:
     number = uid.removeprefix("2.25.")
     return len(number) == 39 and number.isdecimal() and int(number) & _FIXED_BITS == _FIXED

@@ -10,7 +10,7 @@ from scintra.dicom import provenance
 from scintra.dicom.acquisition import Acquisition
 from scintra.dicom.derived import Derivation, derive, series_digits
 from scintra.dicom.exposure import exposure_notes
-from scintra.dicom.frames import holds_only_some_frames
+from scintra.dicom.frames import holds_only_some_frames, why_no_target
 from scintra.dicom.labels import LESS_TIME
 from scintra.errors import RefusedError
 from scintra.pipeline.result import Result
@@ -29,10 +29,7 @@ def thinned(scan: Acquisition, recipe: Recipe, thin: Thin) -> Iterator[tuple[Res
     if not thin.fractions and holds_only_some_frames(
         scan.source.dataset, scan.type, len(scan.counts)
     ):
-        raise RefusedError(
-            f"it holds only some frames of a {scan.type} acquisition. Target counts would give "
-            "each object its own fraction, and change how frames compare; give a fraction instead"
-        )
+        raise RefusedError(why_no_target(f"it holds only some frames of a {scan.type} acquisition"))
     fractions = _fractions(thin, scan.tally.total)
     for replicate in range(1, thin.replicates + 1):
         seed = f"{scan.source.sop_uid} {thin.seed} {replicate}"

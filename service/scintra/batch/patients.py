@@ -1,0 +1,134 @@
+"""Keep the results of two patients apart, even if their files share an ID or a UID."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
+from pathlib import Path
+from typing import Self
+
+from pydicom import Dataset
+
+from scintra.batch.tree import Task
+from scintra.dicom.attributes import text
+from scintra.dicom.draft import Draft
+from scintra.dicom.identity import patient_and_study
+from scintra.dicom.pseudonyms import Pseudonyms, is_placeholder, issuers_of, patient_key
+from scintra.dicom.uids import simulation_study_uid
+
+_UIDS = ("StudyInstanceUID", "SeriesInstanceUID", "SOPInstanceUID", "FrameOfReferenceUID")
+_ONE_ID = (
+    "its patient ID is also used in IN with another name and birth date, so two people would "
+    "share a pseudonym; correct the ID, or give each site's files an Issuer of Patient ID"
+)
+
+
+@dataclass(frozen=True)
+class _Person:
+    id: str
+    issuers: tuple[str, ...]
+    name: str
+    born: str
+
+    @classmethod
+    def of(cls, dataset: Dataset) -> Self:
+        patient_id, name, _ = patient_and_study(dataset)
+        return cls(patient_id, issuers_of(dataset), name, text(dataset, "PatientBirthDate"))
+
+    def is_other_than(self, other: Self) -> bool:
+        def differ(one: object, another: object) -> bool:
+            return bool(one and another) and one != another
+
+        if self.id != other.id or differ(self.issuers, other.issuers):
+            return True
+        # Under one ID, a new name alone, or a corrected birth date alone, is still one person.
+        return differ(self.name, other.name) and (
+            is_placeholder(self.id) or differ(self.born, other.born)
+        )
+
+
+def _are_several(people: set[_Person]) -> bool:
+    return any(one.is_other_than(other) for one, other in combinations(people, 2))
+
+
+@dataclass(frozen=True)
+class StudyMember:
+    person: _Person
+    study: str
+
+    @classmethod
+    def of(cls, dataset: Dataset) -> Self:
+        study = text(dataset, "StudyInstanceUID") or text(dataset, "SeriesInstanceUID")
+        return cls(_Person.of(dataset), study)
+
+
+def with_studies_apart(tasks: Sequence[Task], members: Mapping[Task, StudyMember]) -> list[Task]:
+    """All who share a study get their own UIDs, since any of them may have been reduced before."""
+    people: defaultdict[str, set[_Person]] = defaultdict(set)
+    for member in members.values():
+        people[member.study].add(member.person)
+    shared = {study for study, found in people.items() if study and _are_several(found)}
+    apart = {task for task, member in members.items() if member.study in shared}
+    return [replace(task, uids_by_patient=True) if task in apart else task for task in tasks]
+
+
+@dataclass(frozen=True)
+class ObjectToHide:
+    """What decides an object's pseudonym and its de-identified UIDs."""
+
+    person: _Person
+    patient: tuple[str, ...]  # what the pseudonym is keyed on
+    study: str
+    uids: frozenset[str]
+    folders: tuple[tuple[str, str], ...]  # (pseudonym, study) in OUT, unless its UIDs are shared
+
+    @classmethod
+    def of(cls, dataset: Dataset, secret: bytes) -> Self:
+        study, folders = text(dataset, "StudyInstanceUID"), []
+        for uid in (study, simulation_study_uid(study)):
+            draft = Draft(dataset)
+            draft.put_text("StudyInstanceUID", uid)
+            names = Pseudonyms.of(draft.dataset, secret)
+            folders.append((names.patient_id, names.uid(uid)))
+        # UIDs that are keyed on the patient anyway can't meet another's.
+        keywords = () if names.uids_by_patient else _UIDS
+        uids = frozenset(filter(None, (text(dataset, keyword) for keyword in keywords)))
+        return cls(_Person.of(dataset), patient_key(dataset), study, uids, tuple(folders))
+
+
+def with_pseudonyms_apart(
+    tasks: Sequence[Task], objects: Mapping[Task, ObjectToHide]
+) -> list[Task]:
+    people: defaultdict[tuple[str, ...], set[_Person]] = defaultdict(set)
+    users: defaultdict[str, set[tuple[str, ...]]] = defaultdict(set)
+    for found in objects.values():
+        people[found.patient].add(found.person)
+        for uid in found.uids:
+            users[uid].add(found.patient)
+    confused = {patient for patient, found in people.items() if _are_several(found)}
+    # A study is marked as a whole, so that references between its objects hold.
+    shared = {
+        (found.patient, found.study)
+        for found in objects.values()
+        if any(len(users[uid]) > 1 for uid in found.uids)
+    }
+    owners = _owners_of_studies(tasks[0].out) if tasks else {}
+
+    def judged(task: Task) -> Task:
+        if (found := objects.get(task)) is None:
+            return task
+        if found.patient in confused:
+            return replace(task, refusal=_ONE_ID)
+        if there := [owners[study] != {mine} for mine, study in found.folders if study in owners]:
+            return replace(task, uids_by_patient=any(there))
+        return replace(task, uids_by_patient=(found.patient, found.study) in shared)
+
+    return list(map(judged, tasks))
+
+
+def _owners_of_studies(out: Path) -> dict[str, set[str]]:
+    """The pseudonyms that earlier runs put each study under."""
+    owners: dict[str, set[str]] = {}
+    for folder in out.glob("ANON*/*"):
+        owners.setdefault(folder.name, set()).add(folder.parent.name)
+    return owners
