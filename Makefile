@@ -6,13 +6,17 @@ READY := .venv/ready
 # The tests start hundreds of processes, which should not each compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint benchmarks pins
+.PHONY: demo test test-long lint benchmarks pins
 
 demo: $(READY)
 	$(BIN)/scintra demo
 
+# More processes than cores, since many tests wait for a peer or a time limit.
 test: $(READY)
-	$(BIN)/pytest -q --numprocesses 3 --dist loadfile
+	$(BIN)/pytest -q -m "not long" --numprocesses 4 --dist loadfile --no-loadscope-reorder
+
+test-long: $(READY)
+	$(BIN)/pytest -q -m long --numprocesses 2 --dist worksteal
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 
 import pytest
 from hypothesis import settings
@@ -11,6 +13,21 @@ from tests.support.warm import warm_starts
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+_COMPILING = pytest.StashKey[subprocess.Popen]()
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_setupnodes(config):
+    """Compile the kernels once, while the tests are collected, and not in each process at once."""
+    program = "from scintra.node.jobs import warm_up; warm_up()"
+    config.stash[_COMPILING] = subprocess.Popen([sys.executable, "-c", program])
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_node_collection_finished(node):
+    node.config.stash[_COMPILING].wait()
 
 
 @pytest.hookimpl(wrapper=True)

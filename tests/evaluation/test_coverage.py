@@ -30,7 +30,7 @@ def bone(size):
     return study_of("STATIC").frames[:, 90 : 90 + size, 90 : 90 + size]
 
 
-@pytest.mark.parametrize("name", DENOISERS)
+@pytest.mark.parametrize("name", ["blur", pytest.param("auto", marks=pytest.mark.long)])
 def test_gain(name):
     truth, denoiser = bone(96), DENOISERS[name]
     scans = [RNG(n).poisson(truth) for n in range(200)]
@@ -39,7 +39,10 @@ def test_gain(name):
     assert_covers(found, truth.sum() / 4 / np.mean(errors))
 
 
-@pytest.mark.parametrize(("name", "fraction"), [("blur", 0.75), ("blur", 0.1), ("auto", 0.5)])
+@pytest.mark.parametrize(
+    ("name", "fraction"),
+    [("blur", 0.75), ("blur", 0.1), pytest.param("auto", 0.5, marks=pytest.mark.long)],
+)
 def test_bias_and_spread_in_regions(name, fraction):
     truth, denoiser = bone(48), DENOISERS[name]
 

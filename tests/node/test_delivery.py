@@ -84,9 +84,10 @@ def test_an_object_that_keeps_failing_is_set_aside_only_if_others_get_through():
 
 def test_the_node_sets_such_an_object_aside(tmp_path):
     numbers = itertools.count(1)
+    short_pauses = {"node.backoff.LONGEST_PAUSE_SECONDS": 0.3}
     with (
         ScriptedPacs(lambda event: 0 if number_of(event.dataset) else 0xA700) as pacs,
-        RunningNode(tmp_path, pacs.port, rules=ROUTE) as node,
+        RunningNode(tmp_path, pacs.port, rules=ROUTE).start_with(short_pauses) as node,
     ):
         send(node.port, scan(0))
         wait_for(

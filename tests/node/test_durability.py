@@ -61,6 +61,8 @@ def test_killed_three_times_under_load_it_delivers_all_that_it_acknowledged(tmp_
 
 
 def test_sigterm_ends_cleanly_and_logs_the_audit_head(node):
+    node.stop()
+    node.start(cold=True)
     send(node.port, *map(scan, range(20)))
     children = psutil.Process(node.process.pid).children()
     assert node.stop() == 0

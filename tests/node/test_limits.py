@@ -18,6 +18,7 @@ from tests.support.objects import as_bytes, scan
 from tests.support.peers import send
 
 GIB = 1024**3
+LOW_OBJECT_BYTES, LOW_ELEMENTS = 16 * 1024**2, 10_000
 
 
 def cap_memory(node, spare_bytes):
@@ -28,14 +29,24 @@ def cap_memory(node, spare_bytes):
         process.rlimit(resource.RLIMIT_DATA, [process.memory_info().data + spare_bytes] * 2)
 
 
-@pytest.fixture(scope="module")
-def capped(tmp_path_factory):
-    with RunningNode(tmp_path_factory.mktemp("node"), rules=[HALF]) as node:
+def capped_node(folder, constants):
+    with RunningNode(folder, rules=[HALF]).start_with(constants) as node:
         cap_memory(node, GIB // 2)
         yield node
         assert send(node.port, scan(1)) == [0]
         node.wait_until_idle()
         assert node.fates()[-1] == "done"
+
+
+@pytest.fixture(scope="module")
+def capped(tmp_path_factory):
+    yield from capped_node(tmp_path_factory.mktemp("node"), {})
+
+
+@pytest.fixture(scope="module")
+def with_low_limits(tmp_path_factory):
+    low = {"limits.OBJECT_BYTES": LOW_OBJECT_BYTES, "limits.ELEMENTS": LOW_ELEMENTS}
+    yield from capped_node(tmp_path_factory.mktemp("node"), low)
 
 
 def refusal_of(node, dataset, **options):
@@ -68,6 +79,14 @@ def test_a_command_without_end(capped):
         assert wire.read_pdu(connection)[0] in (7, None)
 
 
+def test_an_object_over_a_lowered_limit(with_low_limits):
+    files = len(with_low_limits.files())
+    chunks = itertools.repeat(bytes(2**19), (LOW_OBJECT_BYTES >> 19) + 1)
+    assert "over the limit of" in refusal_of(with_low_limits, chunks)
+    assert len(with_low_limits.files()) == files
+
+
+@pytest.mark.long
 def test_an_object(capped):
     files = len(capped.files())
     chunks = itertools.repeat(bytes(2**19), (limits.OBJECT_BYTES >> 19) + 1)
@@ -75,11 +94,19 @@ def test_an_object(capped):
     assert len(capped.files()) == files
 
 
-def test_an_objects_expanded_size(capped):
+def refusal_of_16_gb_deflated(node):
     packer = zlib.compressobj(wbits=-15)
     block = packer.compress(bytes(2**24)) + packer.flush(zlib.Z_FULL_FLUSH)
-    syntax = uid.DeflatedExplicitVRLittleEndian.encode()
-    assert "limit of 2 GiB" in refusal_of(capped, block * 1000, syntax=syntax)
+    return refusal_of(node, block * 1000, syntax=uid.DeflatedExplicitVRLittleEndian.encode())
+
+
+def test_an_objects_expanded_size_over_a_lowered_limit(with_low_limits):
+    assert "more than the limit of" in refusal_of_16_gb_deflated(with_low_limits)
+
+
+@pytest.mark.long
+def test_an_objects_expanded_size(capped):
+    assert "limit of 2 GiB" in refusal_of_16_gb_deflated(capped)
 
 
 @pytest.mark.parametrize("claimed", [2, 2_000_000_000])
@@ -102,22 +129,38 @@ def test_nesting(capped, depth):
     assert "nest" in refusal_of(capped, body(30 + depth % 7) + opening * depth + closing * depth)
 
 
-def test_a_flood_of_empty_items(capped):
+def empty_items(count):
     opening = struct.pack("<HH2s2xI", 0xFFFA, 0xFFF0, b"SQ", 2**32 - 1)
-    flood = struct.pack("<HHI", 0xFFFE, 0xE000, 0) * 5_000_000
+    flood = struct.pack("<HHI", 0xFFFE, 0xE000, 0) * count
     closing = struct.pack("<HHI", 0xFFFE, 0xE0DD, 0)
-    assert "attributes" in refusal_of(capped, body(40) + opening + flood + closing)
+    return body(40) + opening + flood + closing
 
 
-def test_a_dynamic_study_of_1_gb_is_thinned_in_twice_that(tmp_path):
-    frames, rng = 8200, np.random.default_rng(0)
+def test_empty_items_over_a_lowered_limit(with_low_limits):
+    assert "attributes" in refusal_of(with_low_limits, empty_items(5 * LOW_ELEMENTS))
+
+
+@pytest.mark.long
+def test_a_flood_of_empty_items(capped):
+    assert "attributes" in refusal_of(capped, empty_items(5_000_000))
+
+
+@pytest.mark.parametrize(
+    ("frames", "spare_bytes"),
+    [
+        pytest.param(1024, GIB // 4, id="128 MB"),
+        pytest.param(8200, 2 * GIB, id="1 GB", marks=pytest.mark.long),
+    ],
+)
+def test_a_large_dynamic_study_is_thinned_in_twice_its_size(tmp_path, frames, spare_bytes):
+    rng = np.random.default_rng(0)
     lot = rng.poisson(5, (4, 256, 256)).astype("<u2")
     sizes = {"Rows": 256, "Columns": 256, "NumberOfFrames": frames, "CountsAccumulated": ""}
     header = scan(kind="DYNAMIC", PixelData=..., **sizes)
     start = wire.dataset_bytes(as_bytes(header))
     start += struct.pack("<HH2s2xI", 0x7FE0, 0x10, b"OW", frames * lot[0].nbytes)
     with RunningNode(tmp_path, rules=[HALF]) as node:
-        cap_memory(node, 2 * GIB)
+        cap_memory(node, spare_bytes)
         with wire.associate(node.port) as connection:
             chunks = itertools.chain([start], itertools.repeat(lot.tobytes(), frames // 4))
             assert wire.store(connection, header.SOPInstanceUID, chunks) == 0

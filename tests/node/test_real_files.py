@@ -59,7 +59,7 @@ def test_each_other_file_arrives_unchanged(finished):
 
 
 def test_the_node_and_the_command_line_make_the_same_pixels_and_uids(finished, tmp_path):
-    assert scintra("reduce", DATA / "raw", tmp_path, "--fraction", "0.5").returncode == 0
+    assert scintra("reduce", DATA / "raw", tmp_path, "--fraction", "0.5", cold=True).returncode == 0
 
     def essence(results):
         return {

@@ -1,4 +1,5 @@
 import signal
+import threading
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -15,11 +16,14 @@ from tests.support.tools import free_port, wait_for
 def test_with_a_replica_killed_and_postgresql_restarted_all_that_was_acknowledged_arrives(
     tmp_path, s3
 ):
-    scans, acknowledged = [scan(n) for n in range(500)], set()
+    scans, acknowledged = [scan(n) for n in range(200)], set()
+    catalog_is_down = threading.Event()
 
     def feed(share, ports):
         """As a camera does behind a load balancer: again and again, until it is told success."""
         for start in range(0, len(share), 10):
+            if start + 10 == len(share):  # so that some are left to send then
+                assert catalog_is_down.wait(180)
 
             def lot_is_taken(lot=share[start : start + 10]):
                 for port in ports:
@@ -42,10 +46,11 @@ def test_with_a_replica_killed_and_postgresql_restarted_all_that_was_acknowledge
                 cameras.submit(feed, scans[::2], (one.port, other.port)),
                 cameras.submit(feed, scans[1::2], (other.port, one.port)),
             ]
-            wait_for(lambda: len(acknowledged) > 200)
+            wait_for(lambda: len(acknowledged) > 80 and len(one.logged("done")) > 20)
             one.stop(signal.SIGKILL)
-            wait_for(lambda: len(acknowledged) > 300)
+            wait_for(lambda: len(acknowledged) > 130)
             postgres.stop()
+            catalog_is_down.set()
             wait_for(lambda: other.logged("not stored"))
             postgres.start()
             for camera in feeding:

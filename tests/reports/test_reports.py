@@ -1,6 +1,7 @@
 import csv
 import json
 import re
+import shutil
 
 import numpy as np
 import pytest
@@ -94,9 +95,13 @@ def test_a_wrong_option_is_named(tmp_path, option, status, cause):
     assert (done.returncode, cause in done.stderr) == (status, True)
 
 
-def test_every_real_scan_gets_a_report(tmp_path):
-    files = real_files("raw")
-    done = scintra("evaluate", files[0].parent, "-f", 0.25, "--json", cwd=tmp_path)
+@pytest.mark.parametrize("count", [2, pytest.param(None, id="all", marks=pytest.mark.long)])
+def test_every_real_scan_gets_a_report(tmp_path, count):
+    files = sorted(real_files("raw"), key=lambda path: path.stat().st_size)[:count]
+    (tmp_path / "in").mkdir()
+    for file in files:
+        shutil.copy(file, tmp_path / "in")
+    done = scintra("evaluate", "in", "-f", 0.25, "--json", cwd=tmp_path)
     found = json.loads(done.stdout)
     assert (done.returncode, len(found["scans"])) == (0, len(files))
     for about in found["scans"]:

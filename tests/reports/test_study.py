@@ -22,8 +22,8 @@ def scans(tmp_path_factory):
     return folder
 
 
-def make(scans, out, *options):
-    done = scintra("study", scans, out, "--denoise", "gaussian", *options)
+def make(scans, out, *options, cold=False):
+    done = scintra("study", scans, out, "--denoise", "gaussian", *options, cold=cold)
     assert done.returncode == 0, done.stderr
     return (out / "reader.html").read_text(), json.loads((out / "key.json").read_text())
 
@@ -57,7 +57,7 @@ def test_the_readers_file_gives_nothing_away(scans, tmp_path):
     for case in images_in(made[0][0]):
         means = [np.square(image, dtype=float).mean() for image in case]
         assert max(means) < 1.05 * min(means)
-    assert make(scans, tmp_path / "again", "--seed", 1)[0] == made[0][0]
+    assert make(scans, tmp_path / "again", "--seed", 1, cold=True)[0] == made[0][0]
 
 
 def test_the_key_is_true_and_the_reference_shares_no_noise(scans, tmp_path):

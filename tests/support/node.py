@@ -1,6 +1,7 @@
 """`scintra serve` as a real process."""
 
 import json
+import os
 import signal
 import sqlite3
 from contextlib import closing
@@ -9,7 +10,7 @@ import psutil
 import psycopg
 import yaml
 
-from tests.support.tools import free_port, scintra, scintra_in_process, wait_for
+from tests.support.tools import ROOT, free_port, scintra, scintra_in_process, wait_for
 from tests.support.warm import python
 
 HALF = {"name": "half", "when": {"called_ae": "HALF"}, "thin": {"fractions": [0.5]}}
@@ -41,7 +42,7 @@ class RunningNode:
         self.write_config()
 
     def __enter__(self):
-        return self.start()
+        return self if self.process and self.process.poll() is None else self.start()
 
     def __exit__(self, *_):
         if self.process.poll() is None:
@@ -59,6 +60,11 @@ class RunningNode:
         wait_for(lambda: len(self.logged("listening")) > starts or self.process.poll() is not None)
         assert self.process.poll() is None, self.log.read_text()
         return self
+
+    def start_with(self, constants):
+        """With some constants changed, as in {"limits.FRAMES": 10}."""
+        launcher = [ROOT / "tests" / "support" / "lowered.py"]
+        return self.start(launcher, env=os.environ | {"LOWERED": json.dumps(constants)})
 
     def stop(self, how=signal.SIGTERM):
         self.process.send_signal(how)
@@ -122,4 +128,5 @@ class RunningNode:
             "EXISTS (SELECT 1 FROM objects WHERE fate = 'waiting')"
             " OR EXISTS (SELECT 1 FROM deliveries WHERE state = 'waiting')"
         )
-        wait_for(lambda: not self.column(busy)[0], seconds)
+        on_postgresql = "catalog_url" in self.settings["node"]  # where each look starts a process
+        wait_for(lambda: not self.column(busy)[0], seconds, 0.1 if on_postgresql else 0.02)

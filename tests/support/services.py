@@ -36,7 +36,7 @@ class Postgres:
 
     def start(self):
         options = f"-p {self.port} -c listen_addresses=127.0.0.1 -k {self._folder}"
-        options += f" -c ssl={self._ssl}"
+        options += f" -c ssl={self._ssl} -c fsync=off"  # the machine itself does not crash
         self._control("start", "-o", options, "-l", f"{self._folder}/log")
 
     def stop(self):

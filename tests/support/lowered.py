@@ -1,0 +1,16 @@
+"""Run `scintra` with lower limits or shorter pauses, which LOWERED gives as {"module.NAME": value}.
+
+A worker process imports this file again, so they hold there too.
+"""
+
+import json
+import os
+from unittest.mock import patch
+
+from scintra.cli import main
+
+for name, value in json.loads(os.environ["LOWERED"]).items():
+    patch(f"scintra.{name}", value).start()
+
+if __name__ == "__main__":
+    main()
