@@ -68,9 +68,7 @@ def _from_counts(source: DicomObject, recipe: Recipe) -> Iterator[Result]:
         for result, fewer in thinned(scan, recipe, recipe.thin):
             yield result
             if recipe.denoise:
-                smooth = denoised(fewer, recipe, recipe.denoise, result.file_tag)
-                yield replace(smooth, notes=result.notes)
-                del smooth
+                yield denoised(fewer, recipe, recipe.denoise, result.file_tag)
             del result, fewer
     elif recipe.denoise:
         yield denoised(scan, recipe, recipe.denoise)

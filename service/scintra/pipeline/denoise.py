@@ -37,7 +37,7 @@ def denoised(scan: Acquisition, recipe: Recipe, settings: Denoise, file_tag: str
         not file_tag and recipe.study == "same" and "same-study",
     ]
     tag = "-".join(word for word in words if word)
-    return Result(derived.source, how.label, tag, facts, notes=scan.notes)
+    return Result(derived.source, how.label, tag, facts)
 
 
 def _estimate(scan: Acquisition, settings: Denoise) -> Frames:

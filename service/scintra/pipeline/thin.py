@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from scintra import thinning
 from scintra.config.recipe import Recipe, Thin
@@ -70,8 +70,7 @@ class _Draw:
             "counts_after": fewer.tally.total,
             "dispersion": scan.dispersion,
         }
-        result = Result(fewer.source, how.label, self.file_tag, facts, notes=how.notes)
-        return result, replace(fewer, notes=how.notes)
+        return Result(fewer.source, how.label, self.file_tag, facts), fewer
 
     @property
     def size(self) -> str:
