@@ -1,11 +1,15 @@
 import os
 import signal
+import sys
 
 import pytest
 
 from scintra import limits
+from scintra.dicom.pixels import decode_pixels
+from scintra.dicom.reading import read_file
 from scintra.errors import WorkerDiedError, WorkerFaultError
 from scintra.system.worker import Worker
+from tests.support import awkward
 
 
 @pytest.fixture
@@ -33,3 +37,14 @@ def test_an_unforeseen_error_does_not_quote_its_data(worker):
     with pytest.raises(WorkerFaultError, match="ValueError") as caught:
         worker.call(int, "Secret^Name")
     assert "Secret" not in str(caught.value)
+
+
+def decode_and_print(path):
+    print("from Python", file=sys.stderr, flush=True)
+    return decode_pixels(read_file(path))[0].any()
+
+
+def test_a_codec_prints_nothing_into_the_log_but_python_still_can(worker, tmp_path, capfd):
+    path, _ = awkward.twelve_bit_jpeg(tmp_path)
+    assert worker.call(decode_and_print, path)
+    assert capfd.readouterr().err == "from Python\n"

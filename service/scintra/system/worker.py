@@ -4,6 +4,7 @@ than its own job."""
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -89,6 +90,7 @@ def _serve(pipe: Connection, modules: tuple[str, ...]) -> None:
         signal.signal(number, signal.SIG_IGN)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     silence_libraries()
+    _silence_codecs()
     os.nice(5)  # the parent has senders waiting on it
     os.environ.setdefault("SCINTRA_THREADS", "1")  # the other cores have workers of their own
     for module in modules:
@@ -103,6 +105,13 @@ def _serve(pipe: Connection, modules: tuple[str, ...]) -> None:
             except Exception as error:  # noqa: BLE001 - the caller reports it
                 answer = False, WorkerFaultError(f"unforeseen error: {describe_fault(error)}")
             pipe.send(answer)
+
+
+def _silence_codecs() -> None:
+    """C libraries print straight to standard error, where the log is. Python keeps its own way."""
+    with suppress(OSError), open(os.devnull, "wb") as nowhere:  # noqa: PTH123
+        sys.stderr = os.fdopen(os.dup(2), "w", buffering=1, errors="backslashreplace")
+        os.dup2(nowhere.fileno(), 2)
 
 
 def _exit_with_parent() -> None:
