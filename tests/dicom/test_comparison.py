@@ -1,5 +1,7 @@
 import pytest
 from pydicom import uid
+from pydicom.dataelem import RawDataElement
+from pydicom.tag import Tag
 
 from scintra.dicom.comparison import difference
 from scintra.dicom.reading import read_bytes
@@ -34,6 +36,12 @@ def with_overlay(bits):
     return dataset
 
 
+def with_comma(weight):
+    dataset = scan()
+    dataset[0x00101030] = RawDataElement(Tag(0x00101030), "DS", 4, weight, 0, False, True)
+    return dataset
+
+
 CASES = {
     "an archive's stamp": (scan(), private(scan(), "ARCHIVE", "2027"), None),
     "a stripped block": (private(scan(), "CAMERA", "x"), scan(), None),
@@ -56,6 +64,8 @@ CASES = {
         None,
     ),
     "a weight removed": (scan(PatientWeight=7), scan(PatientWeight=None), "correction"),
+    "a weight with a comma": (with_comma(b"70,5"), with_comma(b"81,5"), "correction"),
+    "a binary number": (scan(DiffusionBValue=1.5), scan(DiffusionBValue=1.25), "correction"),
     "a description": (scan(), scan(SeriesDescription="Left knee"), "correction"),
     "a birth date": (scan(), scan(PatientBirthDate="19500102"), "correction"),
     "an item added": (scan(), scan(ViewCodeSequence=[item(CodeValue="1")]), "correction"),

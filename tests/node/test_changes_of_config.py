@@ -5,6 +5,7 @@ import threading
 
 import psutil
 import pytest
+from pydicom import uid
 
 from tests.support.node import HALF, RunningNode, peer
 from tests.support.objects import read_all, scan, screenshot
@@ -125,3 +126,49 @@ def test_a_reload_that_edits_a_busy_peer_sends_nothing_twice(tmp_path):
         reloaded.set()
         node.wait_until_idle()
     assert len(pacs.offered) == len({dataset.SOPInstanceUID for dataset in pacs.offered}) == 4
+
+
+def test_a_new_archive_that_is_given_the_old_ones_name_keeps_its_backlog(tmp_path, pacs, backend):
+    with ScriptedPacs() as new:
+        rules, peers = [HALF | {"send_to": ["pacs", "new"]}], {"new": peer("NEW", new.port)}
+        with RunningNode(tmp_path / "n", pacs[0], node=backend, peers=peers, rules=rules) as node:
+            node.command("pause", "new")
+            send(node.port, scan())
+            wait_for(lambda: node.delivery_states() == ["delivered", "waiting"])
+            reload(node, peers={"pacs": peers["new"]}, rules=[HALF | {"send_to": ["pacs"]}])
+            node.command("resume", "pacs")
+            node.wait_until_idle()
+    assert len(new.offered) == 1
+
+
+def test_a_backlog_does_not_go_to_another_host_that_has_the_same_ae_title(node):
+    node.command("pause", "pacs")
+    send(node.port, scan())
+    wait_for(lambda: node.delivery_states())
+    vendor = peer("PACS", node.pacs_port, host="127.0.0.2")
+    reload(node, peers={"vendor": vendor}, rules=[HALF | {"send_to": ["vendor"]}])
+    assert node.column("destination FROM deliveries") == ["pacs"]
+    assert any("pacs" in trouble["subject"] for trouble in node.status()["troubles"])
+
+
+def test_routing_an_unrouted_scan_also_clears_its_repeats(node):
+    send(node.port, scan(), scan(), called="SCINTRA")
+    wait_for(lambda: node.fates() == ["unrouted"] * 2)
+    reload(node, rules=[HALF | {"when": {"called_ae": "SCINTRA"}, "send_to": ["pacs"]}])
+    node.command("route", 1)
+    node.wait_until_idle()
+    assert node.fates() == ["done"] * 2
+
+
+def test_mending_a_scan_drops_no_result_whose_rule_has_gone(node, pacs):
+    node.command("pause", "pacs")
+    send(node.port, source := scan())
+    wait_for(lambda: node.delivery_states())
+    (node.data / "objects" / node.column("file FROM objects WHERE id = 1")[0]).unlink()
+    reload(node, rules=[HALF])
+    source.file_meta.TransferSyntaxUID = uid.ImplicitVRLittleEndian
+    send(node.port, source)
+    wait_for(lambda: node.fates() == ["done"] * 2)
+    node.command("resume", "pacs")
+    node.wait_until_idle()
+    assert len(read_all(pacs[1])) == 1

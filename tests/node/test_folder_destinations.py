@@ -2,7 +2,7 @@ from contextlib import ExitStack
 
 from tests.support.disks import small_disk
 from tests.support.node import RunningNode
-from tests.support.objects import read_all, scan
+from tests.support.objects import read_all, scan, with_pixels
 from tests.support.peers import send
 from tests.support.tools import wait_for
 
@@ -83,3 +83,21 @@ def test_a_file_is_not_replaced_by_that_of_a_patient_who_comes_later(tmp_path):
         send(node.port, scan(PatientName="Bert"))
         node.wait_until_idle()
     assert {str(d.PatientName) for d in read_all(tmp_path / "out")} == {"Anna", "Bert"}
+
+
+def test_a_file_is_not_replaced_by_other_pixels_once_the_node_has_no_copy(tmp_path):
+    other = with_pixels(scan(), scan().pixel_array + 1)
+    with to_folder(tmp_path, tmp_path / "out") as node:
+        for dataset in (scan(), other, other):
+            send(node.port, dataset)
+            node.wait_until_idle()
+            node.command("purge", "--patient", scan().PatientID, "--yes")
+    assert read_all(tmp_path / "out") == [other, scan()]
+
+
+def test_an_object_that_is_too_large_for_a_share_holds_up_no_other(tmp_path):
+    large = with_pixels(scan(0, Rows=512, Columns=512), [[0] * 512] * 512)
+    with small_disk(tmp_path / "share", "256k") as share, to_folder(tmp_path, share) as node:
+        send(node.port, large, scan(1))
+        wait_for(lambda: node.delivery_states() == ["waiting", "delivered"], 30)
+        assert "No space left" in node.status()["delivery_problems"][0]["reason"]

@@ -6,6 +6,9 @@ import json
 import pytest
 from pydicom import uid
 
+from scintra.cli.opening import opened
+from scintra.config.model import Retention
+from scintra.store import commitments, retention
 from tests.support.node import HALF, RunningNode, peer
 from tests.support.objects import changed, item, read_all, scan, source_of, with_pixels
 from tests.support.peers import ScriptedPacs, send
@@ -15,6 +18,12 @@ QUARTER = {"name": "quarter", "when": {"called_ae": "QUARTER"}, "thin": {"fracti
 RULES = [
     HALF | {"send_to": ["pacs"], "send_original_to": ["pacs", "share"]},
     QUARTER | {"send_to": ["pacs"]},
+    {
+        "name": "third",
+        "when": {"called_ae": "THIRD"},
+        "thin": {"fractions": [0.3]},
+        "send_to": "pacs",
+    },
 ]
 _seeds = itertools.count()
 
@@ -59,6 +68,19 @@ class Story:
 
     def column(self, name):
         return self.node.column(f"{name} FROM objects WHERE sop_uid = '{self.uid}' ORDER BY id")
+
+    def send_while_paused(self, dataset, **titles):
+        self.node.command("pause", "pacs")
+        assert send(self.node.port, dataset, **titles) == [0]
+        wait_for(lambda: "waiting" not in self.column("fate"))
+
+    def expire_originals(self, keeps_copy=True):
+        """Those of this story. `keeps_copy` is the camera's."""
+        self.node.sql(f"UPDATE objects SET created = '2000' WHERE sop_uid = '{self.uid}'")
+        with opened(self.node.config) as (config, store):
+            peers = {"camera": config.peers["camera"].model_copy(update={"keeps_copy": keeps_copy})}
+            update = {"retention": Retention(originals_days=1), "peers": peers}
+            retention.expire(store, config.model_copy(update=update))
 
     @property
     def offered(self):
@@ -203,6 +225,115 @@ def test_a_cancelled_object_that_was_never_compared_is_not_taken_for_a_repeat(st
     story.command("route", second)
     assert story.column("fate") == ["done", "conflict"]
     assert json.loads(story.command("verify", "--json").stdout)["unlisted_files"] == []
+
+
+def test_a_correction_does_not_go_where_an_administrator_stopped_the_first(story):
+    story.send_while_paused(story.scan())
+    story.command("cancel", *story.column("id"))
+    story.send_while_paused(story.scan(PatientWeight=81), called="SCINTRA")
+    story.command("resume", "pacs")
+    assert story.offered == []
+
+
+def test_a_late_refusal_to_commit_does_not_send_a_scan_after_its_correction(story):
+    story.send(story.scan())
+    (first,) = story.column("id")
+    story.node.sql(f"UPDATE deliveries SET commitment = 'awaited' WHERE object_id = {first}")
+    story.send(story.scan(PatientWeight=81))
+    with opened(story.node.config) as (_, store):
+        store.writer.commit(lambda t: commitments.record_report(t, ["pacs"], {story.uid: 1}, "3"))
+    story.command("retry")
+    assert story.at_pacs[story.uid].PatientWeight == 81
+
+
+@pytest.mark.parametrize("original", ["stored", "expired"])
+def test_a_correction_replaces_the_results_that_wait_whatever_its_title(story, original):
+    story.send_while_paused(story.scan(PatientWeight=70), called="QUARTER")
+    story.send_while_paused(story.scan(PatientWeight=70), called="THIRD")
+    if original == "expired":
+        story.expire_originals()
+        assert story.column("id") == []
+    story.send_while_paused(story.scan(PatientWeight=81), called="SCINTRA")
+    story.command("resume", "pacs")
+    assert [dataset.PatientWeight for dataset in story.offered] == [81, 81]
+
+
+def test_another_patient_under_the_uid_of_an_expired_scan_is_a_conflict(story):
+    story.send(story.scan(PatientName="Anna"))
+    story.expire_originals()
+    story.send(story.scan(PatientName="Bert", PatientID="B"))
+    assert (story.column("fate"), story.at_pacs[story.uid].PatientName) == (["conflict"], "Anna")
+    story.command("settle", *story.column("id"), "--keep", "second")
+    assert story.at_pacs[story.uid].PatientName == "Bert"
+
+
+def test_a_scan_that_comes_again_after_it_expired_answers_for_its_stored_result(story):
+    story.send_while_paused(story.scan(), called="QUARTER")
+    story.expire_originals()
+    story.send_while_paused(story.scan(), called="QUARTER")
+    assert "1 delivery" in story.node.command("cancel", *story.column("id")).stdout
+
+
+def test_a_correction_that_comes_again_after_it_expired_is_no_conflict(story):
+    story.send(story.scan(PatientWeight=70), calling="STATION", called="SCINTRA")
+    story.send(story.scan(PatientWeight=81), called="SCINTRA")
+    story.expire_originals()
+    assert story.column("peer") == ["station"]
+    story.send(story.scan(PatientWeight=81))
+    assert [dataset.PatientWeight for dataset in story.offered] == [81, 81]
+    assert story.column("audience IS NOT NULL") == [False, True]
+
+
+def test_first_and_second_keep_their_meaning_whichever_object_is_named(story):
+    story.send(story.scan(PatientName="Anna"), story.scan(PatientName="Bert", PatientID="B"))
+    anna, bert = story.column("id")
+    story.command("settle", bert, "--keep", "second")
+    for keep, name in (("both", "Bert"), ("first", "Anna"), ("second", "Bert")):
+        assert story.command("settle", anna, "--keep", keep).returncode == 0
+        assert story.at_pacs[story.uid].PatientName == name
+
+
+def test_the_first_can_be_kept_after_the_second_took_its_place_and_was_purged(story):
+    story.send(story.scan(), story.scan(PatientID=(mistake := f"M{story.seed}")))
+    first, second = story.column("id")
+    story.command("settle", second, "--keep", "second")
+    story.command("purge", "--patient", mistake, "--yes")
+    assert story.command("settle", first, "--keep", "first").returncode == 0
+    assert [story.at_pacs[story.uid]] == story.in_share == [story.scan()]
+
+
+def test_the_conflicts_of_a_whole_series_are_settled_by_one_command(story):
+    uids = [f"{story.uid[:40]}1.{number}" for number in range(2)]
+    for name in ("Wrong", "Right"):
+        story.send(*(story.scan(SOPInstanceUID=uid, PatientName=name) for uid in uids))
+    seconds = story.node.column(
+        "id FROM objects WHERE patient_name = 'Right' AND fate = 'conflict'"
+    )
+    done = story.command("settle", seconds[0], 10**9, seconds[1], "--keep", "second")
+    assert (done.returncode, "no object 1000000000" in done.stderr) == (2, True)
+    assert [story.at_pacs[uid].PatientName for uid in uids] == ["Right"] * 2
+
+
+def test_each_of_two_scans_that_are_both_kept_has_one_file_after_corrections(story):
+    def other(**attributes):
+        return with_pixels(story.scan(**attributes), story.scan().pixel_array + 1)
+
+    story.send(story.scan(), other())
+    story.command("settle", story.column("id")[1], "--keep", "both")
+    story.send(other(PatientWeight=81))
+    assert story.in_share == [other(PatientWeight=81), story.scan()]
+
+
+def test_a_scan_that_a_purged_one_may_have_replaced_does_not_expire_as_delivered(story):
+    story.send(story.scan(), story.scan(PatientID=(mistake := f"M{story.seed}")))
+    first, second = story.column("id")
+    story.command("settle", second, "--keep", "both")
+    story.command("purge", "--patient", mistake, "--yes")
+    story.expire_originals(keeps_copy=False)
+    assert story.column("id") == [first]
+    story.command("resend", first)
+    story.expire_originals(keeps_copy=False)
+    assert story.column("id") == []
 
 
 def test_two_archives_that_alter_what_they_forward_make_no_loop(tmp_path):

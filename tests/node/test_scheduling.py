@@ -5,7 +5,15 @@ import signal
 
 import numpy as np
 import psutil
+import pytest
 
+from scintra.config.model import NodeSettings, Rule
+from scintra.node.plan import write_plan
+from scintra.node.signals import Signals
+from scintra.node.work_queue import WorkQueue
+from scintra.store import catalog, keys
+from scintra.store.catalog import Description
+from scintra.store.store import Store
 from tests.support.disks import small_disk
 from tests.support.node import HALF, RunningNode, peer
 from tests.support.objects import scan, with_pixels
@@ -36,6 +44,36 @@ def test_a_small_job_does_not_wait_for_large_ones_and_its_process_does_not_stay(
         wait_for(lambda: workers_of(node) == [worker])
         node.stop()
         assert node.column("attempts FROM objects WHERE fate = 'waiting'") == [0, 0]
+
+
+@pytest.fixture
+def store(tmp_path):
+    with Store(NodeSettings(data_dir=tmp_path / "data"), create=True) as opened:
+        yield opened
+
+
+def add_job(store, size):
+    columns = dict.fromkeys([*keys.COLUMNS, "file", "sha256", "syntax"], "") | {"size": size}
+    columns |= {"fate": "waiting", "plan": write_plan([Rule.model_validate(HALF)], [])}
+    return store.writer.commit(lambda t: catalog.add_object(t, Description(columns)))
+
+
+def test_the_next_small_job_is_taken_while_the_last_is_being_recorded(store):
+    large, *small = (add_job(store, size) for size in (10**9, 10**5, 10**5))
+    queue = WorkQueue(store, Signals(), workers=1)
+    assert queue.take_oldest().id == large
+    assert [getattr(queue.take_small(), "id", None) for _ in small] == small
+
+
+def test_an_object_that_is_routed_again_no_longer_waits_for_room_for_its_old_results(store):
+    first, queue = add_job(store, 1), WorkQueue(store, Signals(), workers=1)
+    queue.release(queue.take_oldest(), delay_seconds=1, needed_bytes=2**60)
+    store.writer.commit(lambda t: catalog.change_object(t, first, reason="no room"))
+    second = add_job(store, 1)
+    assert queue.take_oldest().id == second
+    store.writer.commit(lambda t: catalog.set_waiting(t, first))
+    add_job(store, 1)
+    assert queue.take_oldest().id == first
 
 
 def test_a_process_that_converts_for_a_peer_does_not_stay(tmp_path, pacs):

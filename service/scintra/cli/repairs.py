@@ -1,5 +1,6 @@
 """`scintra retry`, `cancel`, `route`, `resend`, `settle`, `pause` and `resume`"""
 
+from functools import partial
 from typing import Annotated, Any, Literal
 
 import typer
@@ -7,7 +8,7 @@ import typer
 from scintra.cli.opening import opened
 from scintra.cli.options import ConfigFile
 from scintra.cli.output import complain, say
-from scintra.errors import ScintraError
+from scintra.errors import ScintraError, UsageError
 from scintra.system.user import user_name
 
 _NUMBER: dict[str, Any] = {"min": 1, "max": 2**62, "help": "From `scintra status`."}
@@ -94,26 +95,35 @@ def resend(
 
 
 def settle(
-    number: Annotated[int, typer.Argument(metavar="OBJECT", **_NUMBER)],
+    objects: Annotated[list[int], typer.Argument(metavar="OBJECT...", **_NUMBER)],
     keep: Annotated[
         Literal["first", "second", "both"],
         typer.Option(case_sensitive=False, help="The earlier object, the later one, or both."),
     ],
     config_file: ConfigFile = None,
 ) -> None:
-    """Settle a conflict between two objects with one UID. No file is deleted."""
+    """Settle conflicts between objects with one UID. No file is deleted."""
     from scintra.node import settling
 
-    with opened(config_file) as (config, store):
-        second = store.writer.commit(
-            lambda t: settling.settle(t, config, user_name(), number, keep)
-        )
     outcomes = {
         "first": "is set aside",
         "second": "takes the earlier object's place, here and wherever that was sent",
         "both": "goes through its rules; a destination that gets both may keep only one",
     }
-    say(f"Object {second} {outcomes[keep]}.")
+    refusals = []
+    with opened(config_file) as (config, store):
+        for number in objects:
+            change = partial(
+                settling.settle, config=config, user=user_name(), object_id=number, keep=keep
+            )
+            try:
+                second, kept = store.writer.commit(change)
+            except UsageError as error:
+                refusals.append(str(error))
+                continue
+            say(f"Object {second} {outcomes[kept]}.")
+    if refusals:
+        raise UsageError("; ".join(refusals))
 
 
 def pause(destination: str, config_file: ConfigFile = None) -> None:

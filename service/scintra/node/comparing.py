@@ -24,7 +24,7 @@ class Version:
     file: StoredFile
     identity: Identity
     is_result: bool
-    is_active: bool
+    can_be_corrected: bool
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ def compare(files: ObjectFiles, file: StoredFile, versions: Sequence[Version]) -
             continue
         if found is None:
             return Comparison(version.id)
-        if not (found.is_conflict or version.is_active):
+        if not (found.is_conflict or version.can_be_corrected):
             found = Difference(True, f"other values of {found.what}")
         differing.append(Comparison(version.id, found))
     for comparison in differing:

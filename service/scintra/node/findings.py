@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from scintra.node.intake import UNROUTED
 from scintra.node.jobs import Findings, Made
 from scintra.node.plan import Plan, read_plan
-from scintra.store import catalog, deliveries, versions
+from scintra.store import catalog, deliveries, expired, versions
 from scintra.store.audit import Event, Subject
 from scintra.store.catalog import Description, ObjectRow
 from scintra.store.schema import Audience, Fate, Relation
@@ -37,7 +37,7 @@ def record_findings(
         return Recorded(None)
     recorded, actions = Recorded(fate, reason), plan.all_actions
     if row.id != source.id and actions and versions.is_active(source):
-        _clear_unrouted(transaction, source)
+        versions.clear_unrouted(transaction, source)
     onward = plan.not_back(to for at in findings.unchanged for to in actions[at].send_to)
     deliveries.queue(transaction, source.id, source.sop_uid, onward, wanted_by=row.id)
     recorded.destinations.update(onward)
@@ -67,12 +67,6 @@ def _fate_of(plan: Plan, source: ObjectRow, findings: Findings) -> tuple[Fate, s
     return (Fate.DONE, None) if plan.all_actions else (Fate.UNROUTED, UNROUTED)
 
 
-def _clear_unrouted(transaction: Transaction, source: ObjectRow) -> None:
-    for earlier in versions.standing_for(transaction.connection, source):
-        if earlier.fate == Fate.UNROUTED:
-            catalog.change_object(transaction, earlier.id, fate=Fate.DONE, reason=None)
-
-
 def _record_result(
     transaction: Transaction, row: ObjectRow, source: ObjectRow, made: Made, recorded: Recorded
 ) -> None:
@@ -82,6 +76,8 @@ def _record_result(
     is_same = stored and (stored.source_id == source.id or stored.sha256 == result.sha256)
     if stored and stored.audience and is_same:
         recorded.made_again.append((stored, result))
+        if stored.source_id != source.id:
+            expired.hand_over(transaction, stored, source)
         deliveries.queue(transaction, stored.id, result.sop_uid, action.send_to, wanted_by=row.id)
         return
     number = catalog.add_object(

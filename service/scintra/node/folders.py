@@ -1,30 +1,28 @@
 """A folder as a destination. It is often a share, which may be unmounted at any time."""
 
-import errno
 import hashlib
-import os
 import re
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 
+from scintra.dicom import comparison, syntaxes
 from scintra.dicom.encoding import file_header
-from scintra.dicom.identity import identity_of, patient_and_study
-from scintra.dicom.reading import read_file
+from scintra.dicom.identity import patient_and_study
+from scintra.dicom.pixels import pixel_bytes
+from scintra.dicom.reading import DicomObject, read_file
 from scintra.errors import UnreadableError
 from scintra.network.client import UnreachableError
 from scintra.network.storage import Outcome
+from scintra.node.jobs import read_stored
 from scintra.node.shipping import ObjectMustWaitError, Shipment, dataset_chunks
 from scintra.store import known_peers
-from scintra.store.keys import storable
+from scintra.store.files import StoredFile
 from scintra.store.schema import Relation
 from scintra.store.store import Store
-from scintra.system.files import make_folder, sync_folder, write_atomically
+from scintra.system.files import make_folder, staged, sync_folder, write_atomically
 from scintra.system.mounts import looks_unmounted, mount_point_of
-
-# Faults of one study's or series' folder. Any other is the whole destination's.
-_OF_ONE_FOLDER = (errno.EACCES, errno.EPERM, errno.EEXIST, errno.ENOTDIR, errno.EISDIR)
 
 
 class Folder:
@@ -48,13 +46,12 @@ class Folder:
                 if not folder.is_dir():
                     folder.mkdir(exist_ok=True)
                     sync_folder(folder.parent)
-            write_atomically(_path_for(row, series), chain([header], content))
+            write_atomically(self._path_for(row, series), chain([header], content))
         except OSError as error:
             self._check_root()
-            if error.errno in _OF_ONE_FOLDER and self._is_writable():
-                reason = f"its study's folder in {self._root} can't be written: {error.strerror}"
-                raise ObjectMustWaitError(reason) from None
-            raise self._unwritable(error) from None
+            self._try_writing()  # if that works, the fault is only this object's or its study's
+            reason = f"it can't be written to its study's folder in {self._root}: {error.strerror}"
+            raise ObjectMustWaitError(reason) from None
         self._check_root()
         return Outcome("delivered")
 
@@ -90,24 +87,43 @@ class Folder:
             )
         self._mount_point = found
 
-    def _is_writable(self) -> bool:
-        return os.access(self._root, os.W_OK | os.X_OK)
+    def _try_writing(self) -> None:
+        try:
+            with staged(self._root, [b"trial"]):
+                pass
+        except OSError as error:
+            raise self._unwritable(error) from None
+
+    def _path_for(self, row: Shipment, series: Path) -> Path:
+        """A file replaces only one that it repeats or corrects, unless it was settled so."""
+        name = _safe_name(row.sop_uid)
+        usual, beside = series / f"{name}.dcm", series / f"{name}-{row.object_id}.dcm"
+        if row.relation == Relation.KEPT:
+            return usual if row.audience else beside
+        if not usual.exists():
+            return usual
+        ours = read_stored(self._store.files, StoredFile.of(row))
+        taken = usual, *sorted(series.glob(f"{name}-*.dcm"))
+        return next((p for p in taken if _may_replace(p, ours, bool(row.source_id))), beside)
 
     def _unwritable(self, error: OSError) -> UnreachableError:
         return UnreachableError(f"can't write to {self._root}: {error.strerror}")
 
 
-def _path_for(row: Shipment, series: Path) -> Path:
-    """A file replaces another only if it is the same patient's, or an administrator chose so."""
-    name = _safe_name(row.sop_uid)
-    usual, beside = series / f"{name}.dcm", series / f"{name}-{row.object_id}.dcm"
-    if row.relation == Relation.KEPT:
-        return usual if row.audience else beside
-    with suppress(FileNotFoundError, UnreadableError):
-        there = tuple(map(storable, patient_and_study(read_file(usual).dataset)))
-        if there != identity_of(row.patient_id, row.patient_name, row.study_uid):
-            return beside
-    return usual
+def _may_replace(path: Path, ours: DicomObject, is_result: bool) -> bool:
+    """No codec is called here, since one that crashed would take the node with it."""
+    try:
+        there = read_file(path)
+        if there.syntax in syntaxes.NATIVE and ours.syntax in syntaxes.NATIVE:
+            judge = comparison.essential_difference if is_result else comparison.difference
+            return not ((found := judge(there, ours)) and found.is_conflict)
+        if patient_and_study(there.dataset) != patient_and_study(ours.dataset):
+            return False
+        return there.syntax != ours.syntax or pixel_bytes(there.dataset) == pixel_bytes(
+            ours.dataset
+        )
+    except (FileNotFoundError, UnreadableError):
+        return True
 
 
 def _safe_name(uid: str) -> str:

@@ -117,9 +117,9 @@ def _accept(
     if fetching != assumed_fetching:
         return fetching
     plan = read_plan(stored_plan)
-    # With a twin, a worker must first tell whether it is a repeat, a correction or a conflict.
-    twin = catalog.first_with_uid(transaction.connection, description.sop_uid)
-    fate = Fate.WAITING if twin or plan.derives else Fate.DONE if plan.actions else Fate.UNROUTED
+    # If its UID is known, a worker must first tell a repeat from a correction or a conflict.
+    twin, known = catalog.earlier_with_uid(transaction.connection, description.sop_uid)
+    fate = Fate.WAITING if known or plan.derives else Fate.DONE if plan.actions else Fate.UNROUTED
     number = catalog.add_object(
         transaction,
         description,
@@ -130,11 +130,11 @@ def _accept(
         fate=fate.value,
         reason=UNROUTED if fate is Fate.UNROUTED else None,
         twin_id=twin,
-        relation=Relation.UNCHECKED.value if twin else None,
+        relation=Relation.UNCHECKED.value if known else None,
         uids_by_patient=versions.needs_uids_by_patient(transaction.connection, description),
-        audience=None if twin else Audience.ORIGINALS.value,
+        audience=None if known else Audience.ORIGINALS.value,
     )
-    if not twin:  # the original goes on even if its reduction then fails
+    if not known:  # the original goes on even if its reduction then fails
         sop_uid, wanted = description.sop_uid, plan.originals_to
         deliveries.queue(transaction, number, sop_uid, wanted, wanted_by=number, is_new=True)
     about = Subject.of(description), caller.name

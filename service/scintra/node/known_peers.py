@@ -25,6 +25,11 @@ class System(NamedTuple):
             return cls("", str(peer.folder))
         return cls((peer.ae_title or "").upper(), f"{peer.host}:{peer.port or ''}".lower())
 
+    @property
+    def title_and_host(self) -> tuple[str, str]:
+        """An AE title alone names no system: many keep the one that their maker gave them."""
+        return self.ae_title, self.address.rpartition(":")[0]
+
 
 def take_up(store: Store, config: Config) -> None:
     """Called at the start and at each reload, while no changed peer has work running."""
@@ -66,9 +71,9 @@ def _new_names(known: Mapping[str, System], config: Config) -> dict[str, str]:
         same = [name for name, other in now.items() if other == system]
         if old in now:  # given to another system; an entry that was already there is not its heir
             same = [name for name in same if known.get(name) != system]
-        elif not same and system.ae_title not in ("", "*"):  # renamed and moved at once
-            titled = (name for name, other in now.items() if other.ae_title == system.ae_title)
-            same = [name for name in titled if name not in known]
+        elif not same and system.ae_title not in ("", "*"):  # renamed, and on another port
+            near = (n for n, other in now.items() if other.title_and_host == system.title_and_host)
+            same = [name for name in near if name not in known]
         if len(same) == 1:
             new_names[old] = same[0]
     return new_names

@@ -40,7 +40,8 @@ def route_again(store: Store, config: Config, user: str, object_id: int) -> list
 
     def change(transaction: Transaction) -> None:
         now = catalog.named_object(transaction.connection, object_id)
-        _check_can_be_routed(now, versions.current_version(transaction.connection, now))
+        version = versions.current_version(transaction.connection, now)
+        _check_can_be_routed(now, version)
         if rules:
             old = read_plan(now.plan)
             new = read_plan(write_plan(rules, dict.fromkeys([*old.senders, *senders])))
@@ -48,6 +49,7 @@ def route_again(store: Store, config: Config, user: str, object_id: int) -> list
             _withdraw_outdated(transaction, now, old, new)
             catalog.change_object(transaction, object_id, plan=new.model_dump_json())
             queue_plan(transaction, object_id)
+            versions.clear_unrouted(transaction, version)
         about = Subject.of(row), row.peer
         transaction.audit(Event.ROUTED_AGAIN, *about, object=object_id, rules=names, user=user)
 

@@ -2,19 +2,19 @@
 
 from collections.abc import Collection, Sequence
 
-from scintra.config.model import Action, Config
-from scintra.dicom.identity import identity_of
+from scintra.config.model import Config
+from scintra.dicom.comparison import other_patient_or_study
+from scintra.dicom.identity import Identity, identity_of
 from scintra.node.comparing import Comparison, Version
-from scintra.node.plan import Plan, read_plan, still_allowed
-from scintra.store import catalog, deliveries, versions
-from scintra.store.audit import Event, Subject, ago
+from scintra.node.inheritance import plan_after, plan_after_expired
+from scintra.node.plan import read_plan
+from scintra.store import catalog, deliveries, expired, versions
+from scintra.store.audit import Event, Subject
 from scintra.store.catalog import Description, ObjectRow
 from scintra.store.deletion import delete_file_later
 from scintra.store.files import StoredFile
-from scintra.store.schema import Audience, DeliveryState, Fate, Relation
+from scintra.store.schema import Audience, Fate, Relation
 from scintra.store.writer import Transaction
-
-_ECHO_HOURS = 24  # a correction from a destination may be its answer to one sent this long ago
 
 
 def earlier_versions(row: ObjectRow, with_uid: Sequence[ObjectRow]) -> list[Version]:
@@ -24,9 +24,9 @@ def earlier_versions(row: ObjectRow, with_uid: Sequence[ObjectRow]) -> list[Vers
         Version(
             other.id,
             StoredFile.of(other),
-            identity_of(other.patient_id, other.patient_name, other.study_uid),
+            _identity(other),
             is_result=bool(other.source_id),
-            is_active=versions.is_active(other),
+            can_be_corrected=versions.can_be_corrected(other, with_uid),
         )
         for other in earlier
     ]
@@ -50,18 +50,15 @@ def record_comparison(
             delete_file_later(transaction, comparison.sound_copy.file)
         return
     if comparison is None:
-        catalog.change_object(transaction, row.id, relation=None, twin_id=None)
-        versions.show_one(transaction, row.sop_uid)
+        _record_after_expired(transaction, config, row)
+        return
+    version = catalog.named_object(transaction.connection, comparison.version_id)
+    if not comparison.difference:
+        _record_repeat(transaction, config, row, version, comparison.sound_copy)
+    elif comparison.difference.is_conflict:
+        _record_conflict(transaction, row, version, comparison.difference.what)
     else:
-        version = catalog.named_object(transaction.connection, comparison.version_id)
-        if comparison.difference and comparison.difference.is_conflict:
-            _record_conflict(transaction, row, version, comparison.difference.what)
-            return
-        if comparison.difference:
-            _record_correction(transaction, config, row, version, comparison.difference.what)
-        else:
-            _record_repeat(transaction, config, row, version, comparison.sound_copy)
-    queue_plan(transaction, row.id)
+        _record_correction(transaction, config, row, version, comparison.difference.what)
 
 
 def queue_plan(transaction: Transaction, object_id: int) -> None:
@@ -71,13 +68,6 @@ def queue_plan(transaction: Transaction, object_id: int) -> None:
     if versions.is_active(version := versions.current_version(transaction.connection, row)):
         wanted = read_plan(row.plan).originals_to
         deliveries.queue(transaction, version.id, row.sop_uid, wanted, wanted_by=row.id)
-
-
-def went_to(transaction: Transaction, earlier: Collection[ObjectRow]) -> Action:
-    """An action that sends an object wherever these were sent, or were about to be."""
-    found = deliveries.of_objects(transaction.connection, [row.id for row in earlier])
-    names = (d.destination for d in found if d.state != DeliveryState.CANCELLED)
-    return Action(name="where the earlier one went", send_original_to=tuple(dict.fromkeys(names)))
 
 
 def audit_for_each_patient(
@@ -95,12 +85,32 @@ def audit_for_each_patient(
         transaction.audit(event, Subject.of(other), row.peer or "", **theirs)
 
 
+def _identity(row: ObjectRow) -> Identity:
+    return identity_of(row.patient_id, row.patient_name, row.study_uid)
+
+
+def _record_after_expired(transaction: Transaction, config: Config, row: ObjectRow) -> None:
+    """Of an expired version, only the patient and the study are left to compare with."""
+    connection, plan = transaction.connection, read_plan(row.plan)
+    if version := expired.last_version(connection, row.sop_uid):
+        if found := other_patient_or_study(_identity(version), _identity(row)):
+            _record_conflict(transaction, row, version, found.what)
+            return
+        plan = plan_after_expired(connection, config, row, version)
+    as_first = {"relation": None, "twin_id": None}
+    catalog.change_object(transaction, row.id, **as_first, plan=plan.model_dump_json())
+    versions.show_one(transaction, row.sop_uid)
+    queue_plan(transaction, row.id)
+
+
 def _record_conflict(
     transaction: Transaction, row: ObjectRow, version: ObjectRow, what: str
 ) -> None:
-    reason = f"it has the SOP Instance UID of object {version.id}, but {what}"
+    twin_id = version.id if catalog.get_object(transaction.connection, version.id) else None
+    which = f"object {version.id}" if twin_id else f"object {version.id}, which has expired"
+    reason = f"it has the SOP Instance UID of {which}, but {what}"
     catalog.conclude(transaction, row, Fate.CONFLICT, reason)
-    catalog.change_object(transaction, row.id, relation=Relation.CONFLICT, twin_id=version.id)
+    catalog.change_object(transaction, row.id, relation=Relation.CONFLICT, twin_id=twin_id)
     audit_for_each_patient(
         transaction, Event.CONFLICT, row, [version], other=version.id, reason=reason
     )
@@ -125,17 +135,21 @@ def _record_repeat(
     transaction.audit(Event.REPEAT, Subject.of(row), row.peer, object=row.id, of=version.id)
     if sound_copy and sound_copy.sha256 != version.sha256 and versions.is_active(version):
         _send_all_again(transaction, config, row, version)
+    queue_plan(transaction, row.id)
 
 
 def _send_all_again(
     transaction: Transaction, config: Config, row: ObjectRow, mended: ObjectRow
 ) -> None:
-    """A damaged file can't be compared with its replacement, which may be a correction."""
+    """A damaged file can't be compared with its replacement, which may be a correction.
+
+    It may as well be none, so no delivery is withdrawn until a new result takes it over.
+    """
     if not mended.source_id:
-        plan = _plan_after(transaction, config, row, mended)
-        versions.retire(transaction, mended, f"object {row.id} mended its source")
-        catalog.change_object(transaction, mended.id, audience=mended.audience)
+        plan = plan_after(transaction.connection, config, row, mended)
         catalog.change_object(transaction, row.id, plan=plan.model_dump_json())
+        for result in catalog.results_of(transaction.connection, [mended.id]):
+            catalog.change_object(transaction, result.id, audience=None)
         again = plan.originals_to
         deliveries.queue(transaction, mended.id, row.sop_uid, again, wanted_by=None, again=True)
 
@@ -149,7 +163,7 @@ def _record_correction(
         row.id,
         relation=Relation.CORRECTION,
         twin_id=version.id,
-        plan=_plan_after(transaction, config, row, version).model_dump_json(),
+        plan=plan_after(transaction.connection, config, row, version).model_dump_json(),
         audience=version.audience and Audience.ORIGINALS,
         uids_by_patient=version.uids_by_patient,
         committed=any(earlier.committed for earlier in replaced),
@@ -159,46 +173,7 @@ def _record_correction(
         catalog.change_object(transaction, earlier.id, fate=Fate.DONE, reason=None, attempts=0)
     versions.retire(transaction, version, f"object {row.id} corrects object {version.id}")
     catalog.change_object(transaction, version.id, replaced_by=row.id)
+    versions.show_one(transaction, row.sop_uid)
     about = Subject.of(row), row.peer
     transaction.audit(Event.CORRECTED, *about, object=row.id, of=version.id, changed=what)
-
-
-def _plan_after(
-    transaction: Transaction, config: Config, row: ObjectRow, version: ObjectRow
-) -> Plan:
-    """The row's own plan, and all that was asked for the version whose place it takes."""
-    plan = read_plan(row.plan)
-    deriving = (
-        action.model_copy(update={"send_original_to": ()})
-        for earlier in versions.standing_for(transaction.connection, version)
-        for action in read_plan(earlier.plan).all_actions
-        if action.derives
-    )
-    own = [action.model_copy(update={"send_original_to": ()}) for action in plan.actions]
-    inherited = []
-    for action in still_allowed(config, (*deriving, went_to(transaction, [version]))):
-        if action not in own and action not in inherited:
-            inherited.append(action)
-    senders = dict.fromkeys([*plan.senders, *_earlier_correctors(transaction, row, plan)])
-    return Plan(actions=plan.actions, senders=tuple(senders), inherited=tuple(inherited))
-
-
-def _earlier_correctors(transaction: Transaction, row: ObjectRow, plan: Plan) -> list[str]:
-    """The senders of corrections that this object's sender was given a short while ago.
-
-    An archive may alter whatever it forwards. With each turn that such an object takes, it is
-    kept from one more archive, so it can't go round for ever.
-    """
-    connection = transaction.connection
-    corrections = {
-        other.id: other
-        for other in versions.with_uid(connection, row.sop_uid)
-        if other.relation == Relation.CORRECTION
-    }
-    return [
-        name
-        for delivery in deliveries.of_objects(connection, corrections)
-        if delivery.destination in plan.senders
-        and (not delivery.last_attempt or delivery.last_attempt > ago(hours=_ECHO_HOURS))
-        for name in read_plan(corrections[delivery.object_id].plan).senders
-    ]
+    queue_plan(transaction, row.id)

@@ -1,5 +1,6 @@
 """Choose the waiting object that a worker takes next: the oldest, or a small one out of turn."""
 
+import heapq
 import threading
 import time
 from collections import deque
@@ -15,7 +16,7 @@ from scintra.store.store import Store
 _DENOISING_COST = 100  # for each byte, where thinning costs 1
 _SMALLER_BY = 10  # a job may go out of turn if it costs this many times less than those in hand
 _LEAST_COST_TO_OVERTAKE = 10**7  # cheaper jobs are over in a moment
-_LONGEST_WAIT_FOR_ROOM = 600  # seconds; by then its plan may have changed
+_LONGEST_WAIT_FOR_ROOM = 600  # seconds; by then it may have been cancelled
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,8 @@ class WorkQueue:
 
     def take_small(self) -> ObjectRow | None:
         """An object that would otherwise wait behind far larger ones, if there is one now."""
-        costs = [_cost(row) for row in self._in_hand.copy().values()]
+        # Any others in hand are finished jobs that are being recorded.
+        costs = heapq.nlargest(self._workers, map(_cost, self._in_hand.copy().values()))
         if len(costs) < self._workers or min(costs) < _LEAST_COST_TO_OVERTAKE:
             return None
         limit = min(costs) // _SMALLER_BY
@@ -102,12 +104,21 @@ class WorkQueue:
                 if delay.needed_bytes <= max(room, 0) or now > delay.until + _LONGEST_WAIT_FOR_ROOM:
                     del self._delayed[number]
 
+    def _end_delay(self, number: int) -> None:
+        with self._choosing:
+            self._delayed.pop(number, None)
+
     def _free_rows(self, after: int, largest: int = 2**62) -> Iterator[ObjectRow]:
-        taken = {*self._in_hand.copy(), *self._delayed.copy()}  # first: one may end as we read
+        in_hand, delayed = set(self._in_hand.copy()), self._delayed.copy()  # one may end as we read
         while True:
             with self._store.engine.connect() as connection:
                 rows = catalog.waiting_objects(connection, after, largest)
-            yield from (row for row in rows if row.id not in taken)
+            for row in rows:
+                if (delay := delayed.get(row.id)) and delay.needed_bytes and not row.reason:
+                    self._end_delay(row.id)  # it has been routed again, and may need less room
+                elif delay or row.id in in_hand:
+                    continue
+                yield row
             if len(rows) < catalog.PAGE:
                 return
             after = rows[-1].id

@@ -3,13 +3,13 @@
 from collections.abc import Collection
 from typing import Any
 
-from sqlalchemy import Connection, Row, bindparam, func, insert, select, update
+from sqlalchemy import Connection, Row, bindparam, exists, func, insert, select, update
 
 from scintra.dicom.reading import DicomObject
 from scintra.errors import UsageError
 from scintra.store.files import StoredFile
 from scintra.store.keys import key_columns
-from scintra.store.schema import Fate, objects
+from scintra.store.schema import Fate, expired_objects, objects
 from scintra.store.writer import Transaction
 
 ObjectRow = Row[*tuple[Any, ...]]
@@ -18,7 +18,10 @@ PAGE = 64
 
 _ADD = insert(objects)
 _HAS_UID = objects.c.sop_uid == bindparam("uid")
-_FIRST_WITH_UID = select(func.min(objects.c.id)).where(_HAS_UID)
+_EARLIER_WITH_UID = select(
+    select(func.min(objects.c.id)).where(_HAS_UID).scalar_subquery(),
+    exists().where(expired_objects.c.sop_uid == bindparam("uid")),
+)
 _RESULT_WITH_UID = select(objects).where(
     _HAS_UID, objects.c.source_id.is_not(None), objects.c.replaced_by.is_(None)
 )
@@ -64,9 +67,10 @@ def add_object(transaction: Transaction, description: Description, **columns: ob
     return int(key[0])
 
 
-def first_with_uid(connection: Connection, sop_uid: str) -> int | None:
-    found: int | None = connection.scalar(_FIRST_WITH_UID, {"uid": sop_uid})
-    return found
+def earlier_with_uid(connection: Connection, sop_uid: str) -> tuple[int | None, bool]:
+    """The first stored object with a UID, and whether there is any, stored or expired."""
+    first, has_expired = connection.execute(_EARLIER_WITH_UID, {"uid": sop_uid}).one()
+    return first, bool(first or has_expired)
 
 
 def result_with_uid(connection: Connection, sop_uid: str) -> ObjectRow | None:

@@ -6,6 +6,7 @@ from sqlalchemy import delete, insert, select, update
 
 from scintra.store.audit import Event, Subject
 from scintra.store.catalog import ObjectRow
+from scintra.store.deliveries import note_shared_uid
 from scintra.store.schema import deliveries, doomed_files, objects
 from scintra.store.store import Store
 from scintra.store.writer import Transaction
@@ -18,6 +19,8 @@ def delete_objects(
 ) -> None:
     connection = transaction.connection
     for row in rows:
+        if not row.source_id:
+            note_shared_uid(connection, row.id, row.sop_uid)
         connection.execute(update(objects).filter_by(twin_id=row.id).values(twin_id=None))
         connection.execute(delete(deliveries).filter_by(object_id=row.id))
         connection.execute(delete(objects).filter_by(id=row.id))

@@ -26,7 +26,9 @@ WITH_OBJECTS = select(
     deliveries,
     *objects.c["file", "sha256", "syntax", "sop_class", "sop_uid", "series_uid", "study_uid"],
     *objects.c["size", "patient_id", "patient_name", "audience", "relation", "replaced_by"],
+    objects.c.source_id,
 ).join(objects)
+_WITH_UID = WITH_OBJECTS.where(objects.c.sop_uid == bindparam("uid"))
 _WAITING = (
     WITH_OBJECTS.where(
         deliveries.c.state == DeliveryState.WAITING,
@@ -46,6 +48,7 @@ _CHANGE_IF_AS_TRIED = _CHANGE.where(
 )
 
 UNSENT = (DeliveryState.WAITING, DeliveryState.FAILED)
+MAY_BE_REPLACED = "another object went there under its UID, so the destination may have kept either"
 
 
 @dataclass(frozen=True)
@@ -148,6 +151,16 @@ def set_state(
 ) -> None:
     values = {"state": state, "reason": reason, "commitment": None, "asked": None}
     transaction.connection.execute(_CHANGE, {"row": delivery.id, **values})
+
+
+def note_shared_uid(connection: Connection, object_id: int, sop_uid: str) -> None:
+    """Before an object is deleted, mark the deliveries that it may have replaced."""
+    found = connection.execute(_WITH_UID, {"uid": sop_uid}).all()
+    its_own = (d for d in found if d.object_id == object_id)
+    went_to = {d.destination for d in its_own if d.state != DeliveryState.CANCELLED or d.attempts}
+    for other in (d for d in found if d.object_id != object_id and d.destination in went_to):
+        if other.state == DeliveryState.DELIVERED:
+            connection.execute(_CHANGE, {"row": other.id, "reason": MAY_BE_REPLACED})
 
 
 def set_outage(transaction: Transaction, destination: str, reason: str | None) -> None:

@@ -2,9 +2,11 @@
 
 import json
 from collections.abc import Collection
+from typing import Any
 
 from sqlalchemy import Connection, delete, exists, insert, or_, select
 
+from scintra.store import catalog, versions
 from scintra.store.catalog import ObjectRow
 from scintra.store.schema import Relation, deliveries, expired_objects, objects
 from scintra.store.writer import Transaction
@@ -17,7 +19,22 @@ def remember(transaction: Transaction, rows: Collection[ObjectRow]) -> None:
         if row.relation != Relation.REPEAT:
             sent = connection.execute(select(deliveries).filter_by(object_id=row.id)).mappings()
             more = {"expired": transaction.time, "deliveries": json.dumps(list(map(dict, sent)))}
+            more["plan"] = _with_repeats(row, rows)
             connection.execute(insert(expired_objects), row._asdict() | more)
+
+
+def last_version(connection: Connection, sop_uid: str) -> ObjectRow | None:
+    """The expired original that stood for a UID."""
+    originals = select(expired_objects).filter_by(sop_uid=sop_uid, source_id=None)
+    rows = connection.execute(originals.order_by(expired_objects.c.id.desc())).all()
+    return next(filter(versions.is_active, rows), None)
+
+
+def hand_over(transaction: Transaction, result: ObjectRow, source: ObjectRow) -> None:
+    """If a result's source has expired and come again, the result belongs to the one that came."""
+    if not catalog.get_object(transaction.connection, result.source_id):
+        catalog.change_object(transaction, result.id, source_id=source.id)
+        forget_finished(transaction.connection, [result])
 
 
 def forget_finished(connection: Connection, deleted: Collection[ObjectRow]) -> None:
@@ -27,3 +44,13 @@ def forget_finished(connection: Connection, deleted: Collection[ObjectRow]) -> N
         if not connection.scalar(select(stored)):
             related = or_(expired_objects.c.id == source, expired_objects.c.source_id == source)
             connection.execute(delete(expired_objects).where(related))
+
+
+def _with_repeats(row: ObjectRow, rows: Collection[ObjectRow]) -> Any:
+    """Its plan, with the actions of its repeats, whose rows are not kept."""
+    repeats = (r for r in rows if r.twin_id == row.id and r.relation == Relation.REPEAT)
+    plans = (json.loads(repeat.plan) for repeat in repeats if repeat.plan)
+    if not (actions := [action for plan in plans for action in plan["actions"]]):
+        return row.plan
+    plan = json.loads(row.plan)
+    return json.dumps(plan | {"inherited": [*plan.get("inherited", ()), *actions]})

@@ -9,6 +9,7 @@ from scintra.store.schema import (
     DeliveryState,
     commitment_requests,
     deliveries,
+    expired_objects,
     fetches,
     known_peers,
     objects,
@@ -81,16 +82,16 @@ def rename(
     steps += [(f"\n{old}", new) for old, new in new_names.items()]
     for old, new in steps:
         for table, column, unique in _NAMES:
-            theirs = table.c[column] == old
-            if unique is not None:  # where both names have a row, the new name's stands
-                other = table.alias()
-                same = (other.c[name] == table.c[name] for name in unique)
-                connection.execute(
-                    delete(table).where(theirs, exists().where(other.c[column] == new, *same))
-                )
-            connection.execute(update(table).where(theirs).values({column: new}))
-    plans = connection.scalars(select(objects.c.plan).where(objects.c.plan > "").distinct()).all()
-    changed = {plan: new for plan in plans if (new := rename_in_plan(plan)) != plan}
-    if changed:
-        renamed = case(changed, value=objects.c.plan)
-        connection.execute(update(objects).where(objects.c.plan.in_(changed)).values(plan=renamed))
+            # A row that has the new name already may be about a system that had it before.
+            if unique is not None:
+                moving = table.alias()
+                same = (moving.c[name] == table.c[name] for name in unique)
+                gives_way = table.c[column] == new, exists().where(moving.c[column] == old, *same)
+                connection.execute(delete(table).where(*gives_way))
+            connection.execute(update(table).where(table.c[column] == old).values({column: new}))
+    for table in (objects, expired_objects):
+        plans = connection.scalars(select(table.c.plan).where(table.c.plan > "").distinct()).all()
+        changed = {plan: new for plan in plans if (new := rename_in_plan(plan)) != plan}
+        if changed:
+            renamed = case(changed, value=table.c.plan)
+            connection.execute(update(table).where(table.c.plan.in_(changed)).values(plan=renamed))

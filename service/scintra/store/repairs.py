@@ -12,6 +12,8 @@ from scintra.store.schema import DeliveryState, Fate, pauses
 from scintra.store.writer import Transaction
 from scintra.system.words import counted
 
+CANCELLED = "an administrator cancelled it"
+
 
 class Changed(NamedTuple):
     objects: int
@@ -59,9 +61,7 @@ def cancel(
     named = [] if destination else [catalog.named_object(connection, n) for n in set(object_ids)]
     unfinished = [row for row in named if row.fate in (Fate.WAITING, Fate.FAILED)]
     for row in unfinished:
-        catalog.change_object(
-            transaction, row.id, fate=Fate.REFUSED, reason="an administrator cancelled it"
-        )
+        catalog.change_object(transaction, row.id, fate=Fate.REFUSED, reason=CANCELLED)
         transaction.audit(Event.CANCELLED, Subject.of(row), object=row.id, user=user)
     unsent = _deliveries_for(connection, deliveries.UNSENT, destination, object_ids, with_results)
     _move(transaction, user, unsent, DeliveryState.CANCELLED, Event.CANCELLED)

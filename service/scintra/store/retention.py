@@ -10,6 +10,7 @@ from scintra.config.model import Config
 from scintra.store import expired, versions
 from scintra.store.audit import Event, ago
 from scintra.store.deletion import delete_objects, sweep_files
+from scintra.store.deliveries import MAY_BE_REPLACED
 from scintra.store.schema import SETTLED, Commitment, DeliveryState, Relation, deliveries, objects
 from scintra.store.store import Store
 from scintra.store.writer import Transaction
@@ -78,7 +79,10 @@ def _may_go(config: Config) -> ColumnElement[bool]:
         deliveries.c.object_id == later.c.id,
         (deliveries.c.state != DeliveryState.CANCELLED) | (deliveries.c.attempts > 0),
     )
-    delivered = has_delivery(deliveries.c.state == DeliveryState.DELIVERED) & ~other_was_sent
+    delivered = ~other_was_sent & has_delivery(
+        deliveries.c.state == DeliveryState.DELIVERED,
+        deliveries.c.reason.is_distinct_from(MAY_BE_REPLACED),
+    )
     keepers = [name for name, peer in config.peers.items() if peer.keeps_copy]
     result = and_(objects.c.source_id.is_not(None), older_than(config.retention.results_days))
     original = and_(

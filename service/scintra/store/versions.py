@@ -4,7 +4,7 @@ A repeat is no version: its `twin_id` names the version that it repeats. Results
 belong to a version. Queries find at most one version of a UID, the one that has an `audience`.
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from sqlalchemy import Connection, bindparam, select, union_all
 
@@ -13,7 +13,15 @@ from scintra.store.audit import Event, Subject
 from scintra.store.catalog import Description, ObjectRow
 from scintra.store.deletion import delete_file_later
 from scintra.store.deliveries import DeliveryRow
-from scintra.store.schema import Audience, DeliveryState, Fate, Relation, expired_objects, objects
+from scintra.store.schema import (
+    Audience,
+    Commitment,
+    DeliveryState,
+    Fate,
+    Relation,
+    expired_objects,
+    objects,
+)
 from scintra.store.writer import Transaction
 
 _NOT_VERSIONS = (Relation.UNCHECKED, Relation.REPEAT)
@@ -40,6 +48,12 @@ def is_version(row: ObjectRow) -> bool:
 def is_active(row: ObjectRow) -> bool:
     """Whether work is done on it: it is a version that is neither held back nor replaced."""
     return row.relation not in _HELD_BACK and not row.replaced_by
+
+
+def can_be_corrected(version: ObjectRow, with_uid: Collection[ObjectRow]) -> bool:
+    """If it is active, or if all that came after it has expired."""
+    is_last = not any(is_version(other) and other.id > version.id for other in with_uid)
+    return is_active(version) or (is_last and version.relation not in _HELD_BACK)
 
 
 def current_version(connection: Connection, row: ObjectRow) -> ObjectRow:
@@ -75,10 +89,21 @@ def deliveries_for(connection: Connection, row: ObjectRow) -> list[DeliveryRow]:
 def retire(transaction: Transaction, version: ObjectRow, reason: str) -> None:
     """From now on, no query finds a version or its results, and none of them is sent."""
     connection = transaction.connection
-    unsent = [d for d in deliveries_for(connection, version) if d.state != DeliveryState.DELIVERED]
+    found = deliveries_for(connection, version)
+    unsent = [d for d in found if d.state != DeliveryState.DELIVERED]
     deliveries.withdraw(transaction, (d for d in unsent if not deliveries.is_withdrawn(d)), reason)
+    for delivery in found:  # a refusal to commit would let `retry` send it after its successor
+        if delivery.commitment == Commitment.AWAITED:
+            deliveries.set_state(transaction, delivery, DeliveryState.DELIVERED, delivery.reason)
     for row in (version, *catalog.results_of(connection, [version.id])):
         catalog.change_object(transaction, row.id, audience=None)
+
+
+def clear_unrouted(transaction: Transaction, version: ObjectRow) -> None:
+    """Once one arrival of a version has met a rule, the others are no problem."""
+    for row in standing_for(transaction.connection, version):
+        if row.fate == Fate.UNROUTED:
+            catalog.change_object(transaction, row.id, fate=Fate.DONE, reason=None)
 
 
 def show_one(transaction: Transaction, sop_uid: str) -> None:
