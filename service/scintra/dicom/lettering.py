@@ -76,7 +76,7 @@ def _has_sharp_strokes(levels: Counts) -> bool:
         np.maximum(around[1:-1, :-2], around[1:-1, 2:]),
         np.maximum(around[:-2, 1:-1], around[2:, 1:-1]),
     )
-    return np.count_nonzero(levels > 4 * beside + _ABOVE_NOISE) >= _FEWEST_IN_SHARP_TEXT
+    return int(np.count_nonzero(levels > 4 * beside + _ABOVE_NOISE)) >= _FEWEST_IN_SHARP_TEXT
 
 
 def _has_strokes_of_one_value(levels: Counts) -> bool:
