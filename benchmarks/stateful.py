@@ -10,8 +10,8 @@ from pathlib import Path
 from tempfile import mkdtemp
 
 from benchmarks.common import print_table
-from tests.node.stateful.forked import start_launcher
 from tests.node.stateful.sequences import run_sequence
+from tests.support.warm import warm_starts
 
 
 def main() -> None:
@@ -20,11 +20,11 @@ def main() -> None:
     parser.add_argument("--count", type=int, default=200, help="how many sequences")
     options = parser.parse_args()
     counts, failed, start = Counter[str](), [], time.perf_counter()
-    with start_launcher() as launcher:
+    with warm_starts():
         for seed in range(options.first, options.first + options.count):
             folder = Path(mkdtemp(prefix=f"scintra-seed-{seed}-"))
             try:
-                counts += run_sequence(seed, folder, launcher)
+                counts += run_sequence(seed, folder)
             except Exception:  # noqa: BLE001 - the other seeds may show other faults
                 failed.append(seed)
                 traceback.print_exc(limit=-2)

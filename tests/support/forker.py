@@ -123,15 +123,16 @@ def _serve(line):
         line.send(b"done")
     for number, handler in handlers.items():
         signal.signal(number, handler)
+    request = json.loads(message)
+    _set_title(" ".join(["python", *request["arguments"]]))
     if pid := os.fork():
         line.send(b"%d" % pid)
         os._exit(0)
     line.close()
-    return _become(descriptors, **json.loads(message))
+    return _become(descriptors, **request)
 
 
 def _become(descriptors, arguments, numbers, env, cwd, umask, new_session):
-    _set_title(" ".join(["python", *arguments]))
     if new_session:
         os.setsid()
     out_of_the_way = [fcntl.fcntl(given, fcntl.F_DUPFD, max(numbers) + 1) for given in descriptors]

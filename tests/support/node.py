@@ -53,11 +53,13 @@ class RunningNode:
 
     def start(self, launcher=("-m", "scintra"), **options):
         """With `cold=True` it gets a new interpreter, as a user's node does."""
-        starts = len(self.logged("listening"))
+        starts = self._times_logged("listening")
         with self.log.open("a") as log:
             command = [*launcher, "serve", "-c", self.config]
             self.process = python(*command, stdout=log, stderr=log, **options)
-        wait_for(lambda: len(self.logged("listening")) > starts or self.process.poll() is not None)
+        wait_for(
+            lambda: self._times_logged("listening") > starts or self.process.poll() is not None
+        )
         assert self.process.poll() is None, self.log.read_text()
         return self
 
@@ -77,6 +79,10 @@ class RunningNode:
     def logged(self, event):
         lines = self.log.read_text().split("\n")[:-1] if self.log.exists() else []
         return [json.loads(line) for line in lines if f'"event": "{event}"' in line]
+
+    def _times_logged(self, event):
+        """Not parsed, since a full disk can cut a line short."""
+        return self.log.read_text().count(f'"event": "{event}"') if self.log.exists() else 0
 
     def command(self, *arguments, **options):
         """In this process, unless the command or one of the options needs a process of its own."""

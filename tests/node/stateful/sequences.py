@@ -58,11 +58,11 @@ STORIES = (
 )
 
 
-def run_sequence(seed, folder, launcher):
+def run_sequence(seed, folder):
     """Give counts of what was done. A failure carries the seed and the steps."""
     rng, (turn, story) = random.Random(seed), divmod(seed, len(STORIES))
     before = rng.randint(0, min(turn, RANDOM_STEPS // 2))
-    with Site(folder, launcher) as site:
+    with Site(folder) as site:
         try:
             _wander(site, rng, before)
             for step in STORIES[story]:

@@ -28,9 +28,9 @@ class Offer:
 
 
 class Site(ExitStack):
-    def __init__(self, folder, launcher):
+    def __init__(self, folder):
         super().__init__()
-        self.folder, self.node, self.model = folder, ForkedNode(folder / "node", launcher), Model()
+        self.folder, self.node, self.model = folder, ForkedNode(folder / "node"), Model()
         self.destinations = {
             "pacs": Archive("PACS"),
             "station": Archive("STATION"),
