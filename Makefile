@@ -1,41 +1,63 @@
 # Each target sets up what it needs in .venv. PYTHON must be 3.11, 3.12 or 3.13.
 PYTHON ?= python3
 BIN := .venv/bin
-READY := .venv/ready
+FOR_RUNNING := .venv/installed
+FOR_TESTS := .venv/installed-test
+FOR_LINT := .venv/installed-lint
 
 # The tests start hundreds of processes, which should not each compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-long lint benchmarks pins
 
-demo: $(READY)
+demo: $(FOR_RUNNING)
 	$(BIN)/scintra demo
 
 # More processes than cores, since many tests wait for a peer or a time limit.
-test: $(READY)
+test: $(FOR_TESTS)
 	$(BIN)/pytest -q -m "not long" --numprocesses 4 --dist loadfile --no-loadscope-reorder
 
-test-long: $(READY)
+test-long: $(FOR_TESTS)
 	$(BIN)/pytest -q -m long --numprocesses 2 --dist worksteal
 
-lint: $(READY)
+lint: $(FOR_LINT)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-benchmarks: $(READY)
+benchmarks: $(FOR_TESTS)
 	$(BIN)/python -m pip install --quiet bm3d
 	$(BIN)/python -m benchmarks
 
-# Works out requirements.txt again, keeping each pin that still fits. Needs uv.
-pins:
-	uv pip compile pyproject.toml --extra dev --extra dask --extra postgres --extra s3 \
+# Works out requirements.txt again, keeping each pin that still fits.
+pins: | .venv/pyvenv.cfg
+	test -x $(BIN)/uv || $(call with_pip,uv)
+	$(BIN)/uv pip compile pyproject.toml --extra dev --group setup --system-certs \
 		--universal --python-version 3.11 \
 		--no-header --no-annotate --quiet --output-file requirements.txt
 
-$(READY): pyproject.toml requirements.txt
-	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --requirement requirements.txt
-	$(BIN)/python -m pip install --quiet --no-deps --editable .
-	touch $@
+# Neither installer compiles the modules: most are never imported, and Python compiles the others.
+PINNED := --quiet --constraint requirements.txt
+with_pip = { $(BIN)/python -m ensurepip --default-pip >/dev/null \
+	&& $(BIN)/python -m pip install $(PINNED) --no-compile $1; }
+with_uv = { test -x $(BIN)/uv || $(PYTHON) -m pip --python $(BIN)/python install $(PINNED) uv; } \
+	&& $(BIN)/uv pip install $(PINNED) --build-constraints requirements.txt --system-certs \
+		--python $(BIN)/python pip $1
+
+# uv is several times faster than pip, but ignores pip's settings. So pip does the work if it has
+# been told where to get packages, and also if uv fails.
+pip_has_own_source = $(PYTHON) -m pip config list 2>&1 | grep -Eq '\.(index-url|no-index|proxy)='
+install = echo "Installing packages into .venv"; { ! $(pip_has_own_source) \
+	&& $(call with_uv,--editable "$1"); } || $(call with_pip,--editable "$1")
+
+.venv/pyvenv.cfg:
+	$(PYTHON) -m venv --without-pip .venv
+
+$(FOR_RUNNING): pyproject.toml requirements.txt | .venv/pyvenv.cfg
+	@$(call install,.)
+	@touch $@
+
+.venv/installed-%: pyproject.toml requirements.txt | .venv/pyvenv.cfg
+	@$(call install,.[$*])
+	@touch $@ $(FOR_RUNNING)
