@@ -1,5 +1,6 @@
 """`scintra demo`"""
 
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -25,11 +26,15 @@ def demo(
 ) -> None:
     """Send generated phantoms through a real node, and draw the results."""
     say("Generating phantoms (the first run also compiles Scintra's kernels)...")
-    from scintra.demo import run
+    from scintra.demo.kernels import compiling_meanwhile
     from scintra.system.logs import configure_logging
 
-    run.prepare_folder(folder)
-    scans = run.acquire(folder)
+    with compiling_meanwhile():
+        from scintra.demo import run
+
+        run.prepare_folder(folder)
+        scans = run.acquire(folder)
+        import_module("scintra.demo.picture")  # slow, and this core would only wait
     with (folder / "node.log").open("w") as log:
         configure_logging(log)
         with run.running_node(folder, scans) as node:

@@ -8,6 +8,11 @@ from matplotlib.figure import Figure
 
 from scintra.demo.run import Journey
 
+_KEY = (
+    "Generated phantoms. SIM is the scan with that share of the counts; DN is denoised.\n"
+    "Each grey scale is matched to its scan's counts."
+)
+
 
 def draw_comparison(journeys: Sequence[Journey], path: Path) -> None:
     scans = [trip for trip in journeys if trip.results and trip.sent.Modality == "NM"]
@@ -32,4 +37,5 @@ def draw_comparison(journeys: Sequence[Journey], path: Path) -> None:
                 label = dataset.SeriesDescription.removesuffix(trip.sent.SeriesDescription)
                 axes.set_title(label.strip() or "Full counts")
         row[0].set_ylabel(trip.sent.SeriesDescription)
+    left.supxlabel(_KEY, fontsize="medium", color="0.3")
     figure.savefig(path, dpi=100)

@@ -101,7 +101,7 @@ def send_and_wait(node: Node, scans: list[Dataset]) -> None:
             status = read_status(connection, [], most=0)
         if not (status["objects"]["waiting"] or status["deliveries"]["waiting"]):
             return
-        time.sleep(0.05)
+        time.sleep(0.2)
     raise ScintraError(f"the node was still at work after {_PATIENCE_SECONDS} s")
 
 
