@@ -1,4 +1,4 @@
-"""The command line from start to exit, and a node at rest."""
+"""The run time of each command, from start to exit, and the CPU use of an idle node."""
 
 import itertools
 import time
@@ -14,7 +14,7 @@ from tests.support.tools import real_file, scintra
 
 
 def commands(folder: Path) -> dict[str, list[object]]:
-    """OUT stands for a new folder."""
+    """The arguments of each command to time. "OUT" is replaced by a new folder for each run."""
     (folder / "many").mkdir()
     fresh_copies("raw/mediso-flood.dcm", 1000, folder / "many")
     body, spect = (real_file(f"raw/{n}.dcm") for n in ("siemens-wholebody", "lu177-tomo-6-windows"))
@@ -50,16 +50,16 @@ def node_rows(folder: Path) -> list[list[str]]:
     with node:
         listening = time.perf_counter() - start
         time.sleep(10)  # while its workers load
-        family = [parent := psutil.Process(node.process.pid), *parent.children()]
-        for process in family:
+        processes = [parent := psutil.Process(node.process.pid), *parent.children()]
+        for process in processes:
             process.cpu_percent()
         time.sleep(30)
-        share = sum(process.cpu_percent() for process in family)
+        cpu_percent = sum(process.cpu_percent() for process in processes)
         status = median_seconds(node.status, 3)
     return [
         ["`serve`, until it listens", f"{listening:.2f} s"],
         ["`status`", f"{status:.2f} s"],
-        ["an idle node, with its console", f"{share:.1f}% of a core"],
+        ["an idle node, with its console", f"{cpu_percent:.1f}% of a core"],
     ]
 
 
@@ -69,7 +69,10 @@ def main() -> None:
 
         def seconds(arguments: list[object]) -> str:
             def run() -> None:
-                given = (f"out{next(numbers)}" if a == "OUT" else a for a in arguments)
+                given = (
+                    f"out{next(numbers)}" if argument == "OUT" else argument
+                    for argument in arguments
+                )
                 assert scintra(*given, cwd=folder).returncode == 0
 
             return f"{median_seconds(run, 3):.2f} s"

@@ -23,6 +23,6 @@ def print_table(title: str, headings: Sequence[str], rows: Iterable[Sequence[obj
 
 
 def medians_in_turn(actions: Sequence[Callable[[], object]], repeats: int) -> list[float]:
-    """Rivals take turns, so that a slow moment falls on each alike."""
+    """Each action's median time. They alternate, so that a slow period affects them equally."""
     rounds = [[median_seconds(action, 1) for action in actions] for _ in range(repeats)]
     return list(map(statistics.median, zip(*rounds, strict=True)))

@@ -1,7 +1,9 @@
-"""Each console page's time, signed in and with its audit record, as the catalog grows tenfold.
+"""The time to load each console page, with 10,000 and with 100,000 objects in the catalog.
 
-One object in twenty is refused, and each of the others has a result that was delivered. The rows
-of 100 real arrivals are copied under new patients and UIDs, since no page lists files.
+The user is signed in, and the time includes writing the audit record. One object in twenty is
+refused, and each of the others has a result that was delivered. To fill the catalog, the rows of
+100 received objects are copied with new patients and UIDs. No page lists files, so no files are
+copied.
 """
 
 import sqlite3
@@ -31,8 +33,8 @@ PAGES = {
     "audit trail": "audit",
     "a patient's audit trail": "audit?patient_id=PHANTOM0042",
 }
-_NUMBERS = ("id", "source_id", "object_id", "number")
-_NAMES = ("patient_id", "name_key", "study_uid", "source_study_uid", "series_uid", "sop_uid")
+_NUMBER_COLUMNS = ("id", "source_id", "object_id", "number")
+_TEXT_COLUMNS = ("patient_id", "name_key", "study_uid", "source_study_uid", "series_uid", "sop_uid")
 
 
 def copy_rows(node: RunningNode, copies: range) -> None:
@@ -40,9 +42,9 @@ def copy_rows(node: RunningNode, copies: range) -> None:
         for table in (objects, deliveries, audit):
             values = (
                 f"{name} + :copy * 10000"
-                if name in _NUMBERS
+                if name in _NUMBER_COLUMNS
                 else f":copy || {name}"
-                if name in _NAMES
+                if name in _TEXT_COLUMNS
                 else name
                 for name in (column.name for column in table.c)
             )

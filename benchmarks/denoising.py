@@ -1,7 +1,7 @@
-"""Gain and speed of the denoisers on real scans, beside Anscombe + BM3D and the best Gaussian.
+"""Gain and speed of the denoisers on real scans, against Anscombe + BM3D and the best Gaussian.
 
-BM3D is the `bm3d` package. Its licence is not for commercial use, so it is no dependency of
-Scintra's: `make benchmarks` installs it.
+BM3D is the `bm3d` package. Its licence forbids commercial use, so Scintra does not depend on it.
+`make benchmarks` installs it.
 """
 
 import time
@@ -30,7 +30,7 @@ SCANS = {  # the file, its frames, and whether they are one sequence
     "cardiac SPECT": ("cardiac-tomo.dcm", slice(None), True),
     "bar phantom": ("mediso-quadrant-bar.dcm", slice(None), False),
 }
-OURS = ("auto", "wavelet", "llmmse", "llmmse-recursive", "hanning")
+SCINTRA_METHODS = ("auto", "wavelet", "llmmse", "llmmse-recursive", "hanning")
 
 
 def anscombe_bm3d(counts: Counts) -> Frames:
@@ -61,7 +61,7 @@ def score(name: str) -> tuple[dict[str, float], dict[str, float]]:
     pixels = dcmread(real_file(f"raw/{file}")).pixel_array
     counts, seconds = pixels.reshape(-1, *pixels.shape[-2:])[frames], {}
 
-    def ours(part: Counts, method: str) -> Frames:
+    def scintra_denoise(part: Counts, method: str) -> Frames:
         if is_sequence:
             return scintra.denoise(part, method)
         return np.array([scintra.denoise(frame, method) for frame in part])
@@ -69,10 +69,11 @@ def score(name: str) -> tuple[dict[str, float], dict[str, float]]:
     def timed(label: str, denoiser: Denoiser, part: Counts) -> Frames:
         start = time.process_time()
         result = denoiser(part)
-        seconds[label] = time.process_time() - start  # the last draw's, with everything loaded
+        # The last draw's time is kept, since it includes no loading.
+        seconds[label] = time.process_time() - start
         return result
 
-    methods = {method: partial(ours, method=method) for method in OURS}
+    methods = {method: partial(scintra_denoise, method=method) for method in SCINTRA_METHODS}
     methods |= {"BM3D": anscombe_bm3d, "BayesShrink": bayes_shrink}
     found = gains(counts, {n: partial(timed, n, m) for n, m in methods.items()}, draws=DRAWS)
     blurs = gains(counts, {str(s): partial(gaussian, sigma=s) for s in WIDTHS}, draws=DRAWS)
@@ -93,10 +94,14 @@ def main() -> None:
     )
     print_table("Gain at a quarter of the counts", ("scan", *labels, "auto over BM3D"), rows)
     rows = (
-        [name, f"{s['BM3D']:.1f} s", *(f"{s['BM3D'] / s[method]:.0f}x" for method in OURS[:4])]
+        [
+            name,
+            f"{s['BM3D']:.1f} s",
+            *(f"{s['BM3D'] / s[method]:.0f}x" for method in SCINTRA_METHODS[:4]),
+        ]
         for name, (_, s) in results.items()
     )
-    print_table("Speed over BM3D, by CPU time", ("scan", "BM3D", *OURS[:4]), rows)
+    print_table("Speed over BM3D, by CPU time", ("scan", "BM3D", *SCINTRA_METHODS[:4]), rows)
 
 
 if __name__ == "__main__":

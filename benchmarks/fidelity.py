@@ -64,11 +64,11 @@ def roc_areas(sigma: float, level: float, snr: float) -> str:
 
 def false_spots_row(sigma: float, level: float) -> list[object]:
     kept = lesions.contrast_kept(scintra.denoise, lesions.spot_grid(4, sigma, level, 16), level, 2)
-    alike = blur(sigma * np.sqrt(2 / kept - 2))  # the Gaussian that keeps as much
+    matched_gaussian = blur(sigma * np.sqrt(2 / kept - 2))  # keeps the same contrast
     heights = [share * lesions.height_for(4, sigma, level) for share in (1 / 3, 1 / 2)]
     counts = (
         " / ".join(f"{lesions.false_spots(denoiser, level, height, 3):.0f}" for height in heights)
-        for denoiser in (scintra.denoise, alike)
+        for denoiser in (scintra.denoise, matched_gaussian)
     )
     return [sigma, level, f"{kept:.2f}", *counts]
 
@@ -95,10 +95,12 @@ def psnr_table() -> None:
 
     best = max((psnr(blur(s)(short)) for s in np.arange(0.8, 3, 0.1)), key=np.mean)
     columns = [psnr(short), psnr(scintra.denoise(short, "wavelet")), best]
-    figures = {n + 1: [c[n] for c in columns] for n in range(16)} | {"mean": np.mean(columns, 1)}
+    figures = {n + 1: [column[n] for column in columns] for n in range(16)} | {
+        "mean": np.mean(columns, 1)
+    }
     rows = (
-        [n, f"{raw:.2f}", f"{w - raw:+.2f}", f"{g - raw:+.2f}"]
-        for n, (raw, w, g) in figures.items()
+        [n, f"{raw:.2f}", f"{wavelet - raw:+.2f}", f"{gaussian - raw:+.2f}"]
+        for n, (raw, wavelet, gaussian) in figures.items()
     )
     print_table("PSNR on a gated heart, dB", ("frame", "raw", "wavelet", "best Gaussian"), rows)
 
@@ -107,10 +109,10 @@ def motion_row(name: str, truth: Floats, counts: Counts | Frames) -> list[str]:
     def error(estimate: Frames) -> float:
         return float(np.square(estimate - truth).sum())
 
-    alone = error(kuan(counts.astype(np.float32)))
+    single_frame_error = error(kuan(counts.astype(np.float32)))
     return [name] + [
         " / ".join(
-            f"{alone / error(scintra.denoise(counts, method, motion=motion)):.2f}"
+            f"{single_frame_error / error(scintra.denoise(counts, method, motion=motion)):.2f}"
             for motion in ("blocks", "pel-recursive", "none")
         )
         for method in TEMPORAL[1:]

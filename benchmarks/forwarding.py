@@ -1,4 +1,4 @@
-"""Objects a second from storescu, through a relay, to storescp.
+"""Objects per second from storescu, through a relay, to storescp.
 
 The node stores, thins, audits and forwards. Orthanc stores and forwards. The plain script thins
 and forwards. Each gets the same files, under UIDs that it has not seen. "Quick" peers set
@@ -35,25 +35,27 @@ ROUNDS = 3
 
 
 @contextmanager
-def node(folder: Path, onward: int, env: dict[str, str]) -> Iterator[int]:
-    with RunningNode(folder, onward, node={"workers": None}) as running:
+def node(folder: Path, destination_port: int, env: dict[str, str]) -> Iterator[int]:
+    with RunningNode(folder, destination_port, node={"workers": None}) as running:
         yield running.port
 
 
 @contextmanager
-def plain_script(folder: Path, onward: int, env: dict[str, str]) -> Iterator[int]:
+def plain_script(folder: Path, destination_port: int, env: dict[str, str]) -> Iterator[int]:
     port = free_port()
-    with background([sys.executable, "-m", "benchmarks.plain_relay", port, onward], port, cwd=ROOT):
+    with background(
+        [sys.executable, "-m", "benchmarks.plain_relay", port, destination_port], port, cwd=ROOT
+    ):
         yield port
 
 
 @contextmanager
-def forwarding_orthanc(folder: Path, onward: int, env: dict[str, str]) -> Iterator[int]:
+def forwarding_orthanc(folder: Path, destination_port: int, env: dict[str, str]) -> Iterator[int]:
     folder.mkdir()
     (folder / "rule.lua").write_text("function OnStoredInstance(id) SendToModality(id, 'out') end")
     settings = {
         "LuaScripts": [str(folder / "rule.lua")],
-        "DicomModalities": {"out": ["PACS", "127.0.0.1", onward]},
+        "DicomModalities": {"out": ["PACS", "127.0.0.1", destination_port]},
     }
     with orthanc(folder, env=env, **settings) as running:
         yield running.port
@@ -75,16 +77,19 @@ def fresh_copies(name: str, count: int, folder: Path) -> list[Path]:
 def rate(relay: Relay, name: str, count: int, env: dict[str, str]) -> float:
     """The median of a few rounds, after one that warms the relay up."""
     with TemporaryDirectory() as temporary:
-        folder, onward, rates = Path(temporary), free_port(), []
+        folder, destination_port, rates = Path(temporary), free_port(), []
         arrived = folder / "arrived"
-        with storescp(onward, arrived, env=env), relay(folder / "relay", onward, env) as port:
+        with (
+            storescp(destination_port, arrived, env=env),
+            relay(folder / "relay", destination_port, env) as port,
+        ):
             for number in (max(count // 4, 8), *[count] * ROUNDS):
                 files = fresh_copies(name, number, folder)
-                least = files[0].stat().st_size - 1024
+                min_bytes = files[0].stat().st_size - 1024
 
-                def all_arrived(number: int = number, least: int = least) -> bool:
+                def all_arrived(number: int = number, min_bytes: int = min_bytes) -> bool:
                     found = list(os.scandir(arrived))
-                    return len(found) == number and all(f.stat().st_size > least for f in found)
+                    return len(found) == number and all(f.stat().st_size > min_bytes for f in found)
 
                 start = time.perf_counter()
                 assert storescu(port, "-R", *files, env=env).returncode == 0
@@ -98,7 +103,7 @@ def rate(relay: Relay, name: str, count: int, env: dict[str, str]) -> float:
 def row(peers: str, size: str) -> list[str]:
     name, count = SIZES[size]
     env = QUICK if peers == "quick" else STOCK
-    ours, theirs, plain = (
+    scintra_rate, orthanc_rate, plain = (
         # Slow combinations get fewer objects, so that every round takes a second or more.
         rate(
             relay,
@@ -110,8 +115,17 @@ def row(peers: str, size: str) -> list[str]:
         )
         for label, relay in RELAYS.items()
     )
-    rates = (f"{value:.0f}" if value > 20 else f"{value:.1f}" for value in (ours, theirs, plain))
-    return [peers, size, *rates, f"{ours / theirs:.2f}x", f"{ours / plain:.1f}x"]
+    rates = (
+        f"{value:.0f}" if value > 20 else f"{value:.1f}"
+        for value in (scintra_rate, orthanc_rate, plain)
+    )
+    return [
+        peers,
+        size,
+        *rates,
+        f"{scintra_rate / orthanc_rate:.2f}x",
+        f"{scintra_rate / plain:.1f}x",
+    ]
 
 
 def main() -> None:

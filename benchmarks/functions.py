@@ -17,11 +17,11 @@ SCANS = {
 
 def row(name: str) -> list[str]:
     path, rng = real_file(f"raw/{SCANS[name]}"), np.random.default_rng(0)
-    rivals = (
+    alternatives = (
         lambda: scintra.reduce(dcmread(path), 0.5),
         lambda: rng.binomial(dcmread(path).pixel_array, 0.5),
     )
-    ours, plain = medians_in_turn(rivals, 11)
+    ours, plain = medians_in_turn(alternatives, 11)
     return [name, f"{1000 * ours:.1f} ms", f"{1000 * plain:.1f} ms", f"{plain / ours:.1f}x"]
 
 

@@ -1,4 +1,4 @@
-"""How far the node's peak memory rises for a 100 MB object, over all of its processes."""
+"""The increase in the node's peak memory for a 100 MB object, summed over its processes."""
 
 from pathlib import Path
 from tempfile import TemporaryDirectory

@@ -1,4 +1,4 @@
-"""The script that one would write first: pynetdicom, numpy's binomial, and nothing stored."""
+"""A minimal relay for comparison: pynetdicom and numpy's binomial, with nothing stored."""
 
 import sys
 
@@ -8,7 +8,7 @@ from pynetdicom import AE, AllStoragePresentationContexts, evt
 from pynetdicom.events import Event
 
 
-def main(port: int, onward_port: int) -> None:
+def main(port: int, destination_port: int) -> None:
     generator = np.random.default_rng(0)
 
     def relay(event: Event) -> int:
@@ -19,7 +19,7 @@ def main(port: int, onward_port: int) -> None:
         dataset.SOPInstanceUID = generate_uid()
         sender = AE()
         sender.add_requested_context(dataset.SOPClassUID, ExplicitVRLittleEndian)
-        assoc = sender.associate("127.0.0.1", onward_port)
+        assoc = sender.associate("127.0.0.1", destination_port)
         status: int = assoc.send_c_store(dataset).Status
         assoc.release()
         return status

@@ -1,4 +1,4 @@
-"""C-FIND and C-MOVE from DCMTK's tools, beside Orthanc holding the same objects.
+"""C-FIND and C-MOVE from DCMTK's tools, compared with Orthanc holding the same objects.
 
 The times are those of the whole command, with its start and its association. For the 100,000
 studies, the catalog's rows are copied under new IDs, since a query never opens a file.
@@ -25,7 +25,7 @@ from tests.support.orthanc import orthanc
 from tests.support.tools import free_port, real_file
 
 STUDIES, REPEATS = 10_000, 41
-ASKED = dict.fromkeys(
+RETURN_KEYS = dict.fromkeys(
     (
         "PatientName",
         "PatientID",
@@ -45,12 +45,12 @@ QUERIES = {  # the keys, and the number of matches
 
 
 def write_studies(folder: Path) -> None:
-    marks = {"PatientID": "P@@@@@@", "PatientName": "Name@@@@@@", "StudyDate": "19000101"}
+    placeholders = {"PatientID": "P@@@@@@", "PatientName": "Name@@@@@@", "StudyDate": "19000101"}
     uids = {
         f"{part}InstanceUID": f"1.2.{n}.1888888"
         for n, part in enumerate(("Study", "Series", "SOP"))
     }
-    template = as_bytes(scan(Rows=4, Columns=4, PixelData=bytes(32), **marks, **uids))
+    template = as_bytes(scan(Rows=4, Columns=4, PixelData=bytes(32), **placeholders, **uids))
     for n in range(STUDIES):
         day = f"{date(2024, 1, 1) + timedelta(n // 10):%Y%m%d}".encode()
         data = template.replace(b"@" * 6, b"%06d" % (n // 2)).replace(b"888888", b"%06d" % n)
@@ -68,22 +68,22 @@ def grow_tenfold(node: RunningNode) -> None:
         catalog.executemany(copy, ({"copy": f"{n}.", "last": STUDIES} for n in range(1, 10)))
 
 
-def finder(port: int, title: str, name: str) -> Callable[[], object]:
+def find_request(port: int, ae_title: str, name: str) -> Callable[[], object]:
     keys, matches = QUERIES[name]
-    ask = partial(query, "findscu", port, called=title, **ASKED | keys)
-    assert ask().stderr.count("(Pending") == matches
-    return ask
+    find = partial(query, "findscu", port, called=ae_title, **RETURN_KEYS | keys)
+    assert find().stderr.count("(Pending") == matches
+    return find
 
 
-def mover(port: int, title: str) -> Callable[[], object]:
+def move_request(port: int, ae_title: str) -> Callable[[], object]:
     source = dcmread(path := real_file("raw/lu177-tomo-6-windows.dcm"))
-    assert storescu(port, "-R", path, called=title).returncode == 0
+    assert storescu(port, "-R", path, called=ae_title).returncode == 0
     keys = {
         "StudyInstanceUID": source.StudyInstanceUID,
         "SeriesInstanceUID": source.SeriesInstanceUID,
     }
     move = partial(
-        query, "movescu", port, "-v", "-aem", "VIEW", called=title, level="SERIES", **keys
+        query, "movescu", port, "-v", "-aem", "VIEW", called=ae_title, level="SERIES", **keys
     )
     assert "Final Move Response (Success)" in move().stderr
     return move
@@ -108,14 +108,18 @@ def main() -> None:
         ):
             servers = ((node.port, "SCINTRA"), (pacs.port, "PACS"))
             with ThreadPoolExecutor() as senders:
-                for port, title in servers:
-                    senders.submit(storescu, port, "+sd", folder / "in", called=title)
-            rivals = {name: [finder(*server, name) for server in servers] for name in QUERIES}
-            rivals["C-MOVE of a 12 MB SPECT series"] = [mover(*server) for server in servers]
+                for port, ae_title in servers:
+                    senders.submit(storescu, port, "+sd", folder / "in", called=ae_title)
+            requests = {
+                name: [find_request(*server, name) for server in servers] for name in QUERIES
+            }
+            requests["C-MOVE of a 12 MB SPECT series"] = [
+                move_request(*server) for server in servers
+            ]
             os.sync()
-            times = {name: medians_in_turn(pair, REPEATS) for name, pair in rivals.items()}
+            times = {name: medians_in_turn(pair, REPEATS) for name, pair in requests.items()}
             grow_tenfold(node)
-            large = {name: median_seconds(rivals[name][0], REPEATS) for name in list(QUERIES)[:2]}
+            large = {name: median_seconds(requests[name][0], REPEATS) for name in list(QUERIES)[:2]}
     headings = ("on 10,000 studies", "Scintra", "Orthanc", "over Orthanc", "Scintra on 100,000")
     rows = (
         [name, _ms(ours), _ms(theirs), f"{theirs / ours:.2f}x", _ms(large.get(name))]

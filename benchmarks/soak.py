@@ -1,6 +1,6 @@
 """20,000 mixed objects from 30 senders, to a destination that is up for 5 s and down for 2 s.
 
-Each thousand is sent at once and then drained. Its time includes the outages that fell in it.
+Each thousand is sent at once, and delivered before the next starts. Its time includes any outages.
 """
 
 import random
@@ -20,13 +20,14 @@ from tests.support.node import RunningNode
 from tests.support.objects import as_bytes, changed, scan, screenshot
 
 THOUSANDS, SENDERS = 20, 30
-_MARK = "8888888"
+_UID_PLACEHOLDER = "8888888"
 
 
 def templates() -> dict[bytes, int]:
-    """Each kind of object, and its share in a hundred. The last is refused."""
+    """Each kind of object, with its percentage of the total. The node refuses the last kind."""
     uids = {
-        f"{part}InstanceUID": f"1.{n}.1{_MARK}" for n, part in enumerate(("Study", "Series", "SOP"))
+        f"{part}InstanceUID": f"1.{n}.1{_UID_PLACEHOLDER}"
+        for n, part in enumerate(("Study", "Series", "SOP"))
     }
     kinds = [scan(), scan(kind="GATED"), scan(kind="WHOLE BODY"), ct_object(), screenshot()]
     kinds.append(scan(CorrectedImage="DECY"))
@@ -34,52 +35,56 @@ def templates() -> dict[bytes, int]:
     return dict(zip(files, (45, 20, 5, 20, 5, 5), strict=True))
 
 
-def flap(port: int, folder: Path, over: threading.Event) -> None:
-    while not over.is_set():
+def run_unreliable_destination(port: int, folder: Path, finished: threading.Event) -> None:
+    while not finished.is_set():
         with storescp(port, folder, fork=False):
-            over.wait(5)
-        over.wait(2)
+            finished.wait(5)
+        finished.wait(2)
 
 
 def one_thousand(node: RunningNode, inbox: Path, files: list[bytes], first: int) -> list[float]:
     for number, data in enumerate(files, first):
         (folder := inbox / str(number % SENDERS)).mkdir(parents=True, exist_ok=True)
-        (folder / str(number)).write_bytes(data.replace(_MARK.encode(), b"%07d" % number))
-    family = [parent := psutil.Process(node.process.pid), *parent.children()]
+        (folder / str(number)).write_bytes(
+            data.replace(_UID_PLACEHOLDER.encode(), b"%07d" % number)
+        )
+    processes = [parent := psutil.Process(node.process.pid), *parent.children()]
 
     def cpu_seconds() -> float:
-        return sum(sum(process.cpu_times()[:2]) for process in family)
+        return sum(sum(process.cpu_times()[:2]) for process in processes)
 
     start, cpu = time.perf_counter(), cpu_seconds()
     with ThreadPoolExecutor(SENDERS) as senders:
         sent = senders.map(lambda folder: storescu(node.port, "-R", "+sd", folder), inbox.iterdir())
         assert {done.returncode for done in sent} == {0}
-    taken = time.perf_counter() - start
+    receive_seconds = time.perf_counter() - start
     node.wait_until_idle(600)
     shutil.rmtree(inbox)
-    memory = sum(process.memory_info().rss for process in family) / 1e6
-    times = taken, time.perf_counter() - start, cpu_seconds() - cpu
+    memory = sum(process.memory_info().rss for process in processes) / 1e6
+    times = receive_seconds, time.perf_counter() - start, cpu_seconds() - cpu
     return [*times, memory, parent.num_threads(), parent.num_fds()]
 
 
 def main() -> None:
-    shares, rng, over = templates(), random.Random(0), threading.Event()
+    shares, rng, finished = templates(), random.Random(0), threading.Event()
     files = [data for data, share in shares.items() for _ in range(10 * share)]
     with TemporaryDirectory() as temporary, ThreadPoolExecutor() as threads:
         folder = Path(temporary)
         with RunningNode(folder / "node", node={"workers": None}) as node:
-            threads.submit(flap, node.pacs_port, folder / "arrived", over)
+            threads.submit(run_unreliable_destination, node.pacs_port, folder / "arrived", finished)
             try:
                 figures = [
                     one_thousand(node, folder / "in", rng.sample(files, len(files)), 1000 * n)
                     for n in range(THOUSANDS)
                 ]
             finally:
-                over.set()
-        whole = {file.name.partition(".")[2] for file in (folder / "arrived").iterdir()}
-        due = set(node.column("sop_uid FROM objects JOIN deliveries ON object_id = objects.id"))
+                finished.set()
+        arrived_uids = {file.name.partition(".")[2] for file in (folder / "arrived").iterdir()}
+        expected_uids = set(
+            node.column("sop_uid FROM objects JOIN deliveries ON object_id = objects.id")
+        )
         assert len(node.fates()) == 1000 * THOUSANDS
-        assert (len(due), due - whole) == (950 * THOUSANDS, set())
+        assert (len(expected_uids), expected_uids - arrived_uids) == (950 * THOUSANDS, set())
         assert node.command("verify").returncode == 0
     headings = (
         "thousand",

@@ -1,4 +1,4 @@
-"""`scintra.thin` beside numpy's `Generator.binomial`, on one core, at half counts."""
+"""`scintra.thin` compared with numpy's `Generator.binomial`, on one core, at half counts."""
 
 import numpy as np
 from pydicom import dcmread
@@ -13,10 +13,10 @@ def measure(name: str, counts: Counts) -> list[str]:
     generator = np.random.default_rng(0)
     scintra.thin(counts, 0.5)
     ours = median_seconds(lambda: scintra.thin(counts, 0.5), 21)
-    fresh = median_seconds(lambda: scintra.thin(counts, generator.uniform(0.4, 0.6)), 21)
+    new_fraction = median_seconds(lambda: scintra.thin(counts, generator.uniform(0.4, 0.6)), 21)
     numpy = median_seconds(lambda: generator.binomial(counts, 0.5), 7)
     times = (f"{seconds * 1000:.2f} ms" for seconds in (numpy, ours))
-    return [name, *times, f"{numpy / ours:.0f}x", f"{numpy / fresh:.0f}x"]
+    return [name, *times, f"{numpy / ours:.0f}x", f"{numpy / new_fraction:.0f}x"]
 
 
 def main() -> None:

@@ -1,1 +1,1 @@
-"""Scripts that make what the package ships: the networks and the wavelet shape quadratics."""
+"""Scripts that make the packaged models: the networks and the wavelet method's parameters."""

@@ -20,7 +20,7 @@ SIGNAL_TO_NOISE = np.geomspace(0.03, 30, 25)
 
 
 def shape_of(values: Floats, weights: Floats) -> float:
-    """The generalised Gaussian with the same ratio of mean size to root mean square."""
+    """The shape of the generalised Gaussian with the same ratio of mean magnitude to RMS."""
     ratio = np.average(abs(values), weights=weights) ** 2 / np.average(values**2, weights=weights)
     ratios = special.gamma(2 / SHAPES) ** 2 / special.gamma(1 / SHAPES) / special.gamma(3 / SHAPES)
     return float(np.interp(ratio, ratios, SHAPES))

@@ -1,4 +1,4 @@
-"""A small residual U-Net. For sequences, its blocks trade channels with neighbouring frames."""
+"""A small residual U-Net. For sequences, its blocks swap channels with neighbouring frames."""
 
 import torch
 from torch import Tensor, nn
@@ -10,23 +10,23 @@ class Block(nn.Module):
     def __init__(self, width: int, temporal: bool) -> None:
         super().__init__()
         self.first, self.second = (nn.Conv2d(width, width, 3, padding=1) for _ in range(2))
-        self.share = width // 4 if temporal else 0
+        self.shifted_channels = width // 4 if temporal else 0
         self.second.weight.data *= 0.3
 
     def forward(self, x: Tensor, frames: int | None) -> Tensor:
-        mixed = self._shifted(x, frames) if self.share else x
+        mixed = self._shifted(x, frames) if self.shifted_channels else x
         return x + self.second(torch.relu(self.first(mixed)))
 
     def _shifted(self, x: Tensor, frames: int | None) -> Tensor:
         """A quarter of the channels come from the frame before, and a quarter from the next."""
         before, after, own = (
-            x[:, : self.share],
-            x[:, self.share : 2 * self.share],
-            x[:, 2 * self.share :],
+            x[:, : self.shifted_channels],
+            x[:, self.shifted_channels : 2 * self.shifted_channels],
+            x[:, 2 * self.shifted_channels :],
         )
-        nothing = torch.zeros_like(before[:1])
-        before, after = torch.cat([nothing, before[:-1]]), torch.cat([after[1:], nothing])
-        if frames:  # a batch of several clips, which must not see each other
+        zeros = torch.zeros_like(before[:1])
+        before, after = torch.cat([zeros, before[:-1]]), torch.cat([after[1:], zeros])
+        if frames:  # a batch has several clips, which must not be mixed
             position = (torch.arange(len(x)) % frames)[:, None, None, None]
             before, after = before * (position > 0), after * (position < frames - 1)
         mixed = torch.cat([before, after, own], 1)

@@ -15,31 +15,39 @@ class Sample(NamedTuple):
     truth: Frames  # (frames, size, size), lesions included
     lesions: Frames  # (LESIONS, frames, size, size)
     snr: Frames  # (LESIONS,): for a matched filter, in one frame; 0 for none
-    # (LESIONS,): the error along a lesion's own shape counts this many times over. Plain squared
-    # error would teach a network to erase faint lesions, since most faint bumps are noise.
+    # (LESIONS,): the weight of the error along a lesion's own shape. Plain squared error would
+    # teach a network to erase faint lesions, since most faint peaks are noise.
     weight: Frames
 
 
-def sample(rng: Generator, bank: list[Frames], frames: int, size: int, refining: bool) -> Sample:
+def sample(
+    rng: Generator, scene_pool: list[Frames], frames: int, size: int, refining: bool
+) -> Sample:
     flat = rng.uniform() < (0.1 if frames == 1 else 0.07)
-    truth = np.ones((frames, size, size), np.float32) if flat else _crop(rng, bank, frames, size)
-    usual = rng.uniform() < 0.7
-    level = log_uniform(rng, 0.8, 30 * (1 + (frames > 1))) if usual else log_uniform(rng, 0.1, 3000)
-    truth *= level * truth.sum() / max(np.square(truth).sum(), 1e-20)  # as a count would find it
+    truth = (
+        np.ones((frames, size, size), np.float32) if flat else _crop(rng, scene_pool, frames, size)
+    )
+    typical = rng.uniform() < 0.7
+    level = (
+        log_uniform(rng, 0.8, 30 * (1 + (frames > 1))) if typical else log_uniform(rng, 0.1, 3000)
+    )
+    # Scale so that the count-weighted mean is `level`.
+    truth *= level * truth.sum() / max(np.square(truth).sum(), 1e-20)
     lesions = np.zeros((LESIONS, frames, size, size), np.float32)
     snr, weight = np.zeros(LESIONS, np.float32), np.full(LESIONS, 2, np.float32)
     for index in range(rng.choice([0, 0, 1, 2, 3] if frames == 1 else [0, 0, 0, 1, 2])):
         lesions[index], snr[index], sigma = _lesion(rng, truth)
-        if frames == 1:  # small ones, and those with no anatomy around them, are the first to go
+        if frames == 1:  # small lesions, and those on a flat field, are the most easily erased
             weight[index] = 3 * max(2.2 / sigma, 1) ** 2 * (3.5 if flat else 1)
-            if refining:  # the first stage keeps more than enough of large ones, and less of small
+            # The first training stage keeps enough contrast in large lesions, but not in small.
+            if refining:
                 weight[index] = max(2.1 / sigma, 1) ** 4 * (6 if flat else 0.5)
         truth = truth + lesions[index]
     return Sample(np.maximum(truth, 0), lesions, snr, weight)
 
 
-def _crop(rng: Generator, bank: list[Frames], frames: int, size: int) -> Frames:
-    scene = bank[rng.integers(len(bank))]
+def _crop(rng: Generator, scene_pool: list[Frames], frames: int, size: int) -> Frames:
+    scene = scene_pool[rng.integers(len(scene_pool))]
     start = rng.integers(len(scene) - frames + 1)
     corners = rng.integers(scene.shape[-1] - size + 1, size=(rng.choice([1, 3]), 2))
     crops = (scene[start : start + frames, y : y + size, x : x + size] for y, x in corners)
@@ -59,9 +67,9 @@ def _lesion(rng: Generator, truth: Frames) -> tuple[Frames, float, float]:
     x = x + time * rng.choice([0, rng.uniform(-1.5, 1.5)])
     rows, columns = np.ogrid[:size, :size]
     spot = np.exp(-((rows - y) ** 2 + (columns - x) ** 2) / (2 * sigma**2))
-    under = max((spot * truth).sum() / spot.sum(), 0.05)
-    spot *= snr * np.sqrt(under / (np.pi * sigma**2))
-    if frames > 1 and rng.uniform() < 0.25:  # it comes and goes
+    background = max((spot * truth).sum() / spot.sum(), 0.05)
+    spot *= snr * np.sqrt(background / (np.pi * sigma**2))
+    if frames > 1 and rng.uniform() < 0.25:  # a lesion that appears and fades
         spot *= 1.5 * np.exp(-(((time - rng.integers(-4, 5)) / log_uniform(rng, 0.5, 5)) ** 2))
     if rng.uniform() < 0.45 and (spot <= truth + 0.01).all():
         spot = -spot

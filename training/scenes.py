@@ -28,15 +28,15 @@ def image(rng: Generator, size: int = 160) -> Floats:
     camera = _camera(rng, size, pixel_mm, rng.uniform(7.5, 15), rng.uniform(120, 1000))
     if rng.uniform() < 0.15:
         camera = replace(camera, centre_z_mm=rng.uniform(1000, 1650))
-    body = join(*_organs(rng, bone=kind < 0.68)) if kind < 0.85 else _jumble(rng, camera)
+    body = join(*_organs(rng, bone=kind < 0.68)) if kind < 0.85 else _random_shapes(rng, camera)
     angle = rng.choice([0, 180]) + rng.normal(0, 6) if rng.uniform() < 0.8 else rng.uniform(0, 360)
-    return _field_of_view(rng, _roughened(rng, camera.view(body, angle)[None])[0])
+    return _field_of_view(rng, _with_irregularities(rng, camera.view(body, angle)[None])[0])
 
 
 def clip(rng: Generator, size: int = 72) -> Floats:
     maker = rng.choice([_rotation, _kinetics, _heartbeat, _drift], p=[0.6, 0.22, 0.12, 0.06])
     camera = _camera(rng, size, log_uniform(rng, 3, 8), rng.uniform(10, 22), rng.uniform(350, 750))
-    frames = _roughened(rng, maker(rng, camera))
+    frames = _with_irregularities(rng, maker(rng, camera))
     if rng.uniform() < 0.2:  # beats rejected, or views of unequal duration
         frames *= rng.uniform(0.85, 1.15, (CLIP_FRAMES, 1, 1))
     if rng.uniform() < 0.1:  # the patient moved, or a second head's views follow the first's
@@ -70,7 +70,7 @@ def _organs(rng: Generator, bone: bool, volume: float = 1) -> list[Shapes]:
     parts = [anatomy.soft_tissue() * tissue]
     for organ, uptake in uptakes:
         if uptake:
-            resized = _about(organ, rng.uniform(0.8, 1.25, 3), rng.normal(0, 9, 3))
+            resized = _scaled_about_centre(organ, rng.uniform(0.8, 1.25, 3), rng.normal(0, 9, 3))
             parts.append((organ if len(organ.levels) > 300 else resized) * uptake)
     skeleton = anatomy.skeleton().centres
     for _ in range(rng.choice([0, 3, 10, 40])):
@@ -79,9 +79,11 @@ def _organs(rng: Generator, bone: bool, volume: float = 1) -> list[Shapes]:
         parts[0] += ellipsoid(centre, radii, log_uniform(rng, 0.7, 8), rng.normal(size=3))
     waves = rng.normal(0, 1 / rng.uniform(25, 120), (3, 8))
     phases, depth = rng.uniform(0, 7, 8), rng.uniform(0.03, 0.2)
-    build = Rotation.from_rotvec(rng.normal(0, 0.04, 3)).as_matrix() * rng.uniform(0.8, 1.2, 3)
+    body_shape = Rotation.from_rotvec(rng.normal(0, 0.04, 3)).as_matrix() * rng.uniform(0.8, 1.2, 3)
     return [
-        (part * np.exp(depth * np.sin(part.centres @ waves + phases).sum(1))).transformed(build)
+        (part * np.exp(depth * np.sin(part.centres @ waves + phases).sum(1))).transformed(
+            body_shape
+        )
         for part in parts
     ]
 
@@ -90,13 +92,13 @@ def _blood(volume: float) -> Shapes:
     return anatomy.left_ventricle(volume) + anatomy.other_chambers(volume) + anatomy.great_vessels()
 
 
-def _about(organ: Shapes, scale: Floats, shift: Floats) -> Shapes:
+def _scaled_about_centre(organ: Shapes, scale: Floats, shift: Floats) -> Shapes:
     centre = organ.centres.mean(0)
     return organ.transformed(np.diag(scale), centre * (1 - scale) + shift)
 
 
-def _jumble(rng: Generator, camera: Camera) -> Shapes:
-    """Blobs, shells and tubes, so that the networks expect more than one anatomy."""
+def _random_shapes(rng: Generator, camera: Camera) -> Shapes:
+    """Random blobs, shells and tubes, so that the networks do not learn only one anatomy."""
     middle = np.array([0, 0, camera.centre_z_mm])
     parts = [ellipsoid(middle, rng.uniform(90, 330, 3), log_uniform(rng, 0.005, 0.3))]
     for _ in range(rng.integers(2, 30)):
@@ -116,37 +118,43 @@ def _jumble(rng: Generator, camera: Camera) -> Shapes:
 def _test_pattern(rng: Generator, size: int) -> Floats:
     """Bars and slits, in quadrants or all over."""
     y, x = np.mgrid[:size, :size] - rng.uniform(0.3, 0.7, (2, 1, 1)) * size
-    pattern, sharpness = np.ones((size, size)), rng.uniform(0.6, 2)
+    pattern, blur_sigma = np.ones((size, size)), rng.uniform(0.6, 2)
     regions = [(y > 0) & (x > 0), (y > 0) & (x < 0), (y < 0) & (x > 0), (y < 0) & (x < 0)]
     for region in regions if rng.uniform() < 0.6 else [pattern > 0]:
-        turn = rng.choice([0, np.pi / 2, rng.uniform(0, np.pi)]) + rng.normal(0, 0.01)
+        angle = rng.choice([0, np.pi / 2, rng.uniform(0, np.pi)]) + rng.normal(0, 0.01)
         period = log_uniform(rng, 3, 30)
-        phase = 2 * np.pi * (x * np.cos(turn) + y * np.sin(turn)) / period
+        phase = 2 * np.pi * (x * np.cos(angle) + y * np.sin(angle)) / period
         duty = rng.uniform(0, 0.8) if period > 10 else 0
         pattern[region] = np.clip((np.sin(phase) - duty) * period / 4 + 0.5, 0, 1)[region]
-    blurred: Floats = gaussian_filter(pattern, sharpness) + log_uniform(rng, 0.02, 0.6)
+    blurred: Floats = gaussian_filter(pattern, blur_sigma) + log_uniform(rng, 0.02, 0.6)
     return blurred
 
 
 def _rotation(rng: Generator, camera: Camera) -> Floats:
     kind = rng.uniform()
-    body = join(*_organs(rng, bone=kind < 0.2)) if kind < 0.8 else _jumble(rng, camera)
+    body = join(*_organs(rng, bone=kind < 0.2)) if kind < 0.8 else _random_shapes(rng, camera)
     step = rng.choice([2, 3, 4, 5.6, 6, 9], p=[0.08, 0.3, 0.1, 0.15, 0.32, 0.05])
     angles = rng.uniform(0, 360) + step * np.arange(CLIP_FRAMES)
     distance = 1 + rng.uniform(0, 0.2) * np.sin(np.radians(2 * angles) + rng.uniform(0, 7))
     cameras = (replace(camera, fwhm_mm=camera.fwhm_mm * factor) for factor in distance)
-    return np.array([at.view(body, angle) for at, angle in zip(cameras, angles, strict=True)])
+    return np.array(
+        [view_camera.view(body, angle) for view_camera, angle in zip(cameras, angles, strict=True)]
+    )
 
 
 def _kinetics(rng: Generator, camera: Camera) -> Floats:
     """Each organ fills and empties on its own, slowly or within a frame or two."""
-    time, pace = np.arange(CLIP_FRAMES), log_uniform(rng, 0.7, 40)
+    time, time_scale = np.arange(CLIP_FRAMES), log_uniform(rng, 0.7, 40)
     camera, angle = replace(camera, fwhm_mm=rng.uniform(8, 15)), rng.choice([0, 180])
-    parts = _organs(rng, bone=False) + [_jumble(rng, camera) * 0.3] * (rng.uniform() < 0.4)
+    parts = _organs(rng, bone=False) + [_random_shapes(rng, camera) * 0.3] * (rng.uniform() < 0.4)
     frames = np.zeros((CLIP_FRAMES, camera.rows, camera.columns))
     for part in parts:
-        since = np.maximum(time - rng.uniform(-3 * pace, 9), 0) / (pace * log_uniform(rng, 0.5, 2))
-        curve = since ** rng.uniform(1, 3) * np.exp(-since) + rng.uniform(0, 0.5) * np.tanh(since)
+        elapsed = np.maximum(time - rng.uniform(-3 * time_scale, 9), 0) / (
+            time_scale * log_uniform(rng, 0.5, 2)
+        )
+        curve = elapsed ** rng.uniform(1, 3) * np.exp(-elapsed) + rng.uniform(0, 0.5) * np.tanh(
+            elapsed
+        )
         frames += camera.view(part, angle) * (curve + 0.003)[:, None, None]
     return frames
 
@@ -154,9 +162,12 @@ def _kinetics(rng: Generator, camera: Camera) -> Floats:
 def _heartbeat(rng: Generator, camera: Camera) -> Floats:
     camera = replace(camera, centre_z_mm=rng.normal(450, 30), fwhm_mm=rng.uniform(9, 16))
     gates, ejection, start = rng.choice([8, 16, 24]), rng.uniform(0.15, 0.8), rng.uniform()
-    angle, still = rng.uniform(-45, 135), join(*_organs(rng, bone=False)) * log_uniform(rng, 0.1, 1)
+    angle, stationary = (
+        rng.uniform(-45, 135),
+        join(*_organs(rng, bone=False)) * log_uniform(rng, 0.1, 1),
+    )
     organ: Callable[[float], Shapes] = _blood if rng.uniform() < 0.5 else anatomy.myocardium
-    size, rest = rng.uniform(0.75, 1.35), camera.view(still, angle)
+    size, rest = rng.uniform(0.75, 1.35), camera.view(stationary, angle)
     shift = np.array(anatomy.HEART_CENTRE) * (1 - size)
     volumes = (
         anatomy.ventricle_volume((start + n / gates) % 1, ejection) for n in range(CLIP_FRAMES)
@@ -166,14 +177,14 @@ def _heartbeat(rng: Generator, camera: Camera) -> Floats:
 
 
 def _drift(rng: Generator, camera: Camera) -> Floats:
-    still, moving = _jumble(rng, camera), _jumble(rng, camera)
-    swing, pace = rng.normal(0, 25, 3), rng.uniform(0.1, 0.9)
-    shifts = (swing * np.sin(pace * n) for n in range(CLIP_FRAMES))
-    return np.array([camera.view(still + moving.transformed(np.eye(3), s)) for s in shifts])
+    stationary, moving = _random_shapes(rng, camera), _random_shapes(rng, camera)
+    amplitude, frequency = rng.normal(0, 25, 3), rng.uniform(0.1, 0.9)
+    shifts = (amplitude * np.sin(frequency * n) for n in range(CLIP_FRAMES))
+    return np.array([camera.view(stationary + moving.transformed(np.eye(3), s)) for s in shifts])
 
 
-def _roughened(rng: Generator, frames: Floats) -> Floats:
-    """Bend the perfect ellipsoids, mottle them, and add room background."""
+def _with_irregularities(rng: Generator, frames: Floats) -> Floats:
+    """Distort the perfect ellipsoids, vary their activity, and add room background."""
     size = frames.shape[-1]
 
     def smooth_field(cells: int) -> Floats:

@@ -18,17 +18,19 @@ from training import scenes
 from training.network import Network
 from training.samples import Sample, sample
 
-# Scenes in the bank; then samples in a batch, frames in a sample, and a sample's size.
+# For each network: scenes generated, samples per batch, frames per sample, sample size in pixels.
 SHAPES = {"planar": (3000, 14, 1, 64), "sequence": (900, 3, 12, 48)}
 
 
 def loss_of(estimate: Tensor, batch: Sample) -> tuple[Tensor, Tensor, Tensor]:
     """The loss; and for the log, each sample's gain and each lesion's share of contrast kept."""
     truth, lesions = torch.from_numpy(batch.truth), torch.from_numpy(batch.lesions)
-    error, whole = estimate - truth, (1, 2, 3)
-    counts = truth.sum(whole) + 1
-    plain = error.square().sum(whole) / counts
-    in_noise_units = (error.square() / (truth + 0.3)).mean(whole)  # so that dim regions matter too
+    error, sample_axes = estimate - truth, (1, 2, 3)
+    counts = truth.sum(sample_axes) + 1
+    plain = error.square().sum(sample_axes) / counts
+    in_noise_units = (error.square() / (truth + 0.3)).mean(
+        sample_axes
+    )  # so that dim regions matter too
     along, energy = (error[:, None] * lesions).sum((3, 4)), lesions.square().sum((3, 4))
     weight = torch.from_numpy(batch.weight)[:, :, None]
     on_lesions = (weight * along.square() / (energy + 1e-3)).sum((1, 2)) / counts
@@ -38,19 +40,19 @@ def loss_of(estimate: Tensor, batch: Sample) -> tuple[Tensor, Tensor, Tensor]:
 
 
 class FlatMuon(torch.optim.Muon):
-    """Muon takes matrices, so it is given a flat twin of each convolution's weights."""
+    """Muon optimises matrices, so it is given a flattened copy of each convolution's weights."""
 
     def __init__(self, weights: list[nn.Parameter], rate: float) -> None:
         self.pairs = [(weight, weight.detach().flatten(1).clone()) for weight in weights]
-        twins = [twin for _, twin in self.pairs]
-        super().__init__(twins, lr=rate, weight_decay=0.02, adjust_lr_fn="match_rms_adamw")
+        matrices = [matrix for _, matrix in self.pairs]
+        super().__init__(matrices, lr=rate, weight_decay=0.02, adjust_lr_fn="match_rms_adamw")
 
     def step(self, closure: None = None) -> None:
-        for weight, twin in self.pairs:
-            twin.grad = weight.grad.flatten(1)
+        for weight, matrix in self.pairs:
+            matrix.grad = weight.grad.flatten(1)
         super().step()
-        for weight, twin in self.pairs:
-            weight.data.copy_(twin.view(weight.shape))
+        for weight, matrix in self.pairs:
+            weight.data.copy_(matrix.view(weight.shape))
 
 
 def train(kind: str, steps: int, seed: int, refining: bool, out: Path) -> None:
@@ -58,27 +60,27 @@ def train(kind: str, steps: int, seed: int, refining: bool, out: Path) -> None:
     torch.manual_seed(seed)
     scene_count, samples, frames, size = SHAPES[kind]
     make = scenes.clip if frames > 1 else lambda rng: scenes.image(rng)[None]
-    bank = [make(rng).astype(np.float32) for _ in range(min(scene_count, steps))]
+    scene_pool = [make(rng).astype(np.float32) for _ in range(min(scene_count, steps))]
     network = Network(temporal=frames > 1).to(memory_format=torch.channels_last)
     if refining:
         stored = onnx.load(out).graph.initializer
         network.load_state_dict(
             {w.name: torch.tensor(onnx.numpy_helper.to_array(w)) for w in stored}
         )
-    pace = 0.4 if refining else 1
+    rate_factor = 0.4 if refining else 1
     inner = [p for name, p in network.named_parameters() if p.ndim == 4 and "head" not in name]
     rest = [p for p in network.parameters() if all(p is not other for other in inner)]
     optimisers = [
-        FlatMuon(inner, 1.5e-3 * pace),
-        torch.optim.AdamW(rest, 7e-4 * pace, weight_decay=0),
+        FlatMuon(inner, 1.5e-3 * rate_factor),
+        torch.optim.AdamW(rest, 7e-4 * rate_factor, weight_decay=0),
     ]
     schedules = [
-        torch.optim.lr_scheduler.LambdaLR(o, lambda n: min((n + 1) / 100, 1.002 - n / steps))
-        for o in optimisers
+        torch.optim.lr_scheduler.LambdaLR(each, lambda n: min((n + 1) / 100, 1.002 - n / steps))
+        for each in optimisers
     ]
     gains, kept, start = [], [], time.monotonic()
     for step in range(1, steps + 1):
-        drawn = [sample(rng, bank, frames, size, refining) for _ in range(samples)]
+        drawn = [sample(rng, scene_pool, frames, size, refining) for _ in range(samples)]
         batch = Sample(*map(np.stack, zip(*drawn, strict=True)))
         counts = rng.poisson(batch.truth).astype(np.float32).reshape(-1, size, size)
         channels, base, unit = map(torch.from_numpy, features(counts))
@@ -122,7 +124,7 @@ def main() -> None:
     parser.add_argument("kind", choices=SHAPES)
     parser.add_argument("--steps", type=int, required=True)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--refine", action="store_true", help="go on from the file that is there")
+    parser.add_argument("--refine", action="store_true", help="continue from the existing model")
     parser.add_argument("--out", type=Path, default=Path(denoising.__file__).parent / "models")
     options = parser.parse_args()
     torch.set_num_threads(1)

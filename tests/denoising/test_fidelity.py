@@ -20,11 +20,11 @@ def error(estimate, truth):
 
 
 @pytest.mark.parametrize(("sigma", "background"), [(1.5, 4), (2, 1), (2, 4), (3, 30), (4, 4)])
-@pytest.mark.parametrize(("snr", "least"), [(4, 0.7), (6, 0.8), (10, 0.85)])
-def test_auto_keeps_the_contrast_of_hot_and_cold_lesions(sigma, background, snr, least):
+@pytest.mark.parametrize(("snr", "min_contrast"), [(4, 0.7), (6, 0.8), (10, 0.85)])
+def test_auto_keeps_the_contrast_of_hot_and_cold_lesions(sigma, background, snr, min_contrast):
     hot = spot_grid(snr, sigma, background, 16)
     for spots in (hot, -hot) if hot.max() <= background else (hot,):
-        assert contrast_kept(scintra.denoise, spots, background) >= least
+        assert contrast_kept(scintra.denoise, spots, background) >= min_contrast
 
 
 @pytest.mark.parametrize("method", TEMPORAL)
@@ -47,16 +47,16 @@ def test_a_gated_study_keeps_its_ejection_fraction(method, fraction):
 
 @pytest.mark.parametrize("motion", ["blocks", "pel-recursive"])
 @pytest.mark.parametrize(("method", "factor"), [("llmmse", 2), ("llmmse-recursive", 1.7)])
-def test_following_motion_beats_kuans_filter(method, factor, motion):
+def test_motion_compensation_gives_less_error_than_kuans_filter(method, factor, motion):
     truth = moving_scene(frames=12)
     counts = RNG(0).poisson(truth)
-    followed = error(scintra.denoise(counts, method, motion=motion), truth)
-    assert factor * followed < error(kuan(counts.astype(np.float32)), truth)
-    assert followed < 0.8 * error(scintra.denoise(counts, method, motion="none"), truth)
+    with_motion = error(scintra.denoise(counts, method, motion=motion), truth)
+    assert factor * with_motion < error(kuan(counts.astype(np.float32)), truth)
+    assert with_motion < 0.8 * error(scintra.denoise(counts, method, motion="none"), truth)
 
 
 @pytest.mark.parametrize("method", ["llmmse", "llmmse-recursive"])
-def test_a_frame_at_low_dose_borrows_from_those_at_high_dose(method):
+def test_a_low_dose_frame_is_improved_by_its_high_dose_neighbours(method):
     levels, doses = moving_scene(100, 9), np.array([1, 0.1] * 4 + [1])
     noisy = scintra.simulate_dose(levels, doses, photons_per_level=0.5)
     assert np.var(noisy[1] - levels[1]) == pytest.approx(levels[1].mean() / 0.05, rel=0.1)
@@ -77,7 +77,7 @@ def test_tracer_does_not_arrive_early(method):
 
 @pytest.mark.parametrize("frames", [1, 12])
 @pytest.mark.parametrize("level", [2, 8, 30])
-def test_auto_leaves_no_lone_specks_on_a_flood(frames, level):
+def test_auto_leaves_no_isolated_noisy_pixels_on_a_flood(frames, level):
     flood = scintra.denoise(RNG(0).poisson(level, (frames, 1200 // frames, 400)))
     specks = abs(flood - median_filter(flood, 3, axes=(1, 2)))[:, 4:-4, 4:-4]
     assert specks.max() < np.sqrt(level)

@@ -53,7 +53,7 @@ def test_any_size_and_level_works(method, shape, level, cyclic, motion):
 
 
 @pytest.mark.parametrize("kind", ["STATIC", "WHOLE BODY", "DYNAMIC", "GATED", "TOMO"])
-def test_auto_measures_best_for_each_acquisition_type(kind):
+def test_auto_has_the_highest_gain_for_each_acquisition_type(kind):
     truth = study_of(kind).frames[:30] / 4
     truth = truth[0, 100:500] if kind == "WHOLE BODY" else truth
     counts = RNG(0).poisson(truth)
@@ -68,7 +68,7 @@ def test_auto_does_no_harm_to_a_scan_unlike_any_that_it_was_trained_on():
 
 
 @pytest.mark.parametrize("method", ["learned", "llmmse"])
-def test_working_in_parts_changes_nothing(method, monkeypatch):
+def test_denoising_in_parts_gives_the_same_result(method, monkeypatch):
     counts = study_of("DYNAMIC").acquire()
     whole = scintra.denoise(counts, method)
     monkeypatch.setattr(clip, "_PIXELS_AT_ONCE", 1)
@@ -114,7 +114,7 @@ def test_rounding_keeps_regional_sums(level):
 
 @pytest.mark.parametrize("shape", [(64, 64), (128, 32), (37, 21), (1, 9), (1, 1)])
 @pytest.mark.parametrize("level", [0.004, 0.3, 40])
-def test_rounding_favours_no_place_and_keeps_each_row(shape, level):
+def test_rounding_is_unbiased_at_every_pixel_and_keeps_row_sums(shape, level):
     frame = RNG(0).exponential(level, shape).astype(np.float32)
     frame *= max(round(frame.sum()), 1) / frame.sum()
     stored = round_counts(np.stack([frame] * 400), 1, 65_535, np.dtype("u2"))
@@ -125,7 +125,7 @@ def test_rounding_favours_no_place_and_keeps_each_row(shape, level):
 
 
 @pytest.mark.parametrize("hot", [0, 27, 63])
-def test_counts_that_a_pixel_has_no_room_for_go_next_to_it(hot):
+def test_counts_above_the_highest_value_move_to_neighbouring_pixels(hot):
     frame = np.zeros(64, np.float32)
     frame[hot] = 300
     stored = round_counts(frame.reshape(1, 8, 8), 1, 255, np.dtype("u1")).ravel()

@@ -1,4 +1,4 @@
-"""On scans whose truth is known, each 95% interval should hold the true value 95% of the time."""
+"""On scans whose truth is known, 95% of the 95% intervals should contain the true value."""
 
 import numpy as np
 import pytest
@@ -7,7 +7,7 @@ from scipy.ndimage import gaussian_filter
 
 import scintra
 from scintra.denoising.clip import smoothed
-from scintra.evaluation.detectability import Lesions
+from scintra.evaluation.detectability import InsertedLesions
 from scintra.evaluation.gain import gains
 from scintra.evaluation.readers import agreement, exact_share
 from scintra.evaluation.replicates import variations
@@ -21,9 +21,9 @@ DENOISERS = {
 
 
 def assert_covers(estimates, truth):
-    """Within what chance allows of 95%, either way: too wide an interval fails too."""
-    held = sum(low <= truth <= (np.inf if high is None else high) for _, low, high in estimates)
-    assert stats.binomtest(held, len(estimates), 0.95).pvalue > 0.001, (held, len(estimates))
+    """Coverage must be 95%, within chance. Intervals that are too wide also fail."""
+    covered = sum(low <= truth <= (np.inf if high is None else high) for _, low, high in estimates)
+    assert stats.binomtest(covered, len(estimates), 0.95).pvalue > 0.001, (covered, len(estimates))
 
 
 def bone(size):
@@ -31,7 +31,7 @@ def bone(size):
 
 
 @pytest.mark.parametrize("name", ["blur", pytest.param("auto", marks=pytest.mark.long)])
-def test_gain(name):
+def test_the_interval_of_gain_covers_the_true_gain(name):
     truth, denoiser = bone(96), DENOISERS[name]
     scans = [RNG(n).poisson(truth) for n in range(200)]
     errors = [np.square(denoiser(RNG(n).poisson(truth / 4)) - truth / 4).sum() for n in range(200)]
@@ -43,7 +43,7 @@ def test_gain(name):
     ("name", "fraction"),
     [("blur", 0.75), ("blur", 0.1), pytest.param("auto", 0.5, marks=pytest.mark.long)],
 )
-def test_bias_and_spread_in_regions(name, fraction):
+def test_the_intervals_of_bias_and_spread_cover_the_true_values(name, fraction):
     truth, denoiser = bone(48), DENOISERS[name]
 
     def measure(frames):
@@ -67,13 +67,13 @@ def test_bias_and_spread_in_regions(name, fraction):
 
 
 @pytest.mark.parametrize("anatomy", ["known", "unknown"])
-def test_detectability(anatomy):
+def test_the_interval_of_roc_area_covers_the_true_area(anatomy):
     def lumpy_scan(seed, frames):
         lumps = gaussian_filter(RNG(seed).normal(size=(frames, 144, 144)), (0, 3, 3))
         return RNG([seed, 1]).poisson(12 * np.exp(1.5 * lumps))
 
     def area(seed, frames):
-        lesions = Lesions(lumpy_scan(seed, frames), 2, 0.25, seed)
+        lesions = InsertedLesions(lumpy_scan(seed, frames), 2, 0.25, seed)
         found = lesions.roc_areas([0.25], {"none": np.asarray})
         return next(each.roc_area for each in found if each.anatomy == anatomy)
 
@@ -89,8 +89,8 @@ def test_shares_and_agreement_match_worked_examples():
     assert agreement([["a", "a", "a"]]) == (1, None)
 
 
-def test_with_the_anatomy_known_the_observer_shows_what_counts_cost_even_on_a_busy_scan():
+def test_with_known_anatomy_a_quarter_of_the_counts_halves_detectability():
     truth = np.tile(bone(72), (20, 1, 1)) / 3
-    found = Lesions(RNG(0).poisson(truth), 2, 0.25).roc_areas([1, 0.25], {})
+    found = InsertedLesions(RNG(0).poisson(truth), 2, 0.25).roc_areas([1, 0.25], {})
     full, quarter = (stats.norm.ppf(each.roc_area.value) for each in found)
     assert full / quarter == pytest.approx(2, rel=0.2)

@@ -15,7 +15,7 @@ def blur(counts, sigma=1.8):
     return gaussian_filter(counts.astype(float), sigma, axes=(-2, -1))
 
 
-def test_no_filter_has_a_gain_of_one():
+def test_an_unfiltered_image_has_a_gain_of_one():
     found = gains(study_of("STATIC").acquire(), {"none": lambda counts: counts})["none"]
     assert found.low < 1 < found.high < 1.1
 

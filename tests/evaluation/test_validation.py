@@ -14,11 +14,11 @@ def floods():
     return validation.generated_floods(0)[1::3]
 
 
-def failures(checks, method=validation.OURS):
+def failures(checks, method=validation.SCINTRA):
     return {check.statistic for check in checks if check.method == method and not check.passed}
 
 
-def test_ours_passes_and_the_wrong_methods_fail_as_the_paper_says(floods):
+def test_scintra_passes_and_the_wrong_methods_fail_as_in_the_paper(floods):
     checks = validate(floods)
     assert is_commissioned(checks)
     at_ten = {(c.method[-1], c.statistic): c.deviation for c in checks if round(c.level) == 10}
@@ -44,7 +44,12 @@ def test_a_bias_of_one_percent_fails(floods, fraction):
             RNG(seed + 9).random(shape) < 0.05, np.roll(u := RNG(seed).random(shape), 1, -1), u
         ),
     ],
-    ids=["ignores the seed", "same for both heads", "short period", "leans on its neighbour"],
+    ids=[
+        "ignores the seed",
+        "same for both heads",
+        "short period",
+        "sometimes copies its neighbour",
+    ],
 )
 def test_correlated_draws_fail_though_each_is_binomial(uniforms):
     def halver(counts, seed):
@@ -55,7 +60,7 @@ def test_correlated_draws_fail_though_each_is_binomial(uniforms):
     assert "independence" in failures(checks)
 
 
-def test_a_right_thinner_is_seldom_failed():
+def test_a_correct_method_rarely_fails_validation():
     def numpy_half(counts, seed):
         return RNG([seed, 5]).binomial(counts, 0.5)
 

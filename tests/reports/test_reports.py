@@ -14,7 +14,7 @@ from tests.support.tools import real_files, scintra
 NAME = "Secret<b>^Sam"
 
 
-def test_validate_passes_and_files_its_report(tmp_path):
+def test_validate_passes_and_writes_its_report(tmp_path):
     done = scintra("validate", cwd=tmp_path)
     assert (done.returncode, "PASS" in done.stdout) == (0, True)
     page = (tmp_path / "scintra-reports" / "validation.html").read_text()
@@ -22,7 +22,7 @@ def test_validate_passes_and_files_its_report(tmp_path):
     assert not re.search(r'(src|href)="(?!data:)', page)
 
 
-def test_validate_takes_a_sites_own_floods(tmp_path):
+def test_validate_accepts_acquired_floods(tmp_path):
     for name, level in (("full", 8), ("half", 4)):
         flood = np.random.default_rng(level).poisson(level, (128, 128))
         save(with_pixels(scan(Rows=128, Columns=128, CountsAccumulated=""), flood), tmp_path / name)
@@ -33,7 +33,7 @@ def test_validate_takes_a_sites_own_floods(tmp_path):
     assert "201% of" in scintra("validate", "--full", "half", "--half", "full", cwd=tmp_path).stderr
 
 
-def test_a_folder_gets_a_cohort_and_names_no_patient_unless_asked(tmp_path):
+def test_a_folder_report_has_a_cohort_summary_and_names_no_patient_unless_asked(tmp_path):
     for n in range(2):
         save(scan(n, PatientName=NAME, SeriesDescription=NAME), tmp_path / "in" / f"Secret {n}")
     save(halved(scan()), tmp_path / "in" / "Secret result")
@@ -90,7 +90,7 @@ def test_regions_give_counts_ratios_and_curves(tmp_path):
         ("--frame=2", 1, "no frame 2"),
     ],
 )
-def test_a_wrong_option_is_named(tmp_path, option, status, cause):
+def test_a_wrong_option_gets_an_error_that_gives_the_cause(tmp_path, option, status, cause):
     done = scintra("evaluate", save(scan(), tmp_path / "scan"), option, cwd=tmp_path)
     assert (done.returncode, cause in done.stderr) == (status, True)
 

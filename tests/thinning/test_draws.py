@@ -13,7 +13,7 @@ from scintra.thinning.tables import HIGH_BITS, LOW_BITS, high_table, low_table
 SAMPLES = 200_000
 
 
-def fit(draws, n, p):
+def binomial_p_value(draws, n, p):
     """The chi-squared p-value against Binomial(n, p), in bins of about equal probability."""
     edges = np.unique(stats.binom.ppf(np.linspace(0.0005, 0.9995, 60), n, p))
     edges = edges[edges < n] if edges[0] < n else np.array([n - 1])
@@ -29,16 +29,16 @@ def assert_uncorrelated(one, other):
 @pytest.mark.parametrize("p", [0.01, 0.1, 0.25, 0.5, 0.9, 0.99])
 @pytest.mark.parametrize("n", [1, 2, 7, 40, 255, 256, 257, 1000, 4096, 30_000, 65_535])
 def test_draws_fit_the_binomial(n, p):
-    assert fit(scintra.thin(np.full(SAMPLES, n, np.uint16), p), n, p) > 1e-4
+    assert binomial_p_value(scintra.thin(np.full(SAMPLES, n, np.uint16), p), n, p) > 1e-4
 
 
 @pytest.mark.parametrize("n", [65_536, 1_000_003, 2**40])
 def test_counts_beyond_sixteen_bits_fit_too(n):
-    assert fit(scintra.thin(np.full(50_000, n), 0.3), n, 0.3) > 1e-4
+    assert binomial_p_value(scintra.thin(np.full(50_000, n), 0.3), n, 0.3) > 1e-4
 
 
-def test_the_fit_would_notice_a_one_percent_bias():
-    assert fit(scintra.thin(np.full(SAMPLES, 40), 0.505), 40, 0.5) < 1e-9
+def test_the_goodness_of_fit_test_detects_a_one_percent_bias():
+    assert binomial_p_value(scintra.thin(np.full(SAMPLES, 40), 0.505), 40, 0.5) < 1e-9
 
 
 @pytest.mark.parametrize("p", [1e-6, 0.01, 1 / 3, 0.5, 0.99])
@@ -68,8 +68,11 @@ def test_two_scans_share_no_noise_even_with_one_seed():
     assert_uncorrelated(scintra.thin(one, 0.5), scintra.thin(other, 0.5))
 
 
-def test_thinning_twice_is_thinning_by_the_product():
-    assert fit(scintra.thin(scintra.thin(np.full(SAMPLES, 30), 0.5), 0.5), 30, 0.25) > 1e-4
+def test_thinning_twice_equals_thinning_by_the_product_of_the_fractions():
+    assert (
+        binomial_p_value(scintra.thin(scintra.thin(np.full(SAMPLES, 30), 0.5), 0.5), 30, 0.25)
+        > 1e-4
+    )
 
 
 def test_draws_stay_as_they_were_released():
@@ -95,25 +98,34 @@ def test_any_integer_array_keeps_its_shape_and_type_and_gains_no_count(values, f
 
 def test_draws_depend_on_values_and_not_on_their_type_or_layout():
     counts = np.random.default_rng(0).poisson(300, (40, 50))
-    for alike in (counts.astype(">u2"), counts.astype(np.int16), np.asfortranarray(counts)):
-        assert (scintra.thin(alike, 0.3) == scintra.thin(counts, 0.3)).all()
+    for same_values in (counts.astype(">u2"), counts.astype(np.int16), np.asfortranarray(counts)):
+        assert (scintra.thin(same_values, 0.3) == scintra.thin(counts, 0.3)).all()
 
 
 def test_each_frame_can_have_its_own_fraction():
     fractions = [0.1, 0.5, 0.5, 0.9]
     kept = scintra.thin(np.full((4, 300, 300), 20), fractions)
-    assert min(fit(frame, 20, p) for frame, p in zip(kept, fractions, strict=True)) > 1e-4
+    assert (
+        min(binomial_p_value(frame, 20, p) for frame, p in zip(kept, fractions, strict=True)) > 1e-4
+    )
     assert_uncorrelated(kept[1], kept[2])
 
 
-def test_independent_draws_share_nothing_but_their_source():
+def test_independent_draws_are_uncorrelated():
     assert_uncorrelated(*scintra.thin_several(np.full(SAMPLES, 40), [0.5, 0.25]))
 
 
 def test_nested_draws_are_subsets():
     more, fewer = scintra.thin_several(np.full(SAMPLES, 40), [0.6, 0.2], draw="nested")
     assert (fewer <= more).all()
-    assert min(fit(more, 40, 0.6), fit(fewer, 40, 0.2), fit(more - fewer, 40, 0.4)) > 1e-4
+    assert (
+        min(
+            binomial_p_value(more, 40, 0.6),
+            binomial_p_value(fewer, 40, 0.2),
+            binomial_p_value(more - fewer, 40, 0.4),
+        )
+        > 1e-4
+    )
 
 
 def test_split_parts_add_up_and_are_independent_poisson_scans():

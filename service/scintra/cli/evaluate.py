@@ -12,21 +12,22 @@ from scintra.errors import UsageError
 from scintra.system.progress import with_progress
 from scintra.system.words import percent
 
-_LADDER = ["75%", "50%", "25%", "10%"]
-_MOST_FRACTIONS = 10
+_DEFAULT_FRACTIONS = ["75%", "50%", "25%", "10%"]
+_MAX_FRACTIONS = 10
 
 
 def evaluate(
     source: Source,
     fraction: Fractions = None,
     denoise: Annotated[
-        str, typer.Option(metavar="METHOD", help=f"The one shown: {METHODS}")
+        str, typer.Option(metavar="METHOD", help=f"The denoiser to show: {METHODS}")
     ] = "auto",
     lesion_mm: Annotated[
-        float, typer.Option(min=1, max=200, help="Its width at half height.")
+        float, typer.Option(min=1, max=200, help="The test lesion's full width at half maximum.")
     ] = 15,
     contrast: Annotated[
-        float, typer.Option(min=0.01, max=20, help="Its peak: 0.5 is 50% above its surroundings.")
+        float,
+        typer.Option(min=0.01, max=20, help="The lesion's peak: 0.5 is 50% above background."),
     ] = 0.25,
     region: Annotated[
         list[str] | None,
@@ -35,29 +36,33 @@ def evaluate(
         ),
     ] = None,
     ratio: Annotated[list[str] | None, typer.Option(help="NAME/NAME, of two regions.")] = None,
-    replicates: Annotated[int, typer.Option(min=5, max=10_000, help="For regions.")] = 20,
+    replicates: Annotated[
+        int, typer.Option(min=5, max=10_000, help="How many times to thin the scan for regions.")
+    ] = 20,
     frame: Frame = None,
     seed: Annotated[int, typer.Option(min=0)] = 0,
-    identify: Annotated[bool, typer.Option("--identify", help="Name patients and files.")] = False,
+    identify: Annotated[
+        bool, typer.Option("--identify", help="Include patient and file names in the report.")
+    ] = False,
     out: ReportFolder = Path("scintra-reports"),
     as_json: AsJson = False,
 ) -> None:
-    """Report how a scan, or a folder of scans, holds up as the counts fall."""
+    """Report how the quality of a scan, or of a folder of scans, changes with fewer counts."""
     from scintra.system.worker import start_ahead
 
     start_ahead("scintra.reports.assessment")
     from scintra.evaluation.regions import Region
     from scintra.pipeline.recipes import checked_ladder
-    from scintra.reports.assessment import Questions, assess
-    from scintra.reports.dose import report_on
-    from scintra.reports.surveying import survey
+    from scintra.reports.assessment import EvaluationSettings, assess
+    from scintra.reports.dose import write_evaluation
+    from scintra.reports.surveying import process_scans
 
-    fractions, method = checked_ladder(fraction or _LADDER, denoise)
-    if not 0 < len(fractions := tuple(f for f in fractions if f < 1)) <= _MOST_FRACTIONS:
-        raise UsageError(f"give from 1 to {_MOST_FRACTIONS} fractions below 100%")
+    fractions, method = checked_ladder(fraction or _DEFAULT_FRACTIONS, denoise)
+    if not 0 < len(fractions := tuple(f for f in fractions if f < 1)) <= _MAX_FRACTIONS:
+        raise UsageError(f"give from 1 to {_MAX_FRACTIONS} fractions below 100%")
     regions = tuple(map(Region.parse, region or ()))
-    ratios = _ratios(ratio or [], [each.name for each in regions])
-    asked = Questions(
+    ratios = _parse_ratios(ratio or [], [each.name for each in regions])
+    settings = EvaluationSettings(
         fractions,
         method or "auto",
         lesion_mm,
@@ -69,42 +74,51 @@ def evaluate(
         seed,
         identify,
     )
-    found = survey(source, out, partial(assess, asked=asked), with_progress)
-    misfits = {
-        name: scan.gaps["regions"] for name, scan in found.done.items() if "regions" in scan.gaps
+    results = process_scans(source, out, partial(assess, settings=settings), with_progress)
+    region_errors = {
+        name: scan.omitted["regions"]
+        for name, scan in results.done.items()
+        if "regions" in scan.omitted
     }
-    for name, reason in (found.refused | misfits).items():
+    for name, reason in (results.refused | region_errors).items():
         complain(f"{name}: {reason}")
-    report = report_on(found, asked, out)
+    report = write_evaluation(results, settings, out)
     if as_json:
         print_json(report)
     else:
-        _show(report, list(found.done), (1.0, *fractions))
-    raise typer.Exit(bool(found.refused or misfits))
+        _print_summary(report, list(results.done), (1.0, *fractions))
+    raise typer.Exit(bool(results.refused or region_errors))
 
 
-def _ratios(written: list[str], names: list[str]) -> tuple[tuple[str, str], ...]:
+def _parse_ratios(arguments: list[str], names: list[str]) -> tuple[tuple[str, str], ...]:
     if len(set(names)) < len(names):
-        raise UsageError("two regions have the same name")
-    pairs = [(a.strip(), b.strip()) for a, _, b in (ratio.partition("/") for ratio in written)]
-    for ratio, pair in zip(written, pairs, strict=True):
+        raise UsageError("two regions have the same name; give each --region its own name")
+    pairs = [(a.strip(), b.strip()) for a, _, b in (ratio.partition("/") for ratio in arguments)]
+    for ratio, pair in zip(arguments, pairs, strict=True):
         if not set(pair) <= set(names):
             raise UsageError(f"the ratio {ratio!r} must be NAME/NAME, with two regions' names")
     return tuple(dict.fromkeys(pairs))
 
 
-def _show(report: dict[str, Any], files: list[str], ladder: tuple[float, ...]) -> None:
+def _print_summary(
+    report: dict[str, Any], files: list[str], all_fractions: tuple[float, ...]
+) -> None:
     areas = {
         (row["scan"], row["fraction"]): f"{row['roc_area']:.2f}"
         for row in report["detectability"]
         if row["anatomy"] == "known"
     }
     if files:
-        say("A model observer's ROC area for inserted lesions, as the counts alone limit it:")
+        say("A model observer's ROC area for inserted lesions, limited only by counting noise:")
         rows = (
-            [scan["scan"], file, scan["type"], *(areas.get((scan["scan"], f), "-") for f in ladder)]
+            [
+                scan["scan"],
+                file,
+                scan["type"],
+                *(areas.get((scan["scan"], f), "-") for f in all_fractions),
+            ]
             for scan, file in zip(report["scans"], files, strict=True)
         )
-        print_table(("Scan", "File", "Type", *map(percent, ladder)), rows)
+        print_table(("Scan", "File", "Type", *map(percent, all_fractions)), rows)
         say()
     say(f"Report: {report['report']}")

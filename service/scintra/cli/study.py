@@ -15,14 +15,16 @@ from scintra.system.progress import with_progress
 from scintra.system.words import counted
 
 
-class _MakesByDefault(TyperGroup):
+class _GroupWithDefaultCommand(TyperGroup):
+    """Runs `make` when the first argument is not the name of a subcommand."""
+
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        named = not args or args[0] in (*self.commands, "-h", "--help")
-        return super().parse_args(ctx, args if named else ["make", *args])
+        has_subcommand = not args or args[0] in (*self.commands, "-h", "--help")
+        return super().parse_args(ctx, args if has_subcommand else ["make", *args])
 
 
 study = typer.Typer(
-    cls=_MakesByDefault,
+    cls=_GroupWithDefaultCommand,
     help="Make a blinded reading study, or score one.",
     no_args_is_help=True,
     rich_markup_mode=None,
@@ -37,39 +39,48 @@ def make(
     fraction: Fractions = None,
     denoise: Annotated[str, typer.Option(metavar="METHOD", help=f"none, {METHODS}")] = "auto",
     against: Annotated[
-        str, typer.Option(help="In a preference, the other image's share.")
+        str, typer.Option(help="With --form preference, the other image's fraction of the counts.")
     ] = "100%",
     frame: Frame = None,
     seed: Annotated[
-        int | None, typer.Option(min=0, help="Default: one that none can guess.")
+        int | None, typer.Option(min=0, help="Default: a random seed that readers can't guess.")
     ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Make a study from a folder of scans. `scintra study IN OUT` does the same."""
     from scintra.pipeline.recipes import checked_ladder
-    from scintra.reports.blinding import KEY, Design, cases_of, write_study
-    from scintra.reports.surveying import survey
+    from scintra.reports.blinding import KEY_FILE, StudyDesign, make_cases, write_study
+    from scintra.reports.surveying import process_scans
 
-    if (out / KEY).exists():
-        raise UsageError(f"{out} holds a study already, and its key is needed to score it")
-    usual = ["25%" if form == "forced-choice" else "50%"]
+    if (out / KEY_FILE).exists():
+        raise UsageError(
+            f"{out} already holds a study, whose key is needed to score it. "
+            "Nothing was changed; choose a new folder"
+        )
+    default_fractions = ["25%" if form == "forced-choice" else "50%"]
     fractions, method = checked_ladder(
-        fraction or usual, None if denoise.lower() == "none" else denoise
+        fraction or default_fractions, None if denoise.lower() == "none" else denoise
     )
-    (share,), _ = checked_ladder([against], None)
-    design = Design(
-        form, fractions, method, share, frame, secrets.randbits(52) if seed is None else seed
+    (other_fraction,), _ = checked_ladder([against], None)
+    design = StudyDesign(
+        form,
+        fractions,
+        method,
+        other_fraction,
+        frame,
+        secrets.randbits(52) if seed is None else seed,
     )
-    found = survey(source, out, partial(cases_of, design=design), with_progress)
-    for name, reason in found.refused.items():
+    results = process_scans(source, out, partial(make_cases, design=design), with_progress)
+    for name, reason in results.refused.items():
         complain(f"{name}: {reason}")
-    made = write_study(found, design, out) if found.done else {"cases": 0}
+    summary = write_study(results, design, out) if results.done else {"cases": 0}
     if as_json:
-        print_json(made | {"refused": len(found.refused)})
-    elif found.done:
-        say(f"Give readers {made['reader']}, which has {counted(made['cases'], 'case')}.")
-        say(f"Keep {made['key']} from them. Then run: scintra study score {out} ANSWERS...")
-    raise typer.Exit(bool(found.refused))
+        print_json(summary | {"refused": len(results.refused)})
+    elif results.done:
+        say(f"Give readers {summary['reader']}, which has {counted(summary['cases'], 'case')}.")
+        say(f"Do not show them {summary['key']}.")
+        say(f"When they have answered, run: scintra study score {out} ANSWERS...")
+    raise typer.Exit(bool(results.refused))
 
 
 @study.command()
@@ -78,23 +89,23 @@ def score(
     answers: Annotated[list[Path], typer.Argument(metavar="ANSWERS...", help="Readers' files.")],
     as_json: AsJson = False,
 ) -> None:
-    """Join readers' answers to the key."""
+    """Score the readers' answers against the study's key."""
     from scintra.reports import scoring
     from scintra.reports.writing import with_interval
 
-    found = scoring.score(folder.parent if folder.is_file() else folder, answers)
+    scores = scoring.score(folder.parent if folder.is_file() else folder, answers)
     if as_json:
-        print_json(found)
+        print_json(scores)
         return
     keys = ("question", "reader", "tested", "other", "neither", "unanswered")
-    rows = ([*map(row.get, keys), with_interval(row, "share", ".0%")] for row in found["shares"])
+    rows = ([*map(row.get, keys), with_interval(row, "share", ".0%")] for row in scores["shares"])
     print_table(
         ("Question", "Reader", "First", "Second", "Neither", "Unanswered", "Share for the first"),
         rows,
     )
     say()
-    for row in found["agreement"]:
+    for row in scores["agreement"]:
         if row["cases"]:
             kappa = "" if row["kappa"] is None else f"; kappa is {row['kappa']:.2f}"
             say(f"Agreement of {row['readers']}: {row['agreed']:.0%}{kappa}.")
-    say(f"Report: {found['report']}")
+    say(f"Report: {scores['report']}")

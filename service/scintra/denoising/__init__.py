@@ -1,4 +1,4 @@
-"""Denoisers for Poisson counts: one file for each method. Arrays in, arrays out."""
+"""Denoisers for Poisson counts, one file for each method. They work on arrays, not on files."""
 
 from typing import Literal
 
@@ -17,5 +17,8 @@ VERSIONS: dict[Method, int] = {
 
 
 def resolved(method: Method) -> Method:
-    """`learned` measures best for every acquisition type, and passes the fidelity checks."""
+    """Replace `auto` with `learned`, which has the highest gain for every acquisition type.
+
+    It also passes the fidelity checks.
+    """
     return "learned" if method == "auto" else method

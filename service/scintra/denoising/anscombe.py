@@ -17,7 +17,7 @@ def forward(counts: Frames) -> Frames:
 
 
 def inverse(level: Frames) -> Frames:
-    """The Poisson mean whose transformed counts average `level`."""
+    """The Poisson mean whose transformed counts have the average `level`."""
     means, _ = _tables()
     return np.where(
         level < _TABLE_END, _look_up(means, level), level * level / 4 - np.float32(1 / 8)
@@ -32,8 +32,8 @@ def noise_variance(level: Frames) -> Frames:
 def _look_up(table: Frames, level: Frames) -> Frames:
     position = np.clip((level - _AT_ZERO) * (_STEPS / (_TABLE_END - _AT_ZERO)), 0, _STEPS - 0.01)
     below = position.astype(np.int32)
-    found: Frames = table[below] + (position - np.floor(position)) * np.diff(table)[below]
-    return found
+    interpolated: Frames = table[below] + (position - np.floor(position)) * np.diff(table)[below]
+    return interpolated
 
 
 @cache

@@ -1,4 +1,4 @@
-"""Motion by exhaustive matching of overlapping blocks."""
+"""Motion estimation by exhaustive matching of overlapping blocks."""
 
 import numpy as np
 from scipy.ndimage import median_filter, uniform_filter
@@ -6,18 +6,22 @@ from scipy.ndimage import median_filter, uniform_filter
 from scintra.denoising.clip import Frames
 from scintra.system.jit import kernel
 
-REACH = 10  # pixels
+SEARCH_RADIUS = 10  # pixels
 _CELL, _BLOCK_CELLS = 8, 5  # blocks of 40 pixels, 8 apart
-_SHIFTS = np.mgrid[-REACH : REACH + 1, -REACH : REACH + 1].reshape(2, -1).astype(np.float32)
-# Where a block has nothing to lock on to, noise would choose its vector. This prefers stillness.
+_SHIFTS = (
+    np.mgrid[-SEARCH_RADIUS : SEARCH_RADIUS + 1, -SEARCH_RADIUS : SEARCH_RADIUS + 1]
+    .reshape(2, -1)
+    .astype(np.float32)
+)
+# In a block without features, noise would decide the vector. This penalty favours no motion.
 _PENALTY = (1 + 0.25 * np.hypot(*_SHIFTS).clip(0, 1) + 0.02 * np.hypot(*_SHIFTS))[:, None, None]
 
 
 def estimate(frame: Frames, other: Frames) -> Frames:
-    """(2, rows, columns): how far down and right each pixel of `frame` lies in `other`."""
+    """(2, rows, columns): the displacement, down and right, of each pixel of `frame` in `other`."""
     margins = [(0, -size % _CELL) for size in frame.shape]
-    own = np.pad(frame, margins, "edge")
-    errors = _cell_errors(own, np.pad(other, np.add(margins, REACH), "edge"))
+    current = np.pad(frame, margins, "edge")
+    errors = _cell_errors(current, np.pad(other, np.add(margins, SEARCH_RADIUS), "edge"))
     errors = uniform_filter(errors, _BLOCK_CELLS, axes=(1, 2))
     vectors = _SHIFTS[:, ((errors + 1e-3) * _PENALTY).argmin(0)]
     return _interpolated(median_filter(vectors, 3, axes=(1, 2), mode="nearest"), *frame.shape)
@@ -25,17 +29,18 @@ def estimate(frame: Frames, other: Frames) -> Frames:
 
 @kernel
 def _cell_errors(frame: Frames, padded: Frames) -> Frames:
+    """The sum of squared differences in each cell, for each shift in the search range."""
     rows, columns = frame.shape
-    span = 2 * REACH + 1
+    span = 2 * SEARCH_RADIUS + 1
     errors = np.zeros((span * span, rows // _CELL, columns // _CELL), np.float32)
     sums = np.empty(columns, np.float32)
     for cell_row in range(rows // _CELL):
         for shift in range(span * span):
             sums[:] = 0
             for row in range(cell_row * _CELL, (cell_row + 1) * _CELL):
-                own, moved = frame[row], padded[row + shift // span, shift % span :]
+                current, moved = frame[row], padded[row + shift // span, shift % span :]
                 for column in range(columns):
-                    sums[column] += (own[column] - moved[column]) ** 2
+                    sums[column] += (current[column] - moved[column]) ** 2
             for cell in range(columns // _CELL):
                 total = np.float32(0)
                 for column in range(_CELL):
@@ -46,7 +51,7 @@ def _cell_errors(frame: Frames, padded: Frames) -> Frames:
 
 @kernel
 def _interpolated(vectors: Frames, rows: int, columns: int) -> Frames:
-    """Bilinear between block centres, so that no block edges show."""
+    """Interpolate bilinearly between block centres, so that no block edges show."""
     field = np.empty((2, rows, columns), np.float32)
     _, down, across = vectors.shape
     for row in range(rows):

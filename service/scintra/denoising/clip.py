@@ -1,4 +1,4 @@
-"""Frames that may be filtered together, and a way to work through many in bounded memory."""
+"""Frames that may be filtered together, and processing of long sequences in bounded memory."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -30,13 +30,13 @@ class Clip:
         return replace(self, counts=counts, doses=self.doses[frames], cyclic=False)
 
 
-def in_parts(clip: Clip, denoise: Callable[[Clip], Frames], reach: int = 0) -> Frames:
-    """Denoise a few frames at a time, each lot with `reach` neighbours on either side."""
+def in_parts(clip: Clip, denoise: Callable[[Clip], Frames], overlap: int = 0) -> Frames:
+    """Denoise a few frames at a time. Each part includes `overlap` more frames on either side."""
     result = np.empty(clip.counts.shape, np.float32)
-    step = max(_PIXELS_AT_ONCE // clip.counts[0].size, 2 * reach, 1)
+    step = max(_PIXELS_AT_ONCE // clip.counts[0].size, 2 * overlap, 1)
     for start in range(0, len(clip), step):
         stop = min(start + step, len(clip))
-        first, last = start - reach, stop + reach
+        first, last = start - overlap, stop + overlap
         if not clip.cyclic:
             first, last = max(first, 0), min(last, len(clip))
         denoised = denoise(clip.part(np.arange(first, last) % len(clip)))
@@ -45,6 +45,6 @@ def in_parts(clip: Clip, denoise: Callable[[Clip], Frames], reach: int = 0) -> F
 
 
 def smoothed(frames: Frames, sigma: float) -> Frames:
-    """Each frame under a Gaussian, which keeps its total."""
+    """Each frame after a Gaussian filter, which keeps the frame's total."""
     result: Frames = gaussian_filter(frames, sigma, axes=(-2, -1), truncate=3)
     return result

@@ -1,4 +1,4 @@
-"""What the networks see. Training and use must agree on it, so both take it from here."""
+"""The networks' input. Training and inference must use the same, so both import it from here."""
 
 from typing import NamedTuple
 

@@ -1,4 +1,4 @@
-"""A baseline: the Hann window that reaches zero at the Nyquist frequency, or nine-point smooth."""
+"""A baseline: the nine-point smooth, a Hann window that falls to zero at the Nyquist frequency."""
 
 from scipy.ndimage import convolve1d
 

@@ -21,9 +21,9 @@ def kuan(counts: Frames) -> Frames:
 
 
 def kuan_of_several(rate: Frames, dose: Frames) -> Frames:
-    """The same for the mean of several frames, at their summed dose.
+    """Kuan's filter for the mean of several frames, at their summed dose.
 
-    As Chan et al. note, more frames allow a smaller window. It is a Gaussian one here, and the
+    As Chan et al. note, more frames allow a smaller window. The window is Gaussian here, and the
     variance is taken about each pixel's own local mean, so that a slope does not count as detail.
     """
     mean = smoothed(rate, _SIGMA)

@@ -1,4 +1,4 @@
-"""Check the input, run a method, and see that every frame keeps its total."""
+"""Check the input, run a method, and make sure that every frame keeps its total counts."""
 
 from collections.abc import Callable
 from importlib import import_module
@@ -21,7 +21,7 @@ def denoise(
     motion: Motion = "blocks",
     photons_per_level: float | None = None,
 ) -> Frames:
-    """Estimate the mean counts behind (rows, columns), or one sequence of such frames.
+    """Estimate the noise-free counts of a (rows, columns) frame, or of a sequence of frames.
 
     `dose` is each frame's relative dose or duration. `cyclic` joins the last frame to the first, as
     for gates or a full rotation. `motion` is the LLMMSE filters' estimator. With
@@ -37,7 +37,7 @@ def denoise(
     doses = as_doses(dose, len(values))
     if photons_per_level is None:
         return denoise_clip(Clip(values, doses, cyclic, motion), method).reshape(np.shape(counts))
-    photons = photons_in_a_level(doses, photons_per_level).astype(np.float32)
+    photons = photons_per_level_by_frame(doses, photons_per_level).astype(np.float32)
     result = denoise_clip(Clip(values * photons, doses, cyclic, motion), method)
     result /= photons
     return result.reshape(np.shape(counts))
@@ -78,7 +78,9 @@ def as_doses(dose: ArrayLike, frames: int) -> NDArray[np.float64]:
     return np.broadcast_to(doses, frames)
 
 
-def photons_in_a_level(doses: NDArray[np.float64], at_full_dose: float) -> NDArray[np.float64]:
+def photons_per_level_by_frame(
+    doses: NDArray[np.float64], at_full_dose: float
+) -> NDArray[np.float64]:
     if not 0 < at_full_dose < np.inf:
         raise RefusedError("photons_per_level must be a positive number")
     return doses[:, None, None] * at_full_dose

@@ -1,4 +1,4 @@
-"""Motion by Wiener-based pel recursion (Biemond et al. 1987), from coarse to fine.
+"""Motion estimation by Wiener-based pel recursion (Biemond et al. 1987), from coarse to fine.
 
 Each pixel starts from its neighbours' vector, and corrects it by (G'G + mu I)^-1 G'z, where z holds
 the displaced frame differences around it and G their gradients. One such step follows only a pixel
@@ -11,17 +11,17 @@ from scintra.denoising.clip import Frames, smoothed
 from scintra.system.jit import kernel
 
 _HALVINGS = 3
-_MU = 1.0  # the variance of the noise over that of an update
+_MU = 1.0  # the variance of the noise divided by the variance of an update
 
 
 def estimate(frame: Frames, other: Frames, halvings: int = _HALVINGS) -> Frames:
-    """(2, rows, columns): how far down and right each pixel of `frame` lies in `other`."""
+    """(2, rows, columns): the displacement, down and right, of each pixel of `frame` in `other`."""
     rows, columns = frame.shape
     field = np.zeros((2, rows, columns), np.float32)
     if min(rows, columns) < 2:
         return field
     if halvings and min(rows, columns) >= 16:
-        # Doubled, since halving averages the noise down to about half.
+        # Values are doubled to keep the noise level, which downsampling roughly halves.
         small = [2 * smoothed(image, 1)[::2, ::2] for image in (frame, other)]
         coarse = estimate(small[0], small[1], halvings - 1)
         field[:] = 2 * coarse.repeat(2, 1).repeat(2, 2)[:, :rows, :columns]
@@ -49,7 +49,7 @@ def _recurse(frame: Frames, down: Frames, across: Frames, other: Frames, field: 
                 for x in range(max(column - 2, 0), min(column + 3, columns), 2):
                     at_y, at_x = y + dy, x + dx
                     if 0 <= at_y < rows - 1 and 0 <= at_x < columns - 1:
-                        z = frame[y, x] - _between(other, at_y, at_x)
+                        z = frame[y, x] - _bilinear(other, at_y, at_x)
                         gy, gx = down[y, x], across[y, x]
                         yy, xx, xy = yy + gy * gy, xx + gx * gx, xy + gx * gy
                         yz, xz = yz + gy * z, xz + gx * z
@@ -59,7 +59,7 @@ def _recurse(frame: Frames, down: Frames, across: Frames, other: Frames, field: 
 
 
 @kernel
-def _between(image: Frames, y: float, x: float) -> float:
+def _bilinear(image: Frames, y: float, x: float) -> float:
     row, column = int(y), int(x)
     upper = image[row, column] + (x - column) * (image[row, column + 1] - image[row, column])
     lower = image[row + 1, column] + (x - column) * (

@@ -1,4 +1,4 @@
-"""What both LLMMSE filters do to a neighbouring frame: move it, and decide how far to trust it."""
+"""For both LLMMSE filters: register a neighbouring frame, and measure how well it fits."""
 
 import numpy as np
 
@@ -7,12 +7,12 @@ from scintra.denoising.clip import Frames, smoothed
 from scintra.denoising.kuan import kuan, local_mean
 from scintra.system.jit import kernel
 
-_COMPARED = 7  # the side of the square over which two frames are compared
+_COMPARISON_WINDOW = 7  # the side of the square over which two frames are compared
 _REGION_SIGMA = 2.5
 
 
 def prefiltered(counts: Frames, dose: float) -> Frames:
-    """A frame to estimate motion on: filtered in space, and with its noise evened out."""
+    """A frame to estimate motion on: spatially filtered, with its noise variance stabilised."""
     guide: Frames = 2 * np.sqrt(np.maximum(smoothed(kuan(counts), 1), 0) / dose)
     return guide
 
@@ -25,8 +25,8 @@ def motion_between(frame: Frames, other: Frames, estimator: Motion) -> Frames:
 
 
 @kernel
-def moved(images: Frames, field: Frames, outside: float) -> Frames:
-    """Fetch each pixel from where `field` points. Whole pixels, so that counts stay Poisson."""
+def warped(images: Frames, field: Frames, outside: float) -> Frames:
+    """Take each pixel from where `field` points: the nearest one, so that counts stay Poisson."""
     _, rows, columns = images.shape
     result = np.full(images.shape, outside, np.float32)
     for row in range(rows):
@@ -38,19 +38,19 @@ def moved(images: Frames, field: Frames, outside: float) -> Frames:
     return result
 
 
-def change(rate: Frames, other: Frames, noise: Frames) -> Frames:
-    """The variance of the difference between two frames, beyond the `noise` expected in it.
+def excess_variance(rate: Frames, other: Frames, noise: Frames) -> Frames:
+    """The variance of the difference between two frames, beyond the expected `noise`.
 
-    Tracer arriving is not motion, and no vector can register it. It shows as a shift in the local
-    mean; a wrong vector shows in the mean square.
+    Arriving tracer is not motion, so no vector can register it. It appears as a shift in the local
+    mean. A wrong vector appears in the mean square.
     """
-    difference, noise = rate - other, local_mean(noise, _COMPARED)
-    shift = local_mean(difference, _COMPARED) ** 2 - 3 * noise / _COMPARED**2
-    scatter = local_mean(difference**2, _COMPARED) - (1 + 3.5 / _COMPARED) * noise
+    difference, noise = rate - other, local_mean(noise, _COMPARISON_WINDOW)
+    shift = local_mean(difference, _COMPARISON_WINDOW) ** 2 - 3 * noise / _COMPARISON_WINDOW**2
+    scatter = local_mean(difference**2, _COMPARISON_WINDOW) - (1 + 3.5 / _COMPARISON_WINDOW) * noise
     result: Frames = np.maximum(np.maximum(shift, scatter), 0)
     return result
 
 
 def with_regional_counts(estimate: Frames, counts: Frames) -> Frames:
-    """Put back changes that are too slight to see locally, so that organs keep their curves."""
+    """Restore changes too small to detect locally, so that time-activity curves stay correct."""
     return estimate + smoothed(counts - estimate, _REGION_SIGMA)

@@ -1,8 +1,9 @@
 """Bayesian wavelet shrinkage (Khlifa et al. 2009, doi 10.1155/2009/506120).
 
-Anscombe's transform; three levels of the undecimated wavelet transform; each detail band split by
-the parity of row and column; a soft threshold for each set, adapted to the shape of a generalised
-Gaussian. training/fit_wavelet.py derives the shapes and the thresholds.
+After Anscombe's transform, three levels of the undecimated wavelet transform are taken. Each detail
+band is split into four sets, by the parity of row and column. Each set gets a soft threshold that
+is adapted to the shape of a generalised Gaussian.
+training/fit_wavelet.py derives the shapes and the thresholds.
 """
 
 import json
@@ -19,7 +20,7 @@ from scintra.denoising.clip import Clip, Frames, in_parts
 
 WAVELET, LEVELS = "db2", 3
 DIRECTIONS = {"horizontal": "da", "vertical": "ad", "diagonal": "dd"}  # and PyWavelets' names
-_MARGIN = 8  # the transform is periodic, and opposite edges must not meet
+_MARGIN = 8  # the transform is periodic, so padding keeps opposite edges from mixing
 
 
 def denoise(clip: Clip) -> Frames:
@@ -36,15 +37,18 @@ def decompose(frames: Frames) -> list[Any]:
 
 def _denoise(counts: Frames) -> Frames:
     approximation, *details = bands = decompose(anscombe.forward(counts))
-    # The usual median estimate of the noise collapses on an empty background. The counts give it.
+    # The usual median estimate of the noise gives zero on an empty background, so the noise is
+    # calculated from the local count level.
     local_level = centred(approximation) / 2**LEVELS
     noise = np.sqrt(anscombe.noise_variance(local_level))
     weight = anscombe.inverse(local_level)
-    for level, found in zip(range(LEVELS, 0, -1), details, strict=True):
+    for level, level_bands in zip(range(LEVELS, 0, -1), details, strict=True):
         local = [centred(values, level, back=True) for values in (noise, weight)]
         for (direction, name), rows, columns in product(DIRECTIONS.items(), (0, 1), (0, 1)):
             one_set = np.s_[:, rows::2, columns::2]
-            _shrink(found[name][one_set], local[0][one_set], local[1][one_set], direction, level)
+            _shrink(
+                level_bands[name][one_set], local[0][one_set], local[1][one_set], direction, level
+            )
     restored = pywt.iswtn(bands, WAVELET, axes=(1, 2))
     return anscombe.inverse(
         restored[:, _MARGIN:, _MARGIN:][:, : counts.shape[1], : counts.shape[2]]
@@ -52,7 +56,7 @@ def _denoise(counts: Frames) -> Frames:
 
 
 def centred(band: Frames, level: int = LEVELS, back: bool = False) -> Frames:
-    """Move a band to where the image has its features, or `back`: the filters are not symmetric."""
+    """Shift a band to line up with the image, or `back` again. The filters are not symmetric."""
     shift = _delay(level) * (1 if back else -1)
     return np.roll(band, (shift, shift), (1, 2))
 
@@ -65,7 +69,10 @@ def _delay(level: int) -> int:
 
 
 def _shrink(values: Frames, noise: Frames, weight: Frames, direction: str, level: int) -> None:
-    """Soft-threshold one set in place. An error in counts grows with the counts: hence `weight`."""
+    """Soft-threshold one set in place.
+
+    `weight` is the local count level: after the inverse transform, errors grow with the counts.
+    """
 
     def total(terms: Frames) -> Any:
         return (weight * terms).sum((1, 2), dtype=np.float64, keepdims=True)

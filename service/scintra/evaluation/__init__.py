@@ -1,1 +1,1 @@
-"""Scores for denoisers and reduced scans. Arrays in, figures out."""
+"""Quality measures for denoisers and reduced scans. They work on arrays, not on files."""

@@ -1,9 +1,11 @@
-"""How well a model observer finds lesions that were put into a real scan.
+"""How well a model observer detects lesions that were inserted into a real scan.
 
-Each place gives one case, so every case has noise of its own. Replicates of one place would not.
+Each location gives one case, so every case has independent noise. Replicates of one location would
+share their noise.
 
-An observer that knows nothing of the anatomy is misled by it far more than by noise, and so hides
-what fewer counts cost. One that knows it exactly is limited by the counts alone. Both are given.
+An observer that does not know the anatomy makes far more errors from anatomy than from noise, so
+its score hides the effect of fewer counts. An observer that knows the anatomy exactly is limited
+only by counting noise. Both scores are reported.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -22,32 +24,33 @@ from scintra.thinning.draws import thin, thin_several
 
 FWHM_OVER_SIGMA = 2.3548
 
-_FEWEST_PLACES, _MOST_PLACES = 40, 4000
+_MIN_LOCATIONS, _MAX_LOCATIONS = 40, 4000
 
 
-class Finding(NamedTuple):
+class Detectability(NamedTuple):
     fraction: float
     anatomy: Literal["known", "unknown"]
     denoiser: str
     roc_area: Estimate
 
 
-class Lesions:
-    """One in each tile that holds activity. `contrast` is its peak over its tile's mean."""
+class InsertedLesions:
+    """One lesion in each tile that has activity. `contrast` is its peak over the tile's mean."""
 
     def __init__(self, counts: Counts, sigma: float, contrast: float, seed: int = 0) -> None:
         if sigma * FWHM_OVER_SIGMA < 1:
-            raise RefusedError("the lesion is smaller than a pixel")
+            raise RefusedError("the lesion is smaller than a pixel; use a larger --lesion-mm")
         self._sigma, self._side, self._seed = sigma, max(round(6 * sigma), 8), seed
         rows, columns = (size - size % self._side for size in counts.shape[1:])
         self._counts = counts[:, :rows, :columns]
         means = self._tiles(self._counts).mean((-2, -1))
         active = means > (0.25 * np.percentile(means[means > 0], 90) if means.any() else 0)
-        self._chosen = active & (active.cumsum().reshape(active.shape) <= _MOST_PLACES)
+        self._chosen = active & (active.cumsum().reshape(active.shape) <= _MAX_LOCATIONS)
         self._levels = means[self._chosen][:, None, None]
-        if len(self) < _FEWEST_PLACES:
+        if len(self) < _MIN_LOCATIONS:
             raise RefusedError(
-                f"it has room for {len(self)} lesions of this size, and {_FEWEST_PLACES} are needed"
+                f"the scan has room for only {len(self)} lesions of this size, and "
+                f"{_MIN_LOCATIONS} are needed; try a smaller --lesion-mm"
             )
         added = np.kron(means * self._chosen, contrast * spot(self._side, sigma))
         self._added = np.random.default_rng(seed).poisson(added)
@@ -57,8 +60,8 @@ class Lesions:
 
     def roc_areas(
         self, fractions: Sequence[float], denoisers: Mapping[str, Denoiser]
-    ) -> Iterator[Finding]:
-        """`fractions` run from the largest down. They are nested, so that the trend is smooth."""
+    ) -> Iterator[Detectability]:
+        """`fractions` must be in falling order. The draws are nested, so the trend is smooth."""
         scans, lesions = (
             thin_several(counts, fractions, draw="nested", seed=self._seed)
             for counts in (self._counts, self._added)
@@ -66,15 +69,16 @@ class Lesions:
         for fraction, absent, added in zip(fractions, scans, lesions, strict=True):
             # The difference of two halves has all of a scan's noise, and none of its anatomy.
             noise = absent - 2.0 * thin(absent, 0.5, seed=self._seed)
-            seen = map(self._outputs, (noise + added, noise))
-            yield Finding(fraction, "known", NOT_DENOISED, roc_area(*seen))
+            outputs = map(self._outputs, (noise + added, noise))
+            yield Detectability(fraction, "known", NOT_DENOISED, roc_area(*outputs))
             for name, denoiser in denoisers.items():
-                seen = map(self._outputs, map(denoiser, (absent + added, absent)))
-                yield Finding(fraction, "unknown", name, roc_area(*seen))
+                outputs = map(self._outputs, map(denoiser, (absent + added, absent)))
+                yield Detectability(fraction, "unknown", name, roc_area(*outputs))
 
     def _outputs(self, image: Floats) -> Floats:
         patches = self._tiles(image)[self._chosen]
-        # Its own mean, since the lesion-free tile's would tell the observer that tile's noise.
+        # Subtract each patch's own mean. The lesion-free tile's mean would reveal that tile's noise
+        # to the observer.
         patches -= patches.mean((1, 2), keepdims=True)
         return channel_outputs(patches / np.sqrt(self._levels), self._sigma)
 

@@ -17,7 +17,7 @@ from scintra.thinning.draws import thin
 
 Denoiser = Callable[[Counts], NDArray[Any]]
 
-HIGHEST_FRACTION = 0.25  # above it, too few counts are left to judge by
+HIGHEST_FRACTION = 0.25  # above this, too few counts remain to serve as the reference
 
 _TILE = 4
 
@@ -36,25 +36,29 @@ def gains(
     k = fraction / (1 - fraction)
     errors = {name: np.zeros(counts.shape) for name in denoisers}
     for seed in range(draws):
-        part = thin(counts, fraction, seed=seed)
-        rest = k * (counts - part)
+        kept = thin(counts, fraction, seed=seed)
+        rest = k * (counts - kept)
         for name, denoiser in denoisers.items():
-            errors[name] += ((denoiser(part) - rest) ** 2 - k * rest) / draws
+            errors[name] += ((denoiser(kept) - rest) ** 2 - k * rest) / draws
     raw_error = fraction * float(counts.sum())
     return {name: _gain(raw_error, error) for name, error in errors.items()}
 
 
 def _gain(raw_error: float, errors: NDArray[np.float64]) -> Estimate:
-    """Draws share the scan's own noise, so the interval comes from the scatter between places."""
+    """All draws share the scan's noise, so the interval comes from the scatter between tiles."""
     rows, columns = errors.shape[-2:]
     tiles = np.add.reduceat(errors.reshape(-1, rows, columns), range(0, rows, _TILE), 1)
     tiles = np.add.reduceat(tiles, range(0, columns, _TILE), 2).ravel()
-    steps = np.diff(tiles, append=0)  # neighbours have like means, so these hold mostly noise
-    spread = float(np.sqrt(np.square(steps).sum() / 2))
-    freedom = 8 * spread**4 / max(float((steps**4).sum()), 1e-300)  # Welch and Satterthwaite
-    margin = float(stats.t.ppf(0.975, max(freedom, 1))) * spread
+    # Neighbouring tiles have similar means, so their differences are mostly noise.
+    differences = np.diff(tiles, append=0)
+    standard_error = float(np.sqrt(np.square(differences).sum() / 2))
+    degrees_of_freedom = (
+        8 * standard_error**4 / max(float((differences**4).sum()), 1e-300)
+    )  # Welch and Satterthwaite
+    margin = float(stats.t.ppf(0.975, max(degrees_of_freedom, 1))) * standard_error
     total = float(tiles.sum())
     value, low, high = (
-        raw_error / e if e > 0 else None for e in (total, total + margin, total - margin)
+        raw_error / error if error > 0 else None
+        for error in (total, total + margin, total - margin)
     )
     return Estimate(value, low, high)

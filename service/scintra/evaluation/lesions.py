@@ -1,4 +1,4 @@
-"""What a denoiser does to faint spots on a flat field: real ones, and ones that it invents."""
+"""How a denoiser treats faint spots: the contrast that it keeps, and false spots that it makes."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,11 +24,18 @@ def height_for(snr: float, sigma: float, background: float) -> float:
 
 
 def spot_grid(snr: float, sigma: float, background: float, across: int) -> Floats:
-    """A negative `snr` makes cold spots. They sit at every offset from a network's own grid."""
-    one, rng = height_for(snr, sigma, background) * spot(SPACING, sigma), np.random.default_rng(0)
+    """A grid of `across` x `across` spots. A negative `snr` makes cold spots.
+
+    Each spot is shifted at random, so the result does not depend on how the spots line up with a
+    network's downsampling grid.
+    """
+    one_spot, rng = (
+        height_for(snr, sigma, background) * spot(SPACING, sigma),
+        np.random.default_rng(0),
+    )
     return np.block(
         [
-            [np.roll(one, rng.integers(-4, 4, 2), (0, 1)) for _ in range(across)]
+            [np.roll(one_spot, rng.integers(-4, 4, 2), (0, 1)) for _ in range(across)]
             for _ in range(across)
         ]
     )
@@ -37,21 +44,24 @@ def spot_grid(snr: float, sigma: float, background: float, across: int) -> Float
 def contrast_kept(
     denoiser: Denoiser, spots: Floats, background: Floats | float, draws: int = 1
 ) -> float:
-    """The projection on the spots of what they add to the output, as a share of their own."""
+    """The fraction of the spots' contrast that remains after denoising.
+
+    It is the change that the spots make in the output, projected onto the spots themselves.
+    """
     rng, kept = np.random.default_rng(1), 0.0
     for _ in range(draws):
         # The two scans share all the counts that they can, so that the background's noise cancels.
         shared = rng.poisson(background + np.minimum(spots, 0))
         with_spots = shared + rng.poisson(np.maximum(spots, 0))
-        without = background
+        without_spots = background
         if not isinstance(background, float | int):
-            without = denoiser(shared + rng.poisson(np.maximum(-spots, 0)))
-        kept += float(((denoiser(with_spots) - without) * spots).sum())
+            without_spots = denoiser(shared + rng.poisson(np.maximum(-spots, 0)))
+        kept += float(((denoiser(with_spots) - without_spots) * spots).sum())
     return kept / draws / float(np.square(spots).sum())
 
 
 def false_spots(denoiser: Denoiser, background: float, height: float, draws: int) -> float:
-    """Peaks that stand `height` above a flat field, in a million pixels."""
+    """The number of peaks more than `height` above a denoised flat field, per million pixels."""
     rng, found = np.random.default_rng(2), 0
     for _ in range(draws):
         field = denoiser(rng.poisson(background, (1000, 1000)))

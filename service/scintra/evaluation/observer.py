@@ -20,30 +20,35 @@ def channel_outputs(patches: Floats, sigma: float) -> Floats:
 
 
 def roc_area(present: Floats, absent: Floats) -> Estimate:
-    """From (places, channels) outputs, with and without a lesion at each place.
+    """The area under the ROC curve, from (locations, channels) outputs with and without a lesion.
 
-    An observer that learns from few places does too well on those, and about as much too badly on
-    others. So it learns on each half in turn, and is tried on all.
-    The interval is DeLong's for paired cases, on the logit scale.
+    An observer trained on few locations scores too high on those, and too low on others by about
+    the same amount. So it is trained on each half in turn, and tested on all locations. The
+    interval is DeLong's for paired cases, on the logit scale.
     """
-    by_place = np.zeros(len(present))
+    by_location = np.zeros(len(present))
     for half in (slice(0, None, 2), slice(1, None, 2)):
         scatter = np.cov(present[half].T) + np.cov(absent[half].T)
         template = np.linalg.pinv(scatter) @ (present[half] - absent[half]).mean(0)
-        hits, misses = present @ template, absent @ template
-        # A place is not set against itself, since its two images may share their noise.
-        wins = _below(hits, misses) + _below(-misses, -hits) - 1 - np.sign(hits - misses)
-        by_place += wins / (len(wins) - 1) / 2
-    area, places = float(by_place.mean() / 2), len(by_place)
+        present_scores, absent_scores = present @ template, absent @ template
+        # A location is not compared with itself, since its two images may share their noise.
+        wins = (
+            _count_lower(present_scores, absent_scores)
+            + _count_lower(-absent_scores, -present_scores)
+            - 1
+            - np.sign(present_scores - absent_scores)
+        )
+        by_location += wins / (len(wins) - 1) / 2
+    area, locations = float(by_location.mean() / 2), len(by_location)
     if area in (0, 1):
-        return Estimate(area, *exact_share(int(area * places), places)[1:])
-    margin = stats.t.ppf(0.975, places - 2) * stats.sem(by_place) / (area * (1 - area))
+        return Estimate(area, *exact_share(int(area * locations), locations)[1:])
+    margin = stats.t.ppf(0.975, locations - 2) * stats.sem(by_location) / (area * (1 - area))
     return Estimate(
         area, *special.expit(special.logit(area) + np.array([-margin, margin])).tolist()
     )
 
 
-def _below(scores: Floats, others: Floats) -> Floats:
+def _count_lower(scores: Floats, others: Floats) -> Floats:
     """For each score, how many of the others are lower. A tie counts as a half."""
     ordered = np.sort(others)
     return (np.searchsorted(ordered, scores) + np.searchsorted(ordered, scores, "right")) / 2

@@ -1,4 +1,4 @@
-"""Counts as pictures, black on white as on film."""
+"""Convert counts to grey-scale pictures, black on white as on film."""
 
 from io import BytesIO
 from typing import Any
@@ -10,13 +10,14 @@ from scipy.ndimage import uniform_filter
 
 
 def black_level(frames: NDArray[Any]) -> float:
-    """The count to show as black, above which lie only hot spots such as a bladder."""
+    """The count to show as black. Only hot spots, such as a bladder, are higher."""
     sample = frames[:: max(len(frames) // 16, 1)].astype(np.float32)
     smooth = uniform_filter(sample, 3, axes=(1, 2))
     if not smooth.max() > 1e-3:
         return 1.0
-    usual, high = np.percentile(smooth[smooth > 1e-3], (75, 99.5))
-    return float(max(high, 1.6 * usual))  # or a flood would be black all over
+    typical, high = np.percentile(smooth[smooth > 1e-3], (75, 99.5))
+    # Without the second term, a flood would be entirely black.
+    return float(max(high, 1.6 * typical))
 
 
 def greys(image: NDArray[Any], black: float, white: float = 0) -> NDArray[np.uint8]:

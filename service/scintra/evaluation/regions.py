@@ -12,7 +12,7 @@ from scintra.errors import RefusedError, UsageError
 
 Mask = NDArray[np.bool_]
 
-_FORMS = "NAME=rectangle:LEFT,TOP,WIDTH,HEIGHT, the same with ellipse, or NAME=mask:FILE.png"
+_SYNTAX = "NAME=rectangle:LEFT,TOP,WIDTH,HEIGHT, the same with ellipse, or NAME=mask:FILE.png"
 
 
 @dataclass(frozen=True)
@@ -20,34 +20,34 @@ class Region:
     name: str
     shape: str
     box: tuple[float, ...] = ()  # left, top, width and height, in pixels from the top left corner
-    drawn: Mask | None = None
+    drawn: Mask | None = None  # read from a mask file
 
     @classmethod
-    def parse(cls, written: str) -> "Region":
-        form = re.fullmatch(
-            r"(?i)\s*([^=/]*[^=/\s])\s*=\s*(rectangle|ellipse|mask)\s*:(.+)", written
+    def parse(cls, argument: str) -> "Region":
+        parsed = re.fullmatch(
+            r"(?i)\s*([^=/]*[^=/\s])\s*=\s*(rectangle|ellipse|mask)\s*:(.+)", argument
         )
-        if not form:
-            raise UsageError(f"write the region {written!r} as {_FORMS}")
-        name, shape, rest = form[1], form[2].lower(), form[3].strip()
+        if not parsed:
+            raise UsageError(f"write the region {argument!r} as {_SYNTAX}")
+        name, shape, details = parsed[1], parsed[2].lower(), parsed[3].strip()
         if shape == "mask":
-            return cls(name, shape, drawn=_read_mask(Path(rest).expanduser()))
-        numbers = re.split(r"\s*[,;\s]\s*", rest)
+            return cls(name, shape, drawn=_read_mask(Path(details).expanduser()))
+        numbers = re.split(r"\s*[,;\s]\s*", details)
         if len(numbers) != 4 or not all(re.fullmatch(r"\d+(\.\d+)?", n) for n in numbers):
             raise UsageError(f"the region {name!r} needs four numbers: left, top, width, height")
         return cls(name, shape, tuple(map(float, numbers)))
 
     def mask(self, rows: int, columns: int) -> Mask:
-        misfit = RefusedError(
+        does_not_fit = RefusedError(
             f"the region {self.name!r} does not fit its {columns} x {rows} matrix"
         )
         if self.drawn is not None:
             if self.drawn.shape != (rows, columns):
-                raise misfit
+                raise does_not_fit
             return self.drawn
         left, top, width, height = self.box
         if left + width > columns or top + height > rows or min(width, height) < 1:
-            raise misfit
+            raise does_not_fit
         y = (np.arange(rows)[:, None] + 0.5 - top) / height * 2 - 1
         x = (np.arange(columns) + 0.5 - left) / width * 2 - 1
         inside: Mask = (

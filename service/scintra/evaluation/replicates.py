@@ -19,13 +19,13 @@ from scintra.thinning.draws import thin
 
 NOT_DENOISED = "none"
 
-Measure = Callable[[Floats], Floats]  # from frames at the full scan's scale, to several figures
+Measure = Callable[[Floats], Floats]  # takes frames scaled to full counts; returns several values
 
 
 class Variation(NamedTuple):
     bias: Estimate
     sd: Estimate  # between real scans at this fraction
-    replicate_sd: float | None  # which understates that
+    replicate_sd: float | None  # between replicates of this scan; smaller than `sd`
 
 
 def variations(
@@ -36,32 +36,49 @@ def variations(
     replicates: int,
     seed: int = 0,
 ) -> dict[str, list[Variation]]:
-    """For the thinned scan and for each denoiser: the variation of each of `measure`'s figures."""
-    found: dict[str, list[Floats]] = {name: [] for name in (NOT_DENOISED, *denoisers)}
+    """The variation of each value that `measure` returns, without denoising and per denoiser."""
+    measured: dict[str, list[Floats]] = {name: [] for name in (NOT_DENOISED, *denoisers)}
     for replicate in range(replicates):
-        part = thin(counts, fraction, seed=seed * replicates + replicate)
-        for name, figures in found.items():
-            figures.append(
-                measure((denoisers[name](part) if name in denoisers else part) / fraction)
+        thinned = thin(counts, fraction, seed=seed * replicates + replicate)
+        for name, measurements in measured.items():
+            measurements.append(
+                measure((denoisers[name](thinned) if name in denoisers else thinned) / fraction)
             )
-    plain, full = np.array(found.pop(NOT_DENOISED)), measure(counts.astype(np.float64))
-    result = {NOT_DENOISED: list(_summary(plain, plain - full, 0, fraction))}
-    for name, figures in found.items():
-        # What a denoiser changes depends on this scan's own noise too, and no replicate shows that.
-        values = np.array(figures)
-        result[name] = list(_summary(values, values - plain, fraction / (1 - fraction), fraction))
+    not_denoised, full = np.array(measured.pop(NOT_DENOISED)), measure(counts.astype(np.float64))
+    result = {NOT_DENOISED: list(_summary(not_denoised, not_denoised - full, 0, fraction))}
+    for name, measurements in measured.items():
+        # A denoiser's bias also depends on this scan's own noise, which all replicates share. The
+        # interval is widened to allow for that.
+        values = np.array(measurements)
+        result[name] = list(
+            _summary(values, values - not_denoised, fraction / (1 - fraction), fraction)
+        )
     return result
 
 
-def _summary(values: Floats, errors: Floats, unseen: float, fraction: float) -> Iterator[Variation]:
+def _summary(
+    values: Floats, errors: Floats, shared_variance: float, fraction: float
+) -> Iterator[Variation]:
     count = len(values)
     with np.errstate(invalid="ignore"):
-        seen, bias = values.std(0, ddof=1), errors.mean(0)
-        margin = stats.t.ppf(0.975, count - 1) * errors.std(0, ddof=1) * np.sqrt(1 / count + unseen)
-    widths = np.sqrt((count - 1) / stats.chi2.ppf([0.975, 0.025], count - 1))
-    for s, b, m in zip(seen.tolist(), bias.tolist(), margin.tolist(), strict=True):
-        if not np.isfinite([s, b, m]).all():  # a ratio to a region that had no counts
+        replicate_sds, biases = values.std(0, ddof=1), errors.mean(0)
+        margins = (
+            stats.t.ppf(0.975, count - 1)
+            * errors.std(0, ddof=1)
+            * np.sqrt(1 / count + shared_variance)
+        )
+    sd_interval_factors = np.sqrt((count - 1) / stats.chi2.ppf([0.975, 0.025], count - 1))
+    for replicate_sd, bias, margin in zip(
+        replicate_sds.tolist(), biases.tolist(), margins.tolist(), strict=True
+    ):
+        if not np.isfinite(
+            [replicate_sd, bias, margin]
+        ).all():  # a ratio to a region that had no counts
             yield Variation(Estimate(None, None, None), Estimate(None, None, None), None)
             continue
-        sd = s / (1 - fraction) ** 0.5
-        yield Variation(Estimate(b, b - m, b + m), Estimate(sd, *(sd * widths).tolist()), s)
+        sd = replicate_sd / (1 - fraction) ** 0.5
+        yield Variation(
+            Estimate(bias, bias - margin, bias + margin),
+            Estimate(sd, *(sd * sd_interval_factors).tolist()),
+            replicate_sd,
+        )

@@ -67,10 +67,10 @@ def skeleton() -> Shapes:
 
 
 def _rib(number: int) -> Shapes:
-    girth = (0.45, 0.62, 0.76, 0.86, 0.93, 0.97, 1, 1, 0.99, 0.96, 0.92, 0.86)[number]
-    turn = np.linspace(0.15, 2.6 if number < 7 else 4.4 - 0.28 * number, 7)
-    x, y = 145 * girth * np.sin(turn), 88 * np.sqrt(girth) * np.cos(turn) - 5
-    return tube(np.stack([x, y, 305 + 25 * number + 20 * turn], axis=1), 6.5, 1.3)
+    relative_width = (0.45, 0.62, 0.76, 0.86, 0.93, 0.97, 1, 1, 0.99, 0.96, 0.92, 0.86)[number]
+    angles = np.linspace(0.15, 2.6 if number < 7 else 4.4 - 0.28 * number, 7)
+    x, y = 145 * relative_width * np.sin(angles), 88 * np.sqrt(relative_width) * np.cos(angles) - 5
+    return tube(np.stack([x, y, 305 + 25 * number + 20 * angles], axis=1), 6.5, 1.3)
 
 
 def kidney_cortex() -> Shapes:
@@ -106,7 +106,7 @@ def great_vessels() -> Shapes:
 
 
 def left_ventricle(volume: float) -> Shapes:
-    """Its blood, with `volume` as a share of that at end-diastole."""
+    """The blood in the left ventricle. `volume` is a fraction of the end-diastolic volume."""
     return ellipsoid(HEART_CENTRE, np.array([27, 27, 42]) * np.cbrt(volume), axis=_HEART_AXIS)
 
 
@@ -124,6 +124,6 @@ def myocardium(volume: float) -> Shapes:
 
 
 def ventricle_volume(phase: float, ejection_fraction: float) -> float:
-    """Through one beat, from 1 at the R wave, with end-systole at 0.375."""
-    swing = phase / 0.375 if phase < 0.375 else min(1 + (phase - 0.375) / 0.55, 2)
-    return float(1 - ejection_fraction * np.sin(np.pi * swing / 2) ** 2)
+    """The relative volume at `phase` of a beat: 1 at the R wave, and lowest at phase 0.375."""
+    progress = phase / 0.375 if phase < 0.375 else min(1 + (phase - 0.375) / 0.55, 2)
+    return float(1 - ejection_fraction * np.sin(np.pi * progress / 2) ** 2)

@@ -24,7 +24,7 @@ class Camera:
     def view(self, shapes: Shapes, angle_deg: float = 0) -> Floats:
         """Relative counts. Angle 0 is the anterior view, 90 the left lateral, 180 the posterior."""
         cos, sin = math.cos(math.radians(angle_deg)), math.sin(math.radians(angle_deg))
-        seen = shapes.transformed(
+        in_camera_axes = shapes.transformed(
             np.array([[0, 0, 1], [cos, sin, 0], [-sin, cos, 0]]) / self.pixel_mm,
             (
                 (self.rows - 1) / 2 - self.centre_z_mm / self.pixel_mm,
@@ -32,10 +32,10 @@ class Camera:
                 0,
             ),
         )
-        depth_mm = np.maximum(seen.centres[:, 2] * self.pixel_mm + 100, 0)
-        levels = seen.levels * np.exp(-self.attenuation_per_mm * depth_mm)
+        depth_mm = np.maximum(in_camera_axes.centres[:, 2] * self.pixel_mm + 100, 0)
+        levels = in_camera_axes.levels * np.exp(-self.attenuation_per_mm * depth_mm)
         image = np.zeros((self.rows, self.columns))
-        _project(seen.centres, np.ascontiguousarray(seen.forms), levels, image)
+        _project(in_camera_axes.centres, np.ascontiguousarray(in_camera_axes.forms), levels, image)
         sharp = gaussian_filter(np.maximum(image, 0), self.fwhm_mm / 2.355 / self.pixel_mm)
         scattered = gaussian_filter(sharp, 22 / self.pixel_mm, truncate=3)
         blurred: Floats = (1 - self.scatter_share) * sharp + self.scatter_share * scattered
@@ -44,15 +44,18 @@ class Camera:
 
 @kernel
 def _project(centres: Floats, forms: Floats, levels: Floats, image: Floats) -> None:
-    """Add each ellipsoid's chord lengths. Its outline grows by a pixel, lest it fall between."""
+    """Add each ellipsoid's chord lengths to `image`.
+
+    Each outline is widened by a pixel, so that a small ellipsoid can't fall between pixel centres.
+    """
     for n in range(len(levels)):
-        f = forms[n]
+        form = forms[n]
         volume_squared = (
-            f[0, 0] * (f[1, 1] * f[2, 2] - f[1, 2] ** 2)
-            - f[0, 1] * (f[0, 1] * f[2, 2] - f[1, 2] * f[0, 2])
-            + f[0, 2] * (f[0, 1] * f[1, 2] - f[1, 1] * f[0, 2])
+            form[0, 0] * (form[1, 1] * form[2, 2] - form[1, 2] ** 2)
+            - form[0, 1] * (form[0, 1] * form[2, 2] - form[1, 2] * form[0, 2])
+            + form[0, 2] * (form[0, 1] * form[1, 2] - form[1, 1] * form[0, 2])
         )
-        tall, slant, wide = f[0, 0] + 1, f[0, 1], f[1, 1] + 1
+        tall, slant, wide = form[0, 0] + 1, form[0, 1], form[1, 1] + 1
         area_squared = tall * wide - slant**2
         peak = 2 * levels[n] * math.sqrt(max(volume_squared, 0) / area_squared)
         y, x = centres[n, 0], centres[n, 1]

@@ -16,10 +16,10 @@ def renogram(frames: Floats) -> Floats:
 
 
 def ejection_fraction(frames: Floats) -> float:
-    """In points, from a fixed region over the left ventricle, less the background beside it."""
+    """In percent, from a fixed region over the left ventricle, with background subtracted."""
     ventricle = BLOOD_POOL_CAMERA.view(anatomy.left_ventricle(1), BLOOD_POOL_ANGLE)
     region = ventricle > 0.25 * ventricle.max()
-    beside = binary_dilation(region, iterations=6) & ~binary_dilation(region, iterations=2)
-    beside[:, : int(np.nonzero(region)[1].mean()) + 4] = False
-    curve = frames[:, region].sum(1) - frames[:, beside].mean() * region.sum()
+    background = binary_dilation(region, iterations=6) & ~binary_dilation(region, iterations=2)
+    background[:, : int(np.nonzero(region)[1].mean()) + 4] = False
+    curve = frames[:, region].sum(1) - frames[:, background].mean() * region.sum()
     return float(100 * (1 - curve.min() / curve.max()))

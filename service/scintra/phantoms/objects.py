@@ -8,7 +8,7 @@ from pydicom import Dataset, uid
 from pydicom.dataset import FileMetaDataset
 from pydicom.tag import Tag
 
-from scintra.phantoms.studies import Study, study_of
+from scintra.phantoms.studies import PhantomStudy, study_of
 
 _PLANAR = ("EnergyWindow", "Detector")
 _VECTORS = {  # PS3.3 table C.8-8
@@ -22,8 +22,11 @@ _VECTORS = {  # PS3.3 table C.8-8
 _WINDOWS_KEV = ((126, 154), (108, 126))
 
 
-def nm_object(study: Study | str, seed: int = 0) -> Dataset:
-    """A study, or the usual one of an acquisition type. The seed sets the noise and the UIDs."""
+def nm_object(study: PhantomStudy | str, seed: int = 0) -> Dataset:
+    """The NM object for a phantom study, or for the default study of an acquisition type.
+
+    The seed sets the noise and the UIDs.
+    """
     study = study_of(study) if isinstance(study, str) else study
     counts = study.acquire(seed)
     sizes = dict(zip(_VECTORS[study.type], study.expected.shape, strict=False))
@@ -49,7 +52,7 @@ def nm_object(study: Study | str, seed: int = 0) -> Dataset:
             RadiopharmaceuticalInformationSequence=[drug],
             PatientOrientationCodeSequence=[],
             PatientGantryRelationshipCodeSequence=[],
-            EnergyWindowInformationSequence=list(map(_window, range(sizes["EnergyWindow"]))),
+            EnergyWindowInformationSequence=list(map(_energy_window, range(sizes["EnergyWindow"]))),
             DetectorInformationSequence=[_detector() for _ in range(sizes["Detector"])],
         )
     )
@@ -144,7 +147,7 @@ def _image(
     return dataset
 
 
-def _window(index: int) -> Dataset:
+def _energy_window(index: int) -> Dataset:
     low, high = _WINDOWS_KEV[index % 2]
     limits = _item(EnergyWindowLowerLimit=low, EnergyWindowUpperLimit=high)
     return _item(EnergyWindowRangeSequence=[limits])
@@ -159,7 +162,7 @@ def _detector() -> Dataset:
     )
 
 
-def _timing(study: Study, sizes: dict[str, int]) -> Dataset:
+def _timing(study: PhantomStudy, sizes: dict[str, int]) -> Dataset:
     timing = Dataset()
     if len(sizes) == len(_PLANAR):
         timing.ActualFrameDuration = study.frame_ms
@@ -172,7 +175,7 @@ def _timing(study: Study, sizes: dict[str, int]) -> Dataset:
             _item(PhaseDelay=0, PauseBetweenFrames=0, **phase) for _ in range(sizes["Phase"])
         ]
     if "TimeSlot" in sizes:
-        timing.GatedInformationSequence = _beats(sizes["TimeSlot"])
+        timing.GatedInformationSequence = _gated_information(sizes["TimeSlot"])
     if "Rotation" in sizes:
         timing.RotationInformationSequence = [
             _item(
@@ -187,7 +190,7 @@ def _timing(study: Study, sizes: dict[str, int]) -> Dataset:
     return timing
 
 
-def _beats(slots: int) -> Sequence[Dataset]:
+def _gated_information(slots: int) -> Sequence[Dataset]:
     accepted, beat_ms = 600, 800
     data = _item(
         FrameTime=beat_ms / slots,

@@ -14,7 +14,8 @@ Floats = NDArray[np.float64]
 class Shapes:
     centres: Floats  # (n, 3)
     forms: Floats  # (n, 3, 3): each one's axes, squared, as a symmetric matrix
-    levels: Floats  # (n,): activity concentration; negative hollows out another
+    # (n,): activity concentration; a negative one makes a hollow in another ellipsoid.
+    levels: Floats
 
     def __add__(self, other: "Shapes") -> "Shapes":
         return join(self, other)

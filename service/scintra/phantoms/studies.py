@@ -18,7 +18,7 @@ RENAL_CAMERA = Camera(64, 64, 7.0, 700, fwhm_mm=12)
 
 
 @dataclass(frozen=True)
-class Study:
+class PhantomStudy:
     type: str
     description: str
     drug: str
@@ -36,7 +36,7 @@ class Study:
         return np.random.default_rng(seed).poisson(self.frames).astype(np.uint16)
 
 
-def _with_total(images: list[Floats], total: float, *vectors: int) -> Floats:
+def _scaled_to_total(images: list[Floats], total: float, *vectors: int) -> Floats:
     stack = np.array(images).reshape(*vectors, *images[0].shape)
     scaled: Floats = stack * (total / stack.sum())
     return scaled
@@ -53,18 +53,22 @@ def _bone_tracer() -> Shapes:
     )
 
 
-def whole_body() -> Study:
+def whole_body() -> PhantomStudy:
     camera = Camera(1024, 256, 2.2, 870, fwhm_mm=9)
     heads = [camera.view(_bone_tracer(), angle) for angle in (0, 180)]
-    return Study("WHOLE BODY", "Bone sweep", "HDP", 2.2, _with_total(heads, 3e6, 1, 2), 900_000)
+    return PhantomStudy(
+        "WHOLE BODY", "Bone sweep", "HDP", 2.2, _scaled_to_total(heads, 3e6, 1, 2), 900_000
+    )
 
 
-def static() -> Study:
+def static() -> PhantomStudy:
     view = Camera(256, 256, 2.0, 430, fwhm_mm=8).view(_bone_tracer(), 180)
-    return Study("STATIC", "Bone thorax", "HDP", 2.0, _with_total([view], 7e5, 1, 1), 300_000)
+    return PhantomStudy(
+        "STATIC", "Bone thorax", "HDP", 2.0, _scaled_to_total([view], 7e5, 1, 1), 300_000
+    )
 
 
-def dynamic() -> Study:
+def dynamic() -> PhantomStudy:
     """A renogram, in frames of 20 s."""
     minutes = (np.arange(60) + 0.5) / 3
     blood = (1 - np.exp(-minutes / 0.2)) * (
@@ -80,26 +84,29 @@ def dynamic() -> Study:
         (anatomy.bladder(), np.cumsum(pelvis) / 12),
     ]
     frames = sum(RENAL_CAMERA.view(organ, 180) * curve[:, None, None] for organ, curve in parts)
-    expected = _with_total(list(np.asarray(frames)), 1.8e6, 1, 1, 1, 60)
-    return Study("DYNAMIC", "Renogram", "MAG3", RENAL_CAMERA.pixel_mm, expected, 20_000)
+    expected = _scaled_to_total(list(np.asarray(frames)), 1.8e6, 1, 1, 1, 60)
+    return PhantomStudy("DYNAMIC", "Renogram", "MAG3", RENAL_CAMERA.pixel_mm, expected, 20_000)
 
 
-def gated() -> Study:
+def gated() -> PhantomStudy:
     """A blood-pool study in 16 gates, from the left anterior oblique."""
-    still = anatomy.great_vessels() + anatomy.soft_tissue() * 0.05
-    still += anatomy.spleen() * 0.5 + anatomy.liver() * 0.15
+    stationary = anatomy.great_vessels() + anatomy.soft_tissue() * 0.05
+    stationary += anatomy.spleen() * 0.5 + anatomy.liver() * 0.15
     volumes = [anatomy.ventricle_volume(gate / 16, EJECTION_FRACTION) for gate in range(16)]
     frames = [
         BLOOD_POOL_CAMERA.view(
-            still + anatomy.left_ventricle(v) + anatomy.other_chambers(v), BLOOD_POOL_ANGLE
+            stationary + anatomy.left_ventricle(volume) + anatomy.other_chambers(volume),
+            BLOOD_POOL_ANGLE,
         )
-        for v in volumes
+        for volume in volumes
     ]
-    expected = _with_total(frames, 3e6, 1, 1, 1, 16)
-    return Study("GATED", "Blood pool", "Red cells", BLOOD_POOL_CAMERA.pixel_mm, expected, 50)
+    expected = _scaled_to_total(frames, 3e6, 1, 1, 1, 16)
+    return PhantomStudy(
+        "GATED", "Blood pool", "Red cells", BLOOD_POOL_CAMERA.pixel_mm, expected, 50
+    )
 
 
-def tomo() -> Study:
+def tomo() -> PhantomStudy:
     """Bone SPECT with two heads, a photopeak window and a scatter window."""
     peak = Camera(128, 128, 4.4, 640, fwhm_mm=12)
     views = [
@@ -107,22 +114,24 @@ def tomo() -> Study:
         for camera, share in ((peak, 1), (replace(peak, scatter_share=0.9), 0.3))
         for angle in range(0, 360, 6)
     ]
-    return Study("TOMO", "Bone SPECT", "HDP", 4.4, _with_total(views, 6e6, 2, 2, 1, 30), 15_000)
+    return PhantomStudy(
+        "TOMO", "Bone SPECT", "HDP", 4.4, _scaled_to_total(views, 6e6, 2, 2, 1, 30), 15_000
+    )
 
 
-def gated_tomo() -> Study:
+def gated_tomo() -> PhantomStudy:
     camera = Camera(64, 64, 6.4, 490, fwhm_mm=13)
-    still = anatomy.soft_tissue() * 0.04 + anatomy.liver() * 0.22 + anatomy.bowel() * 0.3
+    stationary = anatomy.soft_tissue() * 0.04 + anatomy.liver() * 0.22 + anatomy.bowel() * 0.3
     hearts = [
         anatomy.myocardium(anatomy.ventricle_volume(gate / 8, EJECTION_FRACTION))
         for gate in range(8)
     ]
-    views = [camera.view(still + heart, 6 * n - 45) for heart in hearts for n in range(30)]
-    expected = _with_total(views, 4e6, 1, 1, 1, 1, 8, 30)
-    return Study("GATED TOMO", "Perfusion stress", "Tetrofosmin", 6.4, expected, 25_000)
+    views = [camera.view(stationary + heart, 6 * n - 45) for heart in hearts for n in range(30)]
+    expected = _scaled_to_total(views, 4e6, 1, 1, 1, 1, 8, 30)
+    return PhantomStudy("GATED TOMO", "Perfusion stress", "Tetrofosmin", 6.4, expected, 25_000)
 
 
-_MAKERS: dict[str, Callable[[], Study]] = {
+_FACTORIES: dict[str, Callable[[], PhantomStudy]] = {
     "STATIC": static,
     "WHOLE BODY": whole_body,
     "DYNAMIC": dynamic,
@@ -133,7 +142,7 @@ _MAKERS: dict[str, Callable[[], Study]] = {
 
 
 @cache
-def study_of(acquisition_type: str) -> Study:
-    study = _MAKERS[acquisition_type]()
+def study_of(acquisition_type: str) -> PhantomStudy:
+    study = _FACTORIES[acquisition_type]()
     study.expected.flags.writeable = False
     return study

@@ -1,4 +1,4 @@
-"""Everything that the dose report says about one scan. This runs in a worker process."""
+"""Measure one scan for the report of `scintra evaluate`. This runs in a worker process."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -13,25 +13,25 @@ from scintra.denoising.methods import denoise
 from scintra.dicom.acquisition import Acquisition
 from scintra.dicom.attributes import numbers, text
 from scintra.errors import RefusedError
-from scintra.evaluation.detectability import FWHM_OVER_SIGMA, Lesions
+from scintra.evaluation.detectability import FWHM_OVER_SIGMA, InsertedLesions
 from scintra.evaluation.gain import HIGHEST_FRACTION, Denoiser, gains
 from scintra.evaluation.lesions import Floats
 from scintra.evaluation.pictures import black_level
 from scintra.evaluation.regions import Mask, Region
 from scintra.evaluation.replicates import NOT_DENOISED, variations
 from scintra.reports import plots
-from scintra.reports.scans import Part, read_scan
+from scintra.reports.scans import FrameSequence, read_scan
 from scintra.reports.writing import Row
 from scintra.thinning.dispersion import dispersion
 from scintra.thinning.draws import thin_several
 
 TABLES = ("counts", "gains", "detectability", "regions", "curves")
 
-_PIXELS_SCORED = 2**19  # more would narrow the intervals little
+_MAX_PIXELS_SCORED = 2**19  # more pixels would hardly narrow the intervals
 
 
 @dataclass(frozen=True)
-class Questions:
+class EvaluationSettings:
     fractions: tuple[float, ...]  # below 1, largest first
     denoiser: Method
     lesion_mm: float
@@ -46,114 +46,155 @@ class Questions:
 
 @dataclass
 class Assessment:
-    about: Row
+    description: Row
     tables: dict[str, list[Row]] = field(default_factory=lambda: {name: [] for name in TABLES})
     pictures: dict[str, bytes] = field(default_factory=dict)
-    gaps: dict[str, str] = field(default_factory=dict)  # why a table is missing
+    omitted: dict[str, str] = field(default_factory=dict)  # for each missing table, the reason
 
 
-def assess(path: Path, asked: Questions) -> Assessment:
+def assess(path: Path, settings: EvaluationSettings) -> Assessment:
     scan = read_scan(path)
-    whole = Part.of(scan, asked.frame)
-    part, found = whole.at_most(_PIXELS_SCORED), Assessment(_about(scan, whole, asked))
-    found.tables["counts"] = list(_counts(scan, whole, asked))
-    found.tables["gains"] = list(_gains(part, asked))
+    full_sequence = FrameSequence.of(scan, settings.frame)
+    sequence, assessment = (
+        full_sequence.limited_to(_MAX_PIXELS_SCORED),
+        Assessment(_description(scan, full_sequence, settings)),
+    )
+    assessment.tables["counts"] = list(_count_rows(scan, full_sequence, settings))
+    assessment.tables["gains"] = list(_gain_rows(sequence, settings))
     try:
-        found.tables["detectability"] = list(_detectability(scan, part, asked))
+        assessment.tables["detectability"] = list(_detectability_rows(scan, sequence, settings))
     except RefusedError as error:
-        found.gaps["detectability"] = str(error)
+        assessment.omitted["detectability"] = str(error)
     masks: dict[str, Mask] = {}
     try:
-        masks = {region.name: region.mask(*scan.counts.shape[1:]) for region in asked.regions}
+        masks = {region.name: region.mask(*scan.counts.shape[1:]) for region in settings.regions}
     except RefusedError as error:
-        found.gaps["regions"] = str(error)
-    for row in _in_regions(whole, masks, scan.type in ("DYNAMIC", "GATED"), asked) if masks else ():
-        found.tables["curves" if "frame" in row else "regions"].append(row)
-    found.pictures["montage"] = _montage(part, masks, asked)
-    if found.tables["curves"]:
-        found.pictures["curves"] = plots.curve_plots(found.tables["curves"])
-    return found
+        assessment.omitted["regions"] = str(error)
+    for row in (
+        _region_rows(full_sequence, masks, scan.type in ("DYNAMIC", "GATED"), settings)
+        if masks
+        else ()
+    ):
+        assessment.tables["curves" if "frame" in row else "regions"].append(row)
+    assessment.pictures["montage"] = _montage(sequence, masks, settings)
+    if assessment.tables["curves"]:
+        assessment.pictures["curves"] = plots.curve_plots(assessment.tables["curves"])
+    return assessment
 
 
-def _about(scan: Acquisition, part: Part, asked: Questions) -> Row:
+def _description(scan: Acquisition, sequence: FrameSequence, settings: EvaluationSettings) -> Row:
     frames, rows, columns = scan.counts.shape
-    about: Row = {"type": scan.type, "frames": frames, "rows": rows, "columns": columns}
-    about |= {"frames_measured": len(part.counts), "frame_shown": part.run.frames[part.shown] + 1}
-    if asked.identify:
-        named = {"patient_name": "PatientName", "patient_id": "PatientID"}
-        named |= {"date": "StudyDate", "description": "SeriesDescription"}
-        about |= {key: text(scan.source.dataset, keyword) for key, keyword in named.items()}
-    return about
+    description: Row = {"type": scan.type, "frames": frames, "rows": rows, "columns": columns}
+    description |= {
+        "frames_measured": len(sequence.counts),
+        "frame_shown": sequence.run.frames[sequence.shown] + 1,
+    }
+    if settings.identify:
+        keywords = {"patient_name": "PatientName", "patient_id": "PatientID"}
+        keywords |= {"date": "StudyDate", "description": "SeriesDescription"}
+        description |= {
+            key: text(scan.source.dataset, keyword) for key, keyword in keywords.items()
+        }
+    return description
 
 
-def _counts(scan: Acquisition, part: Part, asked: Questions) -> Iterator[Row]:
-    ladder = (1.0, *asked.fractions)
-    draws = thin_several(scan.counts, ladder, seed=asked.seed)
-    for fraction, counts in zip(ladder, draws, strict=True):
+def _count_rows(
+    scan: Acquisition, sequence: FrameSequence, settings: EvaluationSettings
+) -> Iterator[Row]:
+    all_fractions = (1.0, *settings.fractions)
+    draws = thin_several(scan.counts, all_fractions, seed=settings.seed)
+    for fraction, counts in zip(all_fractions, draws, strict=True):
         noise = dispersion(counts)
         yield {
             "fraction": fraction,
             "counts": int(counts.sum()),
-            "counts_measured": int(counts[part.run.frames].sum()),
+            "counts_measured": int(counts[sequence.run.frames].sum()),
             "dispersion": noise and noise.overall,
         }
 
 
-def _gains(part: Part, asked: Questions) -> Iterator[Row]:
-    # On a single frame, the recursive filter is the plain one.
-    methods = [m for m in denoising.VERSIONS if len(part.counts) > 1 or m != "llmmse-recursive"]
-    denoisers: dict[str, Denoiser] = {m: partial(part.denoise, method=m) for m in methods}
-    for fraction in [f for f in asked.fractions if f <= HIGHEST_FRACTION] or [HIGHEST_FRACTION]:
-        for name, gain in gains(part.counts, denoisers, fraction, draws=2).items():
-            yield {"fraction": fraction, "denoiser": name, **gain.named("gain")}
+def _gain_rows(sequence: FrameSequence, settings: EvaluationSettings) -> Iterator[Row]:
+    # On a single frame, llmmse-recursive gives the same result as llmmse.
+    methods = [m for m in denoising.VERSIONS if len(sequence.counts) > 1 or m != "llmmse-recursive"]
+    denoisers: dict[str, Denoiser] = {m: partial(sequence.denoise, method=m) for m in methods}
+    for fraction in [f for f in settings.fractions if f <= HIGHEST_FRACTION] or [HIGHEST_FRACTION]:
+        for name, gain in gains(sequence.counts, denoisers, fraction, draws=2).items():
+            yield {"fraction": fraction, "denoiser": name, **gain.as_columns("gain")}
 
 
-def _detectability(scan: Acquisition, part: Part, asked: Questions) -> Iterator[Row]:
+def _detectability_rows(
+    scan: Acquisition, sequence: FrameSequence, settings: EvaluationSettings
+) -> Iterator[Row]:
     spacing = numbers(scan.source.dataset, "PixelSpacing")
     if not (spacing and 0 < min(spacing) <= max(spacing) < 1000):
-        raise RefusedError("its header gives no pixel size, so a lesion can't be drawn to scale")
-    sigma = asked.lesion_mm / FWHM_OVER_SIGMA / float(np.mean(spacing))
-    lesions = Lesions(part.counts, sigma, asked.contrast, asked.seed)
+        raise RefusedError(
+            "the scan has no valid Pixel Spacing, so a lesion can't be drawn to scale"
+        )
+    sigma = settings.lesion_mm / FWHM_OVER_SIGMA / float(np.mean(spacing))
+    lesions = InsertedLesions(sequence.counts, sigma, settings.contrast, settings.seed)
     denoisers: dict[str, Denoiser] = {
         NOT_DENOISED: np.asarray,
         # Frame by frame, so that each frame's cases stay independent of the next one's.
-        asked.denoiser: lambda counts: np.array([denoise(f, asked.denoiser) for f in counts]),
+        settings.denoiser: lambda counts: np.array([denoise(f, settings.denoiser) for f in counts]),
     }
-    for fraction, anatomy, name, area in lesions.roc_areas((1.0, *asked.fractions), denoisers):
+    for fraction, anatomy, name, area in lesions.roc_areas((1.0, *settings.fractions), denoisers):
         row = {"fraction": fraction, "anatomy": anatomy, "denoiser": name, "lesions": len(lesions)}
-        yield row | area.named("roc_area")
+        yield row | area.as_columns("roc_area")
 
 
-def _in_regions(
-    part: Part, masks: dict[str, Mask], curves: bool, asked: Questions
+def _region_rows(
+    sequence: FrameSequence, masks: dict[str, Mask], curves: bool, settings: EvaluationSettings
 ) -> Iterator[Row]:
-    labels: list[Row] = [{"region": name} for name in (*masks, *map("/".join, asked.ratios))]
-    if curves := curves and len(part.counts) > 1:
-        labels += [{"region": name, "frame": n + 1} for name in masks for n in part.run.frames]
+    labels: list[Row] = [{"region": name} for name in (*masks, *map("/".join, settings.ratios))]
+    if curves := curves and len(sequence.counts) > 1:
+        labels += [{"region": name, "frame": n + 1} for name in masks for n in sequence.run.frames]
 
     def measure(frames: Floats) -> Floats:
         by_frame = {name: frames[:, mask].sum(1, np.float64) for name, mask in masks.items()}
         totals = {name: curve.sum() for name, curve in by_frame.items()}
-        ratios = [totals[a] / totals[b] if totals[b] else np.nan for a, b in asked.ratios]
+        ratios = [
+            totals[numerator] / totals[denominator] if totals[denominator] else np.nan
+            for numerator, denominator in settings.ratios
+        ]
         return np.concatenate([[*totals.values(), *ratios], *(by_frame.values() if curves else ())])
 
-    full = [None if np.isnan(v) else v for v in measure(part.counts.astype(np.float64)).tolist()]
-    denoisers: dict[str, Denoiser] = {asked.denoiser: partial(part.denoise, method=asked.denoiser)}
-    for fraction in asked.fractions:
-        found = variations(part.counts, measure, fraction, denoisers, asked.replicates, asked.seed)
-        for name, each in found.items():
-            for label, value, (bias, sd, replicate_sd) in zip(labels, full, each, strict=True):
+    full = [
+        None if np.isnan(v) else v for v in measure(sequence.counts.astype(np.float64)).tolist()
+    ]
+    denoisers: dict[str, Denoiser] = {
+        settings.denoiser: partial(sequence.denoise, method=settings.denoiser)
+    }
+    for fraction in settings.fractions:
+        by_denoiser = variations(
+            sequence.counts, measure, fraction, denoisers, settings.replicates, settings.seed
+        )
+        for name, per_label in by_denoiser.items():
+            for label, value, (bias, sd, replicate_sd) in zip(labels, full, per_label, strict=True):
                 row = label | {"fraction": fraction, "denoiser": name, "full": value}
-                yield row | bias.named("bias") | sd.named("sd") | {"replicate_sd": replicate_sd}
+                yield (
+                    row
+                    | bias.as_columns("bias")
+                    | sd.as_columns("sd")
+                    | {"replicate_sd": replicate_sd}
+                )
 
 
-def _montage(part: Part, masks: dict[str, Mask], asked: Questions) -> bytes:
-    ladder = (1.0, *asked.fractions)
-    thinned = dict(zip(ladder, thin_several(part.counts, ladder, seed=asked.seed), strict=True))
+def _montage(
+    sequence: FrameSequence, masks: dict[str, Mask], settings: EvaluationSettings
+) -> bytes:
+    all_fractions = (1.0, *settings.fractions)
+    thinned = dict(
+        zip(
+            all_fractions,
+            thin_several(sequence.counts, all_fractions, seed=settings.seed),
+            strict=True,
+        )
+    )
     images = {
-        NOT_DENOISED: {f: counts[part.shown] for f, counts in thinned.items()},
-        asked.denoiser: {
-            f: part.denoise(c, asked.denoiser)[part.shown] for f, c in thinned.items()
+        NOT_DENOISED: {fraction: counts[sequence.shown] for fraction, counts in thinned.items()},
+        settings.denoiser: {
+            fraction: sequence.denoise(counts_at_fraction, settings.denoiser)[sequence.shown]
+            for fraction, counts_at_fraction in thinned.items()
         },
     }
-    return plots.montage(images, black_level(part.counts[[part.shown]]), masks)
+    return plots.montage(images, black_level(sequence.counts[[sequence.shown]]), masks)

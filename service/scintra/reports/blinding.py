@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from scintra.denoising import Method
 from scintra.errors import UsageError
 from scintra.evaluation.pictures import black_level
-from scintra.reports.scans import Part, read_scan
-from scintra.reports.surveying import Survey
+from scintra.reports.scans import FrameSequence, read_scan
+from scintra.reports.surveying import ScanResults
 from scintra.reports.writing import render, versions
 from scintra.system.files import write_atomically
 from scintra.system.words import percent
@@ -22,19 +22,19 @@ from scintra.thinning.draws import thin_several
 
 Form = Literal["forced-choice", "preference"]
 
-KEY, READER, FORMAT = "key.json", "reader.html", 1
+KEY_FILE, READER_FILE, KEY_FORMAT = "key.json", "reader.html", 1
 
-_PIXELS_IN_A_CINE = 2**20
-_MOST_BYTES = 300 * 1024**2  # of pixels, which a browser must hold
-_HEADROOM = 4  # times the black level
+_MAX_CINE_PIXELS = 2**20
+_MAX_IMAGE_BYTES = 300 * 1024**2  # a browser must hold all of the images in memory
+_HEADROOM = 4  # the highest value that is stored, as a multiple of the black level
 
 
 @dataclass(frozen=True)
-class Design:
+class StudyDesign:
     form: Form
     fractions: tuple[float, ...]
     denoiser: Method | None
-    against: float  # for a preference
+    against: float  # in a preference study, the other image's fraction of the counts
     frame: int | None
     seed: int
 
@@ -45,7 +45,10 @@ class Design:
             ):
                 raise UsageError("--against must be more than each fraction")
         elif not self.denoiser:
-            raise UsageError("a forced choice is between a denoised image and a plain one")
+            raise UsageError(
+                "a forced choice compares an image with and without denoising; "
+                "choose a method with --denoise, or use --form preference"
+            )
         elif max(self.fractions) >= 0.5:
             raise UsageError(
                 "in a forced choice the reference is the rest of the counts, so each fraction "
@@ -55,55 +58,79 @@ class Design:
 
 @dataclass(frozen=True)
 class Case:
-    question: str  # what is tested, and what it is set against
+    question: str  # names the tested image and the image that it is compared with
     shape: tuple[int, ...]
     tested: bytes
     other: bytes
     reference: bytes | None
 
 
-def cases_of(path: Path, design: Design) -> list[Case]:
-    """One for each fraction. This runs in a worker process."""
-    part = Part.of(read_scan(path), design.frame).at_most(_PIXELS_IN_A_CINE)
-    black, cases = black_level(part.counts), []
-    for p in design.fractions:
+def make_cases(path: Path, design: StudyDesign) -> list[Case]:
+    """One case for each fraction. This runs in a worker process."""
+    sequence = FrameSequence.of(read_scan(path), design.frame).limited_to(_MAX_CINE_PIXELS)
+    black, cases = black_level(sequence.counts), []
+    for fraction in design.fractions:
         if design.form == "forced-choice":
-            fewer, rest = thin_several(part.counts, [p, 1 - p], draw="split", seed=design.seed)
-            other, share, reference = fewer, p, _encoded(rest, black * (1 - p))
+            thinned, rest = thin_several(
+                sequence.counts, [fraction, 1 - fraction], draw="split", seed=design.seed
+            )
+            other, other_fraction, reference = (
+                thinned,
+                fraction,
+                _encoded(rest, black * (1 - fraction)),
+            )
         else:
-            share, reference = design.against, None
-            other, fewer = thin_several(part.counts, [share, p], draw="nested", seed=design.seed)
-        tested = part.denoise(fewer, design.denoiser) if design.denoiser else fewer
-        name = f"{percent(p)} with {design.denoiser}" if design.denoiser else percent(p)
-        images = _encoded(tested, black * p), _encoded(other, black * share), reference
-        cases.append(Case(f"{name} against {percent(share)}", fewer.shape, *images))
+            other_fraction, reference = design.against, None
+            other, thinned = thin_several(
+                sequence.counts, [other_fraction, fraction], draw="nested", seed=design.seed
+            )
+        tested = sequence.denoise(thinned, design.denoiser) if design.denoiser else thinned
+        name = (
+            f"{percent(fraction)} with {design.denoiser}" if design.denoiser else percent(fraction)
+        )
+        images = (
+            _encoded(tested, black * fraction),
+            _encoded(other, black * other_fraction),
+            reference,
+        )
+        cases.append(Case(f"{name} against {percent(other_fraction)}", thinned.shape, *images))
     return cases
 
 
-def write_study(found: Survey[list[Case]], design: Design, out: Path) -> dict[str, Any]:
+def write_study(results: ScanResults[list[Case]], design: StudyDesign, out: Path) -> dict[str, Any]:
     rng = random.Random(design.seed)
     placed: list[tuple[str, Case, str]] = []
-    for alike in zip(*found.done.values(), strict=True):  # each question has both sides as often
-        sides = rng.sample(["left", "right"], 2) * len(alike)
-        placed += zip(found.done, alike, rng.sample(sides[: len(alike)], len(alike)), strict=True)
+    # For each question, the tested image is on the left as often as on the right.
+    for same_question in zip(*results.done.values(), strict=True):
+        sides = rng.sample(["left", "right"], 2) * len(same_question)
+        placed += zip(
+            results.done,
+            same_question,
+            rng.sample(sides[: len(same_question)], len(same_question)),
+            strict=True,
+        )
     rng.shuffle(placed)
     shown = [(case.shape, _left_to_right(case, side)) for _, case, side in placed]
-    if sum(len(image) for _, images in shown for image in images) > _MOST_BYTES:
-        raise UsageError(f"the images come to over {_MOST_BYTES >> 20} MiB; make several studies")
-    study = hashlib.sha256(b"".join(image for _, images in shown for image in images)).hexdigest()[
-        :16
-    ]
+    if sum(len(image) for _, images in shown for image in images) > _MAX_IMAGE_BYTES:
+        raise UsageError(
+            f"the images total more than {_MAX_IMAGE_BYTES >> 20} MiB, which is too much for a "
+            "browser. Nothing was written; divide the scans among several studies"
+        )
+    pixels = (image for _, images in shown for image in images)
+    study = hashlib.sha256(b"".join(pixels)).hexdigest()[:16]
     key = {
-        "format": FORMAT,
+        "format": KEY_FORMAT,
         "study": study,
         **vars(design),
-        "cases": [{"file": f, "question": c.question, "tested": side} for f, c, side in placed],
+        "cases": [
+            {"file": file, "question": case.question, "tested": side} for file, case, side in placed
+        ],
         "versions": versions(),
     }
-    write_atomically(out / KEY, [json.dumps(key, indent=2).encode()], found.access)
+    write_atomically(out / KEY_FILE, [json.dumps(key, indent=2).encode()], results.access)
     page = render("reader", study=study, form=design.form, cases=shown, headroom=_HEADROOM)
-    write_atomically(out / READER, [page], found.access)
-    return {"cases": len(placed), "reader": str(out / READER), "key": str(out / KEY)}
+    write_atomically(out / READER_FILE, [page], results.access)
+    return {"cases": len(placed), "reader": str(out / READER_FILE), "key": str(out / KEY_FILE)}
 
 
 def _left_to_right(case: Case, side: str) -> list[bytes]:
@@ -112,6 +139,6 @@ def _left_to_right(case: Case, side: str) -> list[bytes]:
 
 
 def _encoded(frames: NDArray[Any], black: float) -> bytes:
-    """On one scale and uncompressed, so that neither values nor sizes give the counts away."""
+    """Bytes on a common scale, uncompressed, so that neither values nor sizes reveal the counts."""
     roots = np.sqrt(np.clip(frames / (_HEADROOM * black), 0, 1))
     return bytes(np.rint(255 * roots).astype(np.uint8))

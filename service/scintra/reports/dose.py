@@ -6,52 +6,58 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from scintra.reports.assessment import TABLES, Assessment, Questions
-from scintra.reports.surveying import Survey
+from scintra.reports.assessment import TABLES, Assessment, EvaluationSettings
+from scintra.reports.surveying import ScanResults
 from scintra.reports.writing import Row, versions, write_report
 
-_MOST_WITH_PICTURES = 100
+_MAX_SCANS_WITH_PICTURES = 100
 
 
-def report_on(found: Survey[Assessment], asked: Questions, out: Path) -> dict[str, Any]:
-    """Scans go by number, since files are often named after patients."""
+def write_evaluation(
+    results: ScanResults[Assessment], settings: EvaluationSettings, out: Path
+) -> dict[str, Any]:
+    """Write the report. Scans are numbered, since file names often contain patient names."""
 
-    def file(name: str) -> Row:
-        return {"file": name} if asked.identify else {}
+    def file_column(name: str) -> Row:
+        return {"file": name} if settings.identify else {}
 
-    each = dict(enumerate(found.done.values(), 1))
+    assessments = dict(enumerate(results.done.values(), 1))
     tables: dict[str, list[Row]] = {
         "scans": [
-            {"scan": number, **file(name), **scan.about}
-            | {f"no_{table}": why for table, why in scan.gaps.items()}
-            for (number, scan), name in zip(each.items(), found.done, strict=True)
+            {"scan": number, **file_column(name), **scan.description}
+            | {f"no_{table}": reason for table, reason in scan.omitted.items()}
+            for (number, scan), name in zip(assessments.items(), results.done, strict=True)
         ],
         **{
-            table: [{"scan": n, **row} for n, scan in each.items() for row in scan.tables[table]]
+            table: [
+                {"scan": n, **row} for n, scan in assessments.items() for row in scan.tables[table]
+            ]
             for table in TABLES
         },
-        "cohort": list(_cohort(list(each.values()))) if len(each) > 1 else [],
-        "refused": [file(name) | {"reason": why} for name, why in found.refused.items()],
+        "cohort": list(_cohort_rows(list(assessments.values()))) if len(assessments) > 1 else [],
+        "refused": [
+            file_column(name) | {"reason": reason} for name, reason in results.refused.items()
+        ],
     }
-    values = {"each": each, "asked": asked, "others": found.others}
+    values = {"assessments": assessments, "settings": settings, "skipped": results.skipped}
     page = write_report(
-        out, "evaluation", tables, found.access, with_pictures=_MOST_WITH_PICTURES, **values
+        out, "evaluation", tables, results.access, with_pictures=_MAX_SCANS_WITH_PICTURES, **values
     )
-    settings = {
-        key: value for key, value in vars(asked).items() if key not in ("regions", "ratios")
+    reported_settings = {
+        key: value for key, value in vars(settings).items() if key not in ("regions", "ratios")
     }
-    return {"settings": settings, **tables, "versions": versions(), "report": str(page)}
+    return {"settings": reported_settings, **tables, "versions": versions(), "report": str(page)}
 
 
-def _cohort(scans: list[Assessment]) -> Iterator[Row]:
-    """Acquisition types are kept apart, since their counts and pixels differ so much."""
+def _cohort_rows(scans: list[Assessment]) -> Iterator[Row]:
+    """Summarise each acquisition type separately, since counts and pixel sizes differ so much."""
     groups: defaultdict[tuple[Any, ...], list[float]] = defaultdict(list)
     for scan in scans:
         for table, figure in (("detectability", "roc_area"), ("gains", "gain"), ("regions", "sd")):
             for row in scan.tables[table]:
                 if row[figure] is not None and (unit := row.get("full", 1)):
                     key = (
-                        scan.about["type"],
+                        scan.description["type"],
                         figure,
                         row.get("anatomy"),
                         row.get("region"),

@@ -1,4 +1,4 @@
-"""A raw scan from a file, and the frames of it that a report is about."""
+"""Read a raw scan from a file, and choose the frames that a report measures."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,7 +17,7 @@ from scintra.thinning.counts import Counts
 
 
 class NotAScanError(RefusedError):
-    """A file that is expected in a folder of scans, such as a CT slice or a note."""
+    """A file that is not an NM emission scan, such as a CT slice. In a folder it is skipped."""
 
 
 def read_scan(path: Path) -> Acquisition:
@@ -35,20 +35,20 @@ def read_scan(path: Path) -> Acquisition:
 
 
 @dataclass(frozen=True)
-class Part:
-    """A planar image; or the views, times or gates of one window and head."""
+class FrameSequence:
+    """A planar image; or the views, time slices or gates of one energy window and detector."""
 
     counts: Counts
     run: Run
-    shown: int  # the place in the run of the frame that pictures show
+    shown: int  # the index in `counts` of the frame that pictures show
 
     @classmethod
-    def of(cls, scan: Acquisition, frame: int | None) -> "Part":
-        """The part that holds `frame`, counted from 1; by default the one with most counts."""
+    def of(cls, scan: Acquisition, frame: int | None) -> "FrameSequence":
+        """The sequence that has `frame` (numbered from 1), or else the one with most counts."""
         totals = scan.tally.totals
         runs = runs_of(scan.source.dataset, scan.type, len(scan.counts))[-1]
         if frame and frame > len(totals):
-            raise RefusedError(f"it has no frame {frame}")
+            raise RefusedError(f"it has no frame {frame}; choose one from 1 to {len(totals)}")
         runs = [run for run in runs if not frame or frame - 1 in run.frames]
         run = max(runs, key=lambda run: int(totals[run.frames].sum()))
         if not totals[run.frames].any():
@@ -56,14 +56,14 @@ class Part:
         shown = run.frames.index(frame - 1) if frame else int(totals[run.frames].argmax())
         return cls(scan.counts[run.frames], run, shown)
 
-    def at_most(self, pixels: int) -> "Part":
-        """The frames around the one shown."""
+    def limited_to(self, pixels: int) -> "FrameSequence":
+        """The frames around the one shown, up to `pixels` in total, but at least one frame."""
         size = max(pixels // self.counts[0].size, 1)
         if size >= len(self.counts):
             return self
         start = min(max(self.shown - size // 2, 0), len(self.counts) - size)
         kept = slice(start, start + size)
-        return Part(self.counts[kept], Run(self.run.frames[kept]), self.shown - start)
+        return FrameSequence(self.counts[kept], Run(self.run.frames[kept]), self.shown - start)
 
     def denoise(self, counts: Counts, method: Method) -> Frames:
         return denoise_clip(Clip(counts, np.ones(len(counts)), self.run.cyclic), method)

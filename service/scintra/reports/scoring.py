@@ -1,4 +1,4 @@
-"""Join readers' answers to a study's key."""
+"""Score the readers' answers against a study's key."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -10,11 +10,11 @@ from pydantic import BaseModel, ValidationError
 
 from scintra.errors import UsageError
 from scintra.evaluation.readers import agreement, exact_share
-from scintra.reports.blinding import KEY, Form
+from scintra.reports.blinding import KEY_FILE, Form
 from scintra.reports.writing import Row, write_report
 from scintra.system.access import Access
 
-M = TypeVar("M", bound=BaseModel)
+Model = TypeVar("Model", bound=BaseModel)
 Choices = dict[str, list[str | None]]  # for each reader and case: tested, other or neither
 
 
@@ -23,7 +23,7 @@ class _Case(BaseModel):
     tested: Literal["left", "right"]
 
 
-class _Key(BaseModel):
+class _StudyKey(BaseModel):
     format: Literal[1]
     study: str
     form: Form
@@ -38,65 +38,72 @@ class _Answers(BaseModel):
 
 
 def score(folder: Path, answer_files: Sequence[Path]) -> dict[str, Any]:
-    key = _read(folder / KEY, _Key, "a study's key")
+    key = _read(folder / KEY_FILE, _StudyKey, "a study's key")
     choices: Choices = {}
     for path in answer_files:
         given = _read(path, _Answers, "a reader's answers")
         if (given.study, len(given.answers)) != (key.study, len(key.cases)):
-            raise UsageError(f"{path} holds answers to another study")
+            raise UsageError(f"{path} holds answers to another study; leave it out, or check STUDY")
         name = " ".join(given.reader.split()) + " (scripted)" * given.scripted
         if name.casefold() in map(str.casefold, choices):
-            raise UsageError(f"{path} is a second file from {name}; give only their last")
+            raise UsageError(f"{path} is a second file from {name}; give only their newest file")
         choices[name] = [
             {case.tested: "tested", "neither": "neither"}.get(side, "other") if side else None
             for case, side in zip(key.cases, given.answers, strict=True)
         ]
     tables = {
-        "shares": list(_shares(key, choices)),
-        "agreement": list(_agreement(choices)),
+        "shares": list(_share_rows(key, choices)),
+        "agreement": list(_agreement_rows(choices)),
         "answers": [
             {"reader": name, "case": number, "question": case.question, "chose": choice}
             for name, chosen in choices.items()
             for number, (case, choice) in enumerate(zip(key.cases, chosen, strict=True), 1)
         ],
     }
-    about = {"study": key.study, "form": key.form, "cases": len(key.cases)}
-    about["scripted"] = any(name.endswith(" (scripted)") for name in choices)
-    page = write_report(folder, "scores", tables, Access.of(folder / KEY, folder), **about)
-    return about | tables | {"report": str(page)}
+    summary = {"study": key.study, "form": key.form, "cases": len(key.cases)}
+    summary["scripted"] = any(name.endswith(" (scripted)") for name in choices)
+    page = write_report(folder, "scores", tables, Access.of(folder / KEY_FILE, folder), **summary)
+    return summary | tables | {"report": str(page)}
 
 
-def _read(path: Path, model: type[M], what: str) -> M:
+def _read(path: Path, model: type[Model], what: str) -> Model:
     try:
         return model.model_validate_json(path.read_text("utf-8-sig"))
     except OSError as error:
         raise UsageError(f"{path}: {error.strerror}") from None
     except (ValidationError, UnicodeDecodeError):
-        raise UsageError(f"{path} is not {what}, as Scintra saves them") from None
+        raise UsageError(f"{path} is not {what}; give the file exactly as it was saved") from None
 
 
-def _shares(key: _Key, choices: Choices) -> Iterator[Row]:
-    """Readers see the same cases, so their answers are not pooled; each case gets one verdict."""
-    voters = list(choices.items())
-    if len(voters) > 1:
-        voters.append(("the majority", list(map(_majority, zip(*choices.values(), strict=True)))))
+def _share_rows(key: _StudyKey, choices: Choices) -> Iterator[Row]:
+    """A row for each question and reader, and one for the majority choice.
+
+    All readers see the same cases, so their answers are not independent and are not pooled.
+    """
+    readers = list(choices.items())
+    if len(readers) > 1:
+        readers.append(("the majority", list(map(_majority, zip(*choices.values(), strict=True)))))
     for question in sorted({case.question for case in key.cases}):
-        for name, chosen in voters:
+        for name, chosen in readers:
             pairs = zip(key.cases, chosen, strict=True)
             votes = Counter(choice for case, choice in pairs if case.question == question)
             row = {"question": question, "reader": name, "unanswered": votes[None]}
             row |= {choice: votes[choice] for choice in ("tested", "other", "neither")}
-            yield row | exact_share(votes["tested"], votes["tested"] + votes["other"]).named(
+            yield row | exact_share(votes["tested"], votes["tested"] + votes["other"]).as_columns(
                 "share"
             )
 
 
 def _majority(chosen: Sequence[str | None]) -> str | None:
-    lead = chosen.count("tested") - chosen.count("other")
-    return ("tested" if lead > 0 else "other" if lead else "neither") if any(chosen) else None
+    difference = chosen.count("tested") - chosen.count("other")
+    return (
+        ("tested" if difference > 0 else "other" if difference else "neither")
+        if any(chosen)
+        else None
+    )
 
 
-def _agreement(choices: Choices) -> Iterator[Row]:
+def _agreement_rows(choices: Choices) -> Iterator[Row]:
     groups = [*combinations(choices, 2), *([tuple(choices)] if len(choices) > 2 else [])]
     for names in groups:
         by_case = zip(*(choices[name] for name in names), strict=True)

@@ -1,4 +1,4 @@
-"""Do one job on each scan in a file or a folder, and account for every other file."""
+"""Run one job on each scan in a file or folder, and record the files refused or skipped."""
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -18,28 +18,30 @@ R = TypeVar("R")
 
 
 @dataclass
-class Survey(Generic[R]):
-    done: dict[str, R] = field(default_factory=dict)  # by file
+class ScanResults(Generic[R]):
+    done: dict[str, R] = field(default_factory=dict)  # by file name
     refused: dict[str, str] = field(default_factory=dict)
-    others: int = 0  # files that are not NM scans
-    access: Access = OPEN  # what all the files that a report tells of allow
+    skipped: int = 0  # files that are not NM scans
+    access: Access = OPEN  # the report's permissions: no wider than those of any source file
 
 
-def survey(source: Path, out: Path, job: Callable[[Path], R], watch: Watch) -> Survey[R]:
-    tasks, found = list_tasks(source, out), Survey[R]()
+def process_scans(
+    source: Path, out: Path, job: Callable[[Path], R], watch: Watch
+) -> ScanResults[R]:
+    tasks, results = list_tasks(source, out), ScanResults[R]()
     outcomes: Iterator[R | Exception] = watch(
         in_parallel(job, [t.source for t in tasks]), len(tasks)
     )
     for task, outcome in zip(tasks, outcomes, strict=True):
         if isinstance(outcome, NotAScanError) and not task.alone:
-            found.others += 1
+            results.skipped += 1
             continue
-        with suppress(OSError):  # then nothing was read from it
-            found.access &= Access.of(task.source, out)
+        with suppress(OSError):  # an unreadable file adds nothing to the report
+            results.access &= Access.of(task.source, out)
         if isinstance(outcome, Exception):
-            found.refused[task.name] = describe_fault(outcome)
+            results.refused[task.name] = describe_fault(outcome)
         else:
-            found.done[task.name] = outcome
-    if not (found.done or found.refused):
+            results.done[task.name] = outcome
+    if not (results.done or results.refused):
         raise RefusedError(f"{source} holds no NM emission scan")
-    return found
+    return results

@@ -35,7 +35,7 @@ def versions() -> dict[str, str]:
 
 
 def render(template: str, **values: Any) -> bytes:
-    pages = Environment(
+    environment = Environment(
         loader=PackageLoader("scintra.reports"),
         autoescape=True,
         undefined=StrictUndefined,
@@ -43,8 +43,8 @@ def render(template: str, **values: Any) -> bytes:
         lstrip_blocks=True,
     )
     filters = (counted, percent, in_base64, with_interval)
-    pages.filters.update({function.__name__: function for function in filters})
-    return pages.get_template(f"{template}.html").render(values).encode(errors="replace")
+    environment.filters.update({function.__name__: function for function in filters})
+    return environment.get_template(f"{template}.html").render(values).encode(errors="replace")
 
 
 def write_report(
@@ -58,7 +58,7 @@ def write_report(
         if rows:
             write_atomically(path, [_as_csv(rows)], access)
         else:
-            path.unlink(missing_ok=True)  # an earlier run's would not match this page
+            path.unlink(missing_ok=True)  # a file from an earlier run would not match this page
     return page
 
 
@@ -66,17 +66,18 @@ def in_base64(data: bytes) -> str:
     return base64.b64encode(data).decode()
 
 
-def with_interval(row: Row, name: str, form: str = ".2f", unit: float = 1) -> str:
+def with_interval(row: Row, name: str, spec: str = ".2f", unit: float = 1) -> str:
     value, low, high = (row[key] for key in (name, f"{name}_low", f"{name}_high"))
     if value is None or low is None or not unit:
         return "too few counts" if name != "share" else "no choices"
     if high is None:
-        return f"at least {low / unit:{form}}"
-    return f"{value / unit:{form}} ({low / unit:{form}} to {high / unit:{form}})"
+        return f"at least {low / unit:{spec}}"
+    return f"{value / unit:{spec}} ({low / unit:{spec}} to {high / unit:{spec}})"
 
 
 def _as_csv(rows: Sequence[Row]) -> bytes:
     writer = csv.DictWriter(text := io.StringIO(), dict.fromkeys(k for row in rows for k in row))
     writer.writeheader()
     writer.writerows({key: spreadsheet_cell(cell) for key, cell in row.items()} for row in rows)
-    return text.getvalue().encode("utf-8-sig")  # without the mark, Excel misreads accents
+    # Without a byte order mark, Excel misreads accented letters.
+    return text.getvalue().encode("utf-8-sig")

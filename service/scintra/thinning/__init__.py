@@ -1,4 +1,4 @@
-"""Binomial thinning (White and Lawson 2015, Phys Med Biol 60 N167). Arrays in, arrays out."""
+"""Binomial thinning of arrays of counts (White and Lawson 2015, Phys Med Biol 60 N167)."""
 
 import math
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""What an array of counts is, and a fingerprint of one."""
+"""Check, flatten and fingerprint arrays of counts."""
 
 from typing import Any
 
@@ -23,8 +23,8 @@ def as_counts(values: ArrayLike) -> Counts:
     return counts
 
 
-def flat_words(counts: Counts) -> NDArray[Any]:
-    """The values in reading order as uint16 if they fit, else as uint64; a view if possible."""
+def flat_unsigned(counts: Counts) -> NDArray[Any]:
+    """The values in row order, as uint16 if they fit and otherwise uint64; a view if possible."""
     if counts.dtype == np.int16:
         counts = counts.view(np.uint16)
     wide = counts.itemsize > 2 and counts.max(initial=0) > 0xFFFF
@@ -33,7 +33,7 @@ def flat_words(counts: Counts) -> NDArray[Any]:
 
 
 def read_only(counts: Counts) -> NDArray[Any]:
-    """A view that can't be written to, so that a kernel is compiled once for every caller."""
+    """A read-only view. Numba would compile a kernel again for a writable array."""
     view = counts.view()
     view.flags.writeable = False
     return view
@@ -41,4 +41,4 @@ def read_only(counts: Counts) -> NDArray[Any]:
 
 def fingerprint(counts: Counts) -> str:
     """A digest of the values, whatever their integer type or layout in memory."""
-    return xxhash.xxh3_128_hexdigest(flat_words(counts).data)
+    return xxhash.xxh3_128_hexdigest(flat_unsigned(counts).data)

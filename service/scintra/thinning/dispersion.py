@@ -1,8 +1,8 @@
-"""Measure whether pixels scatter as raw counts do.
+"""Measure whether pixel values have the variance of raw Poisson counts.
 
 For a 2 x 2 block of Poisson counts a, b / c, d, the statistic (a - b - c + d)^2 / (a + b + c + d)
-is close to chi-squared with one degree of freedom. Levels and slopes cancel in it, so the noise
-is all that it sees of most images.
+is close to chi-squared with one degree of freedom. Constant levels and slopes cancel in it, so in
+most images it measures only the noise.
 """
 
 import math
@@ -12,32 +12,33 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scintra.system.jit import kernel
-from scintra.thinning.counts import Counts, flat_words
+from scintra.thinning.counts import Counts, flat_unsigned
 
 _CHI_SQUARED_MEDIAN = 0.454936
-_LEAST_COUNTS = 8
-_LEAST_BLOCKS = 200
+_MIN_COUNTS = 8
+_MIN_BLOCKS = 200
 _ENOUGH_BLOCKS = 3000
 
 
 @dataclass(frozen=True)
 class Dispersion:
-    """Variance over mean, by the scaled median: 1 for raw counts."""
+    """The variance divided by the mean, estimated from a median. It is 1 for raw counts."""
 
     overall: float
-    # Anatomy adds to the statistic in proportion to the counts, so it shows least in dim blocks.
+    # The same for the half of the blocks with the fewest counts. Anatomy raises the statistic in
+    # proportion to the counts, so it affects these blocks least.
     dim_half: float
 
 
 def dispersion(frames: Counts) -> Dispersion | None:
     """The dispersion of (frames, rows, columns) counts; None if too few blocks hold counts."""
-    words = flat_words(frames).reshape(frames.shape)
+    values = flat_unsigned(frames).reshape(frames.shape)
     stride = (frames.size // (16 * _ENOUGH_BLOCKS)) | 1
-    totals, statistics = _blocks(words, stride)
+    totals, statistics = _blocks(values, stride)
     while len(totals) < _ENOUGH_BLOCKS and stride > 1:
         stride = (stride // 4) | 1
-        totals, statistics = _blocks(words, stride)
-    if len(totals) < _LEAST_BLOCKS:
+        totals, statistics = _blocks(values, stride)
+    if len(totals) < _MIN_BLOCKS:
         return None
     return Dispersion(
         overall=_median(statistics) / _CHI_SQUARED_MEDIAN,
@@ -46,8 +47,8 @@ def dispersion(frames: Counts) -> Dispersion | None:
 
 
 def common_divisor(counts: Counts) -> int:
-    """A factor of every value, or 1 if too few pixels hold counts for that to mean anything."""
-    return _common_divisor(flat_words(counts))
+    """The greatest common divisor of the values, or 1 if too few pixels have counts to tell."""
+    return _common_divisor(flat_unsigned(counts))
 
 
 def _median(values: NDArray[np.float64]) -> float:
@@ -57,27 +58,30 @@ def _median(values: NDArray[np.float64]) -> float:
 @kernel
 def _blocks(frames: Counts, stride: int) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """The total and the statistic of each block with enough counts, in every `stride`-th row."""
-    pairs, across = frames.shape[1] // 2, frames.shape[2] // 2
-    visited = range(0, len(frames) * pairs, stride)
-    totals, statistics = np.empty(len(visited) * across), np.empty(len(visited) * across)
+    row_pairs, blocks_per_row = frames.shape[1] // 2, frames.shape[2] // 2
+    visited = range(0, len(frames) * row_pairs, stride)
+    totals, statistics = (
+        np.empty(len(visited) * blocks_per_row),
+        np.empty(len(visited) * blocks_per_row),
+    )
     found = 0
     for pair in visited:
-        frame, row = pair // pairs, 2 * (pair % pairs)
+        frame, row = pair // row_pairs, 2 * (pair % row_pairs)
         upper, lower = frames[frame, row], frames[frame, row + 1]
-        for block in range(across):
-            rising = float(upper[2 * block]) + float(lower[2 * block + 1])
-            falling = float(upper[2 * block + 1]) + float(lower[2 * block])
-            if rising + falling >= _LEAST_COUNTS:
-                totals[found] = rising + falling
-                statistics[found] = (rising - falling) ** 2 / (rising + falling)
+        for block in range(blocks_per_row):
+            diagonal = float(upper[2 * block]) + float(lower[2 * block + 1])
+            antidiagonal = float(upper[2 * block + 1]) + float(lower[2 * block])
+            if diagonal + antidiagonal >= _MIN_COUNTS:
+                totals[found] = diagonal + antidiagonal
+                statistics[found] = (diagonal - antidiagonal) ** 2 / (diagonal + antidiagonal)
                 found += 1
     return totals[:found], statistics[:found]
 
 
 @kernel
-def _common_divisor(words: Counts) -> int:
+def _common_divisor(values: Counts) -> int:
     divisor = occupied = 0
-    for value in words:
+    for value in values:
         if value:
             occupied += 1
             divisor = math.gcd(divisor, int(np.int64(value)))

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from scintra.errors import RefusedError
 from scintra.thinning import DrawMode, check_fractions
-from scintra.thinning.counts import Counts, as_counts, fingerprint, flat_words, read_only
+from scintra.thinning.counts import Counts, as_counts, fingerprint, flat_unsigned, read_only
 from scintra.thinning.kernels import draw_large, draw_small
 from scintra.thinning.tables import high_table, low_table
 
@@ -46,9 +46,9 @@ def thin_several(
     draw: DrawMode = "independent",
     seed: int | str = 0,
 ) -> Iterator[Counts]:
-    """Yield one thinned array for each fraction, in order, holding as few as it can in memory.
+    """Yield one thinned array for each fraction, in order, keeping few of them in memory at once.
 
-    `independent` draws each from the source afresh. `nested` makes each a subset of the one before,
+    `independent` draws each from the whole source. `nested` makes each a subset of the one before,
     so the fractions must not rise. `split` shares no count between any two, so they must add up to
     at most 1; if to exactly 1, the parts add up to the source.
     """
@@ -61,16 +61,22 @@ def thin_several(
             continue
         stream = f"{seed} {draw} {index}"
         if draw == "nested":
-            pool = _draw(pool, _share(fraction, fractions[index - 1] if index else 1), stream)
+            pool = _draw(
+                pool,
+                _conditional_probability(fraction, fractions[index - 1] if index else 1),
+                stream,
+            )
             yield pool
         else:
-            part = _draw(pool, _share(fraction, 1 - math.fsum(fractions[:index])), stream)
+            part = _draw(
+                pool, _conditional_probability(fraction, 1 - math.fsum(fractions[:index])), stream
+            )
             pool = np.subtract(pool, part, out=pool if index else None)
             yield part
             del part
 
 
-def _share(fraction: float, pool: float) -> float:
+def _conditional_probability(fraction: float, pool: float) -> float:
     """The probability that takes `fraction` of the source from a pool that holds `pool` of it."""
     return 1.0 if fraction >= pool * (1 - 1e-9) else fraction / pool
 
@@ -85,15 +91,16 @@ def _as_fractions(fraction: ArrayLike) -> NDArray[np.float64]:
 def _draw(counts: Counts, p: float, stream: str) -> Counts:
     if p in (0, 1):
         return counts.copy() if p else np.zeros_like(counts)
-    words = flat_words(counts)
-    # With the counts in the key, two scans, or a scan thinned twice, never share random words.
-    name = f"{stream} {float.hex(float(p))} {fingerprint(words)}"
+    values = flat_unsigned(counts)
+    # The key includes the counts, so two scans, or a scan that is thinned twice, never use the same
+    # random numbers.
+    name = f"{stream} {float.hex(float(p))} {fingerprint(values)}"
     keys = np.frombuffer(hashlib.blake2b(name.encode(), digest_size=24).digest(), "<u8")
-    small = read_only(words.astype(np.uint16, copy=False))
+    small = read_only(values.astype(np.uint16, copy=False))
     rows = 1 << (int(small.max(initial=0)) >> 8).bit_length()
     kept = np.empty(small.size, np.uint16)
     draw_small(small, kept, keys, low_table(p).entries, *high_table(p, rows))
     if counts.dtype == np.int16:
         return kept.view(np.int16).reshape(counts.shape)
-    total = kept if words.itemsize == 2 else kept + draw_large(words - small, p, keys[2])
+    total = kept if values.itemsize == 2 else kept + draw_large(values - small, p, keys[2])
     return total.astype(counts.dtype, copy=False).reshape(counts.shape)

@@ -1,4 +1,4 @@
-"""The compiled draws. A pixel's random word depends only on a key and on the pixel's index."""
+"""The compiled draws. A pixel's random 64-bit word depends only on a key and the pixel's index."""
 
 import math
 
@@ -10,13 +10,13 @@ from scintra.system.jit import kernel
 from scintra.thinning.tables import HIGH_BITS, LOW_BITS
 
 _BLOCK = 256
-_GOLDEN = uint64(0x9E3779B97F4A7C15)
+_GOLDEN_RATIO = uint64(0x9E3779B97F4A7C15)
 
 
 @kernel
-def _word(key: uint64, index: uint64) -> uint64:
+def _random_word(key: uint64, index: uint64) -> uint64:
     """Output `index` of SplitMix64 (Steele, Lea and Flood 2014) seeded with `key`."""
-    z = key + index * _GOLDEN
+    z = key + index * _GOLDEN_RATIO
     z = (z ^ (z >> uint64(30))) * uint64(0xBF58476D1CE4E5B9)
     z = (z ^ (z >> uint64(27))) * uint64(0x94D049BB133111EB)
     return z ^ (z >> uint64(31))
@@ -46,20 +46,20 @@ def draw_small(
     for start in range(0, len(counts), _BLOCK):
         block, out = counts[start : start + _BLOCK], kept[start : start + _BLOCK]
         size = len(block)
-        used = np.uint16(0)
+        bits_used = np.uint16(0)
         for i in range(size):
-            used = np.uint16(used | block[i])
-        if used == 0:
+            bits_used = np.uint16(bits_used | block[i])
+        if bits_used == 0:
             for i in range(size):
                 out[i] = 0
             continue
         for i in range(size):
-            words[i] = _word(low_key, uint64(start + i))
+            words[i] = _random_word(low_key, uint64(start + i))
         for i in range(size):
             out[i] = _look_up(low, LOW_BITS, uint64(block[i] & 255), words[i])
-        if used > 255:
+        if bits_used > 255:
             for i in range(size):
-                words[i] = _word(high_key, uint64(start + i))
+                words[i] = _random_word(high_key, uint64(start + i))
             for i in range(size):
                 row = uint64(block[i] >> 8)
                 out[i] += high_first[row] + _look_up(high, HIGH_BITS, row, words[i])
@@ -70,12 +70,12 @@ def draw_large(counts: NDArray[uint64], p: float, key: uint64) -> NDArray[uint64
     """Binomial draws for counts too large for a table (Devroye 1986, X.4.3).
 
     Give each count a uniform number, as the paper does. Their median follows a beta distribution,
-    and comparing it with p settles half of the counts at once.
+    and comparing it with p decides half of the counts at once.
     """
     kept = np.zeros(len(counts), uint64)
     stream = np.empty(2, uint64)
     for i in range(len(counts)):
-        stream[0], stream[1] = _word(key, uint64(i)), 0
+        stream[0], stream[1] = _random_word(key, uint64(i)), 0
         n, q = counts[i], p
         while n:
             rank = n // uint64(2) + uint64(1)
@@ -92,7 +92,7 @@ def draw_large(counts: NDArray[uint64], p: float, key: uint64) -> NDArray[uint64
 @kernel
 def _uniform(stream: NDArray[uint64]) -> float:
     stream[1] += uint64(1)
-    return (float(_word(stream[0], stream[1]) >> uint64(12)) + 0.5) * 2.0**-52
+    return (float(_random_word(stream[0], stream[1]) >> uint64(12)) + 0.5) * 2.0**-52
 
 
 @kernel
@@ -103,6 +103,6 @@ def _gamma(shape: float, stream: NDArray[uint64]) -> float:
         x = math.sqrt(-2 * math.log(_uniform(stream))) * math.cos(2 * math.pi * _uniform(stream))
         t = x / math.sqrt(9 * d)
         if t > -1:
-            grown = t * (3 + t * (3 + t))  # (1 + t)**3 - 1, without cancellation
-            if math.log(_uniform(stream)) < x * x / 2 + d * (3 * math.log1p(t) - grown):
-                return d * (1 + grown)
+            cube_minus_one = t * (3 + t * (3 + t))  # (1 + t)**3 - 1, without cancellation
+            if math.log(_uniform(stream)) < x * x / 2 + d * (3 * math.log1p(t) - cube_minus_one):
+                return d * (1 + cube_minus_one)

@@ -1,4 +1,4 @@
-"""Find pixels that stopped counting. Thinning would turn their plateau into plausible noise."""
+"""Detect saturated pixels. Thinning would hide them by adding realistic noise to them."""
 
 import numpy as np
 
@@ -9,7 +9,7 @@ _TOLERATED_SHARE = 0.01  # of the pixels that hold counts
 # From this many counts up, Poisson noise makes neighbouring values about equally common. So if
 # the highest value is far more common than the one below it, something cut the higher ones off.
 _LOWEST_PLATEAU = 63
-_CHANCE_TIES = 10
+_MIN_PLATEAU_PIXELS = 10  # fewer can have the highest value by chance
 
 
 def check_saturation(frames: Counts, highest_in_frames: Counts, ceiling: int) -> tuple[str, ...]:
@@ -21,12 +21,13 @@ def check_saturation(frames: Counts, highest_in_frames: Counts, ceiling: int) ->
     highest = int(highest_in_frames.max())
     if highest < _LOWEST_PLATEAU:  # no camera stops so low, whatever Bits Stored says
         return ()
-    stuck = _pixels_at(highest, frames, highest_in_frames)
+    saturated = _pixels_at(highest, frames, highest_in_frames)
     if highest < ceiling and (
-        stuck < _CHANCE_TIES or stuck < 3 * _pixels_at(highest - 1, frames, highest_in_frames)
+        saturated < _MIN_PLATEAU_PIXELS
+        or saturated < 3 * _pixels_at(highest - 1, frames, highest_in_frames)
     ):
         return ()
-    share = stuck / np.count_nonzero(frames)
+    share = saturated / np.count_nonzero(frames)
     if share > _TOLERATED_SHARE:
         raise RefusedError(
             f"it is saturated: {share:.1%} of the pixels that hold counts are stuck at "
@@ -34,7 +35,7 @@ def check_saturation(frames: Counts, highest_in_frames: Counts, ceiling: int) ->
             "unknown, and a result would hide that; use a scan that did not overflow, and that has "
             "no text drawn in it"
         )
-    pixels = "1 pixel was" if stuck == 1 else f"{stuck:,} pixels were"
+    pixels = "1 pixel was" if saturated == 1 else f"{saturated:,} pixels were"
     return (f"{pixels} saturated at {highest:,} in the source, so counts there are too low.",)
 
 

@@ -69,35 +69,35 @@ def _weights(n: int, p: float, mode: int, start: int, width: int) -> NDArray[np.
         if pmf[k - 1 - start] < 2.0**-64:
             break
     weights = np.empty(width, np.int64)
-    left = 1 << 62
+    remainder = 1 << 62
     for column in range(width):
         weights[column] = int(pmf[column] / total * 2.0**62)
-        left -= weights[column]
-    weights[mode - start] += left
+        remainder -= weights[column]
+    weights[mode - start] += remainder
     return weights
 
 
 @kernel
 def _fill_row(weights: NDArray[np.int64], bits: int, row: NDArray[np.uint64]) -> None:
-    """Vose's construction, in integers: top up each light column from a heavy one."""
+    """Vose's construction, in integers: fill each light column with weight from a heavy one."""
     width = len(weights)
     share = (1 << 62) // width
     light, heavy = np.empty(width, np.int64), np.empty(width, np.int64)
-    lights = heavies = 0
+    light_count = heavy_count = 0
     for column in range(width):
         row[column] = column
         if weights[column] < share:
-            light[lights] = column
-            lights += 1
+            light[light_count] = column
+            light_count += 1
         else:
-            heavy[heavies] = column
-            heavies += 1
-    while lights:
-        lights -= 1
-        column, donor = light[lights], heavy[heavies - 1]
+            heavy[heavy_count] = column
+            heavy_count += 1
+    while light_count:
+        light_count -= 1
+        column, donor = light[light_count], heavy[heavy_count - 1]
         row[column] = (np.uint64(weights[column]) << np.uint64(bits + 2)) | np.uint64(donor)
         weights[donor] -= share - weights[column]
         if weights[donor] < share:
-            heavies -= 1
-            light[lights] = donor
-            lights += 1
+            heavy_count -= 1
+            light[light_count] = donor
+            light_count += 1

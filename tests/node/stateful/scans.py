@@ -8,7 +8,7 @@ import numpy as np
 from pydicom import uid
 
 from scintra.phantoms.objects import nm_object
-from scintra.phantoms.studies import Study
+from scintra.phantoms.studies import PhantomStudy
 from tests.support.objects import changed
 
 SYNTAXES = {
@@ -21,7 +21,7 @@ BOOKKEEPING = {
     "RetrieveAETitle": "PACS",
     "InstanceAvailability": "ONLINE",
 }
-_STUDY = Study("STATIC", "Tiny", "MDP", 4.0, np.full((1, 1, 16, 16), 40.0), 60_000)
+_STUDY = PhantomStudy("STATIC", "Tiny", "MDP", 4.0, np.full((1, 1, 16, 16), 40.0), 60_000)
 _DOSE_MBQ = 600
 
 

@@ -30,10 +30,10 @@ function show(wanted) {
   for (const button of choices) button.ariaPressed = button.dataset.answer === record.answers[index];
   $("back").disabled = index === 0;
   $("next").disabled = index === cases.length - 1;
-  const left = record.answers.filter((answer) => !answer).length;
+  const unanswered = record.answers.filter((answer) => !answer).length;
   $("progress").textContent =
-    `Case ${index + 1} of ${cases.length}; ${left ? `${left} to answer` : "all answered, so please save"}`;
-  $("save").ariaPressed = !left;
+    `Case ${index + 1} of ${cases.length}; ${unanswered ? `${unanswered} to answer` : "all answered, so please save"}`;
+  $("save").ariaPressed = !unanswered;
   draw();
 }
 
