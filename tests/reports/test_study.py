@@ -1,4 +1,4 @@
-"""Every answer here is scripted."""
+"""Reading studies. A script gives every answer in these tests, not a human reader."""
 
 import base64
 import json
@@ -22,7 +22,7 @@ def scans(tmp_path_factory):
     return folder
 
 
-def make(scans, out, *options, cold=False):
+def make_study(scans, out, *options, cold=False):
     done = scintra("study", scans, out, "--denoise", "gaussian", *options, cold=cold)
     assert done.returncode == 0, done.stderr
     return (out / "reader.html").read_text(), json.loads((out / "key.json").read_text())
@@ -39,16 +39,20 @@ def images_in(page):
     ]
 
 
-def test_the_readers_file_gives_nothing_away(scans, tmp_path):
+def test_the_readers_file_does_not_reveal_the_key(scans, tmp_path):
     made = [
-        make(scans, tmp_path / str(seed), "--seed", seed, "-f", fraction)
+        make_study(scans, tmp_path / str(seed), "--seed", seed, "-f", fraction)
         for seed, fraction in ((1, 0.25), (2, 0.1), (3, 0.25))
     ]
-    # But for its pixels and its ID, the file is the same whatever the key and the counts.
-    bare = {re.sub(r'<template.*?</template>|data-study="\w+"', "", page) for page, _ in made}
-    assert len(bare) == 1
+    # Except for its pixels and its ID, the file is the same for every key and fraction.
+    without_images = {
+        re.sub(r'<template.*?</template>|data-study="\w+"', "", page) for page, _ in made
+    }
+    assert len(without_images) == 1
     assert len({len(page) for page, _ in made}) == 1
-    assert not re.search(r"(?i)secret|phantom|gaussian|denois|tested|\d%(?!;)|seed", bare.pop())
+    assert not re.search(
+        r"(?i)secret|phantom|gaussian|denois|tested|\d%(?!;)|seed", without_images.pop()
+    )
     orders = [[case["file"] for case in key["cases"]] for _, key in made]
     sides = [tuple(case["tested"] for case in key["cases"]) for _, key in made]
     assert len({tuple(order) for order in [*orders, sorted(orders[0])]}) == 4
@@ -57,11 +61,11 @@ def test_the_readers_file_gives_nothing_away(scans, tmp_path):
     for case in images_in(made[0][0]):
         means = [np.square(image, dtype=float).mean() for image in case]
         assert max(means) < 1.05 * min(means)
-    assert make(scans, tmp_path / "again", "--seed", 1, cold=True)[0] == made[0][0]
+    assert make_study(scans, tmp_path / "again", "--seed", 1, cold=True)[0] == made[0][0]
 
 
-def test_the_key_is_true_and_the_reference_shares_no_noise(scans, tmp_path):
-    page, key = make(scans, tmp_path / "study", "--seed", 4)
+def test_the_key_matches_the_images_and_the_reference_has_independent_noise(scans, tmp_path):
+    page, key = make_study(scans, tmp_path / "study", "--seed", 4)
     correlations = []
     for case, images in zip(key["cases"], images_in(page), strict=True):
         detail = [np.diff(np.diff(i.astype(float) ** 2, axis=1), axis=2).ravel() for i in images]
@@ -71,9 +75,9 @@ def test_the_key_is_true_and_the_reference_shares_no_noise(scans, tmp_path):
     assert abs(np.mean(correlations)) < 0.05  # against the whole scan, it would be 0.5
 
 
-def test_a_study_is_read_from_start_to_score(scans, tmp_path):
+def test_a_study_can_be_made_read_in_a_browser_and_scored(scans, tmp_path):
     study = tmp_path / "study"
-    _, key = make(scans, study, "--form", "preference")
+    _, key = make_study(scans, study, "--form", "preference")
     tested = [case["tested"] for case in key["cases"]]
     opposite = ["left" if side == "right" else "right" for side in tested]
     scripts = {"=One": tested, "Two": [*tested[:5], *opposite[5:7], "neither"]}
@@ -112,5 +116,5 @@ def test_a_study_is_read_from_start_to_score(scans, tmp_path):
     assert "'=One" in (study / "scores-shares.csv").read_text()
     assert "second file" in scintra("study", "score", study, files[0], files[0]).stderr
     assert "already" in scintra("study", scans, study).stderr
-    make(scans, tmp_path / "other")
+    make_study(scans, tmp_path / "other")
     assert "another study" in scintra("study", "score", tmp_path / "other", files[0]).stderr
