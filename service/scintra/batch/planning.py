@@ -19,7 +19,7 @@ from scintra.batch.tree import Task
 from scintra.config.recipe import Recipe
 from scintra.dicom.attributes import text
 from scintra.dicom.frames import SEQUENCE_TYPES, why_no_target
-from scintra.dicom.kinds import Kind, acquisition_type, kind_of
+from scintra.dicom.kinds import ObjectKind, acquisition_type, kind_of
 from scintra.dicom.pseudonyms import read_secret
 from scintra.dicom.reading import read_file
 from scintra.errors import RefusedError
@@ -67,7 +67,7 @@ def _without_split_sequences(tasks: Sequence[Task]) -> list[Task]:
     """Each part of a sequence may have a header that says it is whole. Their series shows it."""
 
     def part(dataset: Dataset) -> tuple[str, str, str]:
-        kind = acquisition_type(dataset) if kind_of(dataset) is Kind.EMISSION else ""
+        kind = acquisition_type(dataset) if kind_of(dataset) is ObjectKind.EMISSION else ""
         return kind, text(dataset, "SeriesInstanceUID"), text(dataset, "SOPInstanceUID")
 
     parts = dict(_from_headers(tasks, part))

@@ -30,7 +30,7 @@ _CORRECTIONS = {
 
 
 @dataclass(frozen=True)
-class Tally:
+class FrameStatistics:
     """The figures that headers repeat, for each frame."""
 
     lowest: Counts
@@ -38,7 +38,7 @@ class Tally:
     totals: Counts
 
     @classmethod
-    def of(cls, counts: Counts) -> "Tally":
+    def of(cls, counts: Counts) -> "FrameStatistics":
         flat = np.ascontiguousarray(counts).reshape(len(counts), -1)
         return cls(*_lowest_highest_and_total(read_only(flat)))
 
@@ -65,7 +65,7 @@ class Acquisition:
     source: DicomObject
     type: str
     counts: Counts  # (frames, rows, columns)
-    tally: Tally
+    statistics: FrameStatistics
     dispersion: float | None
     notes: tuple[str, ...] = ()  # what every result of this scan must say
 
@@ -75,20 +75,22 @@ def read_acquisition(source: DicomObject) -> Acquisition:
     kind = acquisition_type(source.dataset)
     _check_header(source, kind)
     counts, _ = decode_pixels(source)
-    tally = Tally.of(counts)
+    statistics = FrameStatistics.of(counts)
     dataset = (
         source.dataset if source.syntax in syntaxes.NATIVE else with_decompressed_icons(source)
     )
-    if tally.lowest.min() < 0 or tally.highest.max() > bit_depth.ceiling(dataset, counts.dtype):
+    if statistics.lowest.min() < 0 or statistics.highest.max() > bit_depth.ceiling(
+        dataset, counts.dtype
+    ):
         dataset, counts = bit_depth.settled(dataset, counts)
-        tally = Tally.of(counts)
+        statistics = FrameStatistics.of(counts)
     if (divisor := common_divisor(counts)) > 1:
         raise RefusedError(f"every pixel is a multiple of {divisor}, so the counts were scaled")
-    notes = check_saturation(counts, tally.highest, bit_depth.ceiling(dataset, counts.dtype))
+    notes = check_saturation(counts, statistics.highest, bit_depth.ceiling(dataset, counts.dtype))
     noise = dispersion(counts)
-    _check_noise(dataset, tally, noise)
+    _check_noise(dataset, statistics, noise)
     overall = round(noise.overall, 2) if noise else None
-    return Acquisition(replace(source, dataset=dataset), kind, counts, tally, overall, notes)
+    return Acquisition(replace(source, dataset=dataset), kind, counts, statistics, overall, notes)
 
 
 def _check_header(source: DicomObject, kind: str) -> None:
@@ -137,7 +139,7 @@ def _is_rescaled(dataset: Dataset) -> bool:
     )
 
 
-def _check_noise(dataset: Dataset, tally: Tally, noise: Dispersion | None) -> None:
+def _check_noise(dataset: Dataset, statistics: FrameStatistics, noise: Dispersion | None) -> None:
     if noise is None:
         return
     measured = f"variance is {noise.overall:.2f} times the mean, where raw counts give 1"
@@ -147,10 +149,10 @@ def _check_noise(dataset: Dataset, tally: Tally, noise: Dispersion | None) -> No
             "or compressed with loss"
         )
     recorded = integer(dataset, "CountsAccumulated") or 0
-    if noise.overall > 1.3 and recorded > 1.25 * tally.total:
+    if noise.overall > 1.3 and recorded > 1.25 * statistics.total:
         raise RefusedError(
             f"counts were subtracted from it, as in scatter correction: the camera recorded "
-            f"{recorded:,} but the pixels hold {tally.total:,}, and {measured}"
+            f"{recorded:,} but the pixels hold {statistics.total:,}, and {measured}"
         )
     if noise.overall > 3 and noise.dim_half > 1.6:
         raise RefusedError(

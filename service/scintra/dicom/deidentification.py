@@ -20,18 +20,18 @@ from scintra.dicom.basic_profile import basic_profile
 from scintra.dicom.conversion import decompressed
 from scintra.dicom.dates import Dates
 from scintra.dicom.draft import Draft
-from scintra.dicom.provenance import Code
+from scintra.dicom.provenance import CodedConcept
 from scintra.dicom.pseudonyms import Pseudonyms
 from scintra.dicom.reading import DicomObject
 from scintra.dicom.vendors import safe_private_tags
 from scintra.errors import UnreadableError
 
 METHODS = (
-    Code("113100", "DCM", "Basic Application Confidentiality Profile"),
-    Code("113105", "DCM", "Clean Descriptors Option"),
-    Code("113107", "DCM", "Retain Longitudinal Temporal Information Modified Dates Option"),
-    Code("113108", "DCM", "Retain Patient Characteristics Option"),
-    Code("113111", "DCM", "Retain Safe Private Option"),
+    CodedConcept("113100", "DCM", "Basic Application Confidentiality Profile"),
+    CodedConcept("113105", "DCM", "Clean Descriptors Option"),
+    CodedConcept("113107", "DCM", "Retain Longitudinal Temporal Information Modified Dates Option"),
+    CodedConcept("113108", "DCM", "Retain Patient Characteristics Option"),
+    CodedConcept("113111", "DCM", "Retain Safe Private Option"),
 )
 
 _CHARACTERISTICS = ("PatientWeight", "PatientSize", "PatientSex", "PatientAge")

@@ -9,7 +9,7 @@ from pydicom.charset import convert_encodings, decode_bytes
 from pydicom.valuerep import TEXT_VR_DELIMS
 
 from scintra.dicom import charsets, provenance, syntaxes
-from scintra.dicom.acquisition import Acquisition, Tally
+from scintra.dicom.acquisition import Acquisition, FrameStatistics
 from scintra.dicom.attributes import codes, element, is_unreadable, numbers, text, texts
 from scintra.dicom.display import rescale_display
 from scintra.dicom.draft import Draft, new_item
@@ -55,7 +55,7 @@ class Derivation:
     settings: str  # all that sets this output apart from others of the same source
     label: str
     description: str
-    steps: tuple[provenance.Code, ...]
+    steps: tuple[provenance.CodedConcept, ...]
     versions: str
     same_study: bool
     series_number: int
@@ -68,7 +68,7 @@ class Derivation:
 
 def derive(scan: Acquisition, values: Counts, how: Derivation) -> Acquisition:
     """The scan with `values` for pixels, under a header that is true of them."""
-    source, tally = scan.source.dataset, Tally.of(values)
+    source, statistics = scan.source.dataset, FrameStatistics.of(values)
     draft = Draft(source)
     label = Label(how.label, how.earlier_label, draft.size_of)
     patient = _patient_in_uids(scan.source)
@@ -77,11 +77,15 @@ def derive(scan: Acquisition, values: Counts, how: Derivation) -> Acquisition:
     draft.put_numbers("SeriesNumber", [how.series_number])
     _label(draft, scan, label)
     put_pixels(draft, values)
-    _restate_counts(draft, scan.tally, tally, values.dtype.kind == "i", how.steps_per_count)
+    _restate_counts(
+        draft, scan.statistics, statistics, values.dtype.kind == "i", how.steps_per_count
+    )
     if how.simulate:
         reduce_exposure(draft, how.simulate, how.fraction)
     settings = (how.settings, *patient)
-    changes = Changes(uids, settings, label, how.fraction, how.simulate, (scan.tally, tally))
+    changes = Changes(
+        uids, settings, label, how.fraction, how.simulate, (scan.statistics, statistics)
+    )
     update_private_attributes(draft, changes)
     mend_sequences(draft)
     notes = (*how.notes, *_notes_on_unreadable_values(draft))
@@ -93,7 +97,7 @@ def derive(scan: Acquisition, values: Counts, how: Derivation) -> Acquisition:
         syntax=scan.source.native_syntax,
         notes=(*scan.source.notes, *notes),
     )
-    return Acquisition(result, scan.type, values, tally, None)
+    return Acquisition(result, scan.type, values, statistics, None)
 
 
 def series_digits(source: Dataset, settings: str, replicate: int = 0) -> int:
@@ -191,7 +195,9 @@ def _label(draft: Draft, scan: Acquisition, label: Label) -> None:
         draft.put_text("ImageID", new_id)
 
 
-def _restate_counts(draft: Draft, before: Tally, after: Tally, signed: bool, steps: int) -> None:
+def _restate_counts(
+    draft: Draft, before: FrameStatistics, after: FrameStatistics, signed: bool, steps: int
+) -> None:
     dataset, highest = draft.dataset, int(after.highest.max())
     if any(numbers(dataset, "CountsAccumulated")) or is_unreadable(dataset, "CountsAccumulated"):
         draft.put_numbers("CountsAccumulated", [after.total / steps])
@@ -208,7 +214,7 @@ def _restate_counts(draft: Draft, before: Tally, after: Tally, signed: bool, ste
 
 def _mapping(steps_per_count: int, highest: int, signed: bool) -> Dataset:
     """NM objects have no rescale slope, so this is how stored values say that they are finer."""
-    units = provenance.code_item(provenance.Code("{counts}", "UCUM", "Counts"))
+    units = provenance.code_item(provenance.CodedConcept("{counts}", "UCUM", "Counts"))
     item = new_item(
         LUTLabel="COUNTS", LUTExplanation="Counts", MeasurementUnitsCodeSequence=[units]
     )

@@ -34,21 +34,25 @@ _CT_CLASSES = (
 )
 
 
-class Kind(Enum):
+class ObjectKind(Enum):
     EMISSION = auto()  # an NM acquisition or reconstruction: thinned if raw, else refused
     ATTENUATION = auto()  # CT or a transmission scan: copied into the simulation's study
-    OWN = auto()  # made by Scintra: never used again
+    MADE_BY_SCINTRA = auto()  # refused, so that no result is thinned twice
     OTHER = auto()  # passed on unchanged
 
 
-def kind_of(dataset: Dataset) -> Kind:
+def kind_of(dataset: Dataset) -> ObjectKind:
     if made_by_scintra(dataset):
-        return Kind.OWN
+        return ObjectKind.MADE_BY_SCINTRA
     if text(dataset, "SOPClassUID") in _CT_CLASSES:
-        return Kind.ATTENUATION
+        return ObjectKind.ATTENUATION
     if not acquisition_type(dataset):
-        return Kind.OTHER
-    return Kind.ATTENUATION if "TRANSMISSION" in codes(dataset, "ImageType") else Kind.EMISSION
+        return ObjectKind.OTHER
+    return (
+        ObjectKind.ATTENUATION
+        if "TRANSMISSION" in codes(dataset, "ImageType")
+        else ObjectKind.EMISSION
+    )
 
 
 def standard_type(name: str) -> str:

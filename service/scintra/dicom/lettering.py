@@ -10,7 +10,7 @@ import numpy as np
 from pydicom import Dataset, uid
 
 from scintra.dicom.attributes import codes, integer, text
-from scintra.dicom.kinds import RAW_TYPES, Kind, acquisition_type, kind_of, standard_type
+from scintra.dicom.kinds import RAW_TYPES, ObjectKind, acquisition_type, kind_of, standard_type
 from scintra.dicom.pixels import decode_pixels
 from scintra.dicom.reading import DicomObject
 from scintra.errors import RefusedError
@@ -46,7 +46,7 @@ def _is_scanners_own(source: DicomObject) -> bool:
     says_none = codes(dataset, "BurnedInAnnotation") == ["NO"]
     converted = bool(text(dataset, "ConversionType"))  # only captured images have one
     if not kind:
-        tomographic = kind_of(dataset) is Kind.ATTENUATION or (
+        tomographic = kind_of(dataset) is ObjectKind.ATTENUATION or (
             source.sop_class == uid.PositronEmissionTomographyImageStorage
         )
         return tomographic and (says_none or ("ORIGINAL" in image_type and not converted))

@@ -16,22 +16,22 @@ _SHORT_TEXT = 1024  # the most that Derivation Description holds
 _KEPT_FOR_THE_SOURCE = 128
 
 
-class Code(NamedTuple):
+class CodedConcept(NamedTuple):
     value: str
     scheme: str
     meaning: str
 
 
-THINNED = Code("THINNED", _SCHEME, "Binomial thinning of counts")
-DENOISED = Code("DENOISED", _SCHEME, "Denoised counts")
-SMOOTHED = Code("113087", "DCM", "Smoothing")
-COPIED = Code("COPIED", _SCHEME, "Copy for a simulation study")
-_SOURCE_IMAGE = Code("121322", "DCM", "Source image for image processing operation")
-_PROCESSING_EQUIPMENT = Code("109102", "DCM", "Processing Equipment")
+THINNED = CodedConcept("THINNED", _SCHEME, "Binomial thinning of counts")
+DENOISED = CodedConcept("DENOISED", _SCHEME, "Denoised counts")
+SMOOTHED = CodedConcept("113087", "DCM", "Smoothing")
+COPIED = CodedConcept("COPIED", _SCHEME, "Copy for a simulation study")
+_SOURCE_IMAGE = CodedConcept("121322", "DCM", "Source image for image processing operation")
+_PROCESSING_EQUIPMENT = CodedConcept("109102", "DCM", "Processing Equipment")
 
 
 @cache
-def code_item(code: Code) -> Dataset:
+def code_item(code: CodedConcept) -> Dataset:
     return new_item(
         CodeValue=code.value, CodingSchemeDesignator=code.scheme, CodeMeaning=code.meaning
     )
@@ -41,7 +41,7 @@ def add_provenance(
     draft: Draft,
     source: Dataset,
     description: str,
-    steps: tuple[Code, ...],
+    steps: tuple[CodedConcept, ...],
     versions: str,
     label: str = "",
 ) -> None:
@@ -81,7 +81,7 @@ def described(what: str) -> str:
     return f"{_MAKER}: {what}"
 
 
-def last_step(dataset: Dataset) -> Code | None:
+def last_step(dataset: Dataset) -> CodedConcept | None:
     """What Scintra did to an object, if nothing else has been done to it since."""
     steps = [text(item, "CodeValue") for item in items(dataset, "DerivationCodeSequence")]
     return next((code for code in (THINNED, COPIED) if steps[-1:] == [code.value]), None)

@@ -8,7 +8,7 @@ import numpy as np
 from pydicom import Dataset
 from pydicom.valuerep import STR_VR
 
-from scintra.dicom.acquisition import Tally
+from scintra.dicom.acquisition import FrameStatistics
 from scintra.dicom.attributes import element, elements, numbers, private_blocks, texts, vr_of
 from scintra.dicom.draft import Draft
 from scintra.dicom.exposure import Simulate
@@ -29,7 +29,7 @@ class Changes:
     label: Label | None = None
     fraction: float = 1.0
     simulate: Simulate | None = None
-    tallies: tuple[Tally, Tally] | None = None  # before and after
+    statistics: tuple[FrameStatistics, FrameStatistics] | None = None  # before and after
 
 
 Update = Callable[[Draft, int, str, Changes], None]
@@ -43,12 +43,12 @@ class Private(NamedTuple):
     update: Update
 
 
-def _per_frame(figure: Callable[[Tally], Counts]) -> Update:
+def _per_frame(figure: Callable[[FrameStatistics], Counts]) -> Update:
     """One value for each frame, as two 16-bit words with the high word first."""
 
     def update(draft: Draft, tag: int, vr: str, changes: Changes) -> None:
-        if changes.tallies:
-            values = figure(changes.tallies[1]).astype(np.int64)
+        if changes.statistics:
+            values = figure(changes.statistics[1]).astype(np.int64)
             words = np.stack([values >> 16, values & 0xFFFF], axis=1).astype("<u2")
             draft.put_bytes(tag, vr, words.tobytes())
 
@@ -65,10 +65,10 @@ def _scaled_for(simulate: Simulate) -> Update:
 
 def _counts(draft: Draft, tag: int, vr: str, changes: Changes) -> None:
     """Counts by frame or by head: recounted if they were the pixels' sums, else scaled."""
-    if not changes.tallies:
+    if not changes.statistics:
         return
     values = numbers(draft.dataset, tag, vr)
-    before, after = (tally.totals for tally in changes.tallies)
+    before, after = (each.totals for each in changes.statistics)
     if values and len(before) % len(values) == 0 and _sums(before, len(values)) == values:
         draft.put_numbers(tag, _sums(after, len(values)), vr)
     else:
@@ -127,9 +127,9 @@ def _references(draft: Draft, tag: int, vr: str, changes: Changes) -> None:
 
 
 PRIVATE_ATTRIBUTES = (
-    Private("SIEMENS MED NM", 0x7FE3, 0x14, "OW", _per_frame(lambda tally: tally.lowest)),
-    Private("SIEMENS MED NM", 0x7FE3, 0x15, "OW", _per_frame(lambda tally: tally.highest)),
-    Private("SIEMENS MED NM", 0x7FE3, 0x16, "OW", _per_frame(lambda tally: tally.totals)),
+    Private("SIEMENS MED NM", 0x7FE3, 0x14, "OW", _per_frame(lambda frames: frames.lowest)),
+    Private("SIEMENS MED NM", 0x7FE3, 0x15, "OW", _per_frame(lambda frames: frames.highest)),
+    Private("SIEMENS MED NM", 0x7FE3, 0x16, "OW", _per_frame(lambda frames: frames.totals)),
     Private("SIEMENS MED NM", 0x0041, 0x11, "FL", _scaled_for("time")),  # each view's duration
     Private("GEMS_GENIE_1", 0x0009, 0x1E, "UI", _uids),  # the dataset's
     Private("GEMS_GENIE_1", 0x0011, 0x0B, "SL", _scaled_for("time")),  # duration

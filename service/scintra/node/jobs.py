@@ -4,9 +4,9 @@ import errno
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from scintra.dicom.acquisition import Tally
+from scintra.dicom.acquisition import FrameStatistics
 from scintra.dicom.conversion import file_chunks
-from scintra.dicom.kinds import Kind, kind_of
+from scintra.dicom.kinds import ObjectKind, kind_of
 from scintra.dicom.reading import DicomObject, read_file
 from scintra.errors import NoRoomError, RefusedError
 from scintra.node.plan import read_plan
@@ -37,7 +37,7 @@ class Findings:
 def warm_up() -> None:
     """Load or compile the kernels before the first object has to wait for that."""
     counts = thin(as_counts([[[300] * 2] * 2]), 0.5)
-    Tally.of(counts.astype("u2"))
+    FrameStatistics.of(counts.astype("u2"))
     dispersion(counts)
     common_divisor(counts)
 
@@ -51,7 +51,9 @@ def process(files: ObjectFiles, file: StoredFile, plan: str, uids_by_patient: bo
                 for result in apply_recipe(source, action) if action.derives else ():
                     if result.unchanged:
                         findings.unchanged.append(index)
-                        findings.goes_with_results = kind_of(source.dataset) is Kind.ATTENUATION
+                        findings.goes_with_results = (
+                            kind_of(source.dataset) is ObjectKind.ATTENUATION
+                        )
                         continue
                     description = _stored(files, result.dicom, findings)
                     findings.made.append(Made(index, description, result.label, result.facts))

@@ -8,7 +8,7 @@ from scintra.dicom import provenance
 from scintra.dicom.acquisition import read_acquisition
 from scintra.dicom.deidentification import deidentified
 from scintra.dicom.derived import copy_for_simulation
-from scintra.dicom.kinds import Kind, kind_of
+from scintra.dicom.kinds import ObjectKind, kind_of
 from scintra.dicom.lettering import check_for_burned_in_text, check_header_for_text
 from scintra.dicom.pseudonyms import read_secret
 from scintra.dicom.reading import DicomObject
@@ -32,7 +32,7 @@ def apply_recipe(
     if not recipe.deidentify:
         yield from results
         return
-    if kind is Kind.EMISSION:  # first, or a screen save might be refused as a faulty scan
+    if kind is ObjectKind.EMISSION:  # first, or a screen save might be refused as a faulty scan
         check_header_for_text(source.dataset)
     secret, checked = read_secret(recipe.deidentify.secret_file), False
     for result in results:
@@ -44,9 +44,9 @@ def apply_recipe(
 
 
 def _results(
-    source: DicomObject, kind: Kind, recipe: Recipe, take_thinned: bool
+    source: DicomObject, kind: ObjectKind, recipe: Recipe, take_thinned: bool
 ) -> Iterator[Result]:
-    if kind is Kind.OWN:
+    if kind is ObjectKind.MADE_BY_SCINTRA:
         step = provenance.last_step(source.dataset) if take_thinned and not recipe.thin else None
         if step == provenance.COPIED:
             yield Result(source, "unchanged", unchanged=True)
@@ -54,11 +54,11 @@ def _results(
             yield from _from_counts(source, recipe)
         else:
             raise RefusedError("it was made by Scintra, or from its output; use the original scan")
-    elif kind is Kind.EMISSION:
+    elif kind is ObjectKind.EMISSION:
         yield from _from_counts(source, recipe)
-    elif kind is Kind.ATTENUATION and recipe.study == "simulation":
+    elif kind is ObjectKind.ATTENUATION and recipe.study == "simulation":
         yield Result(copy_for_simulation(source), "copy for the simulation study")
-    elif kind is Kind.ATTENUATION or recipe.pass_others:
+    elif kind is ObjectKind.ATTENUATION or recipe.pass_others:
         yield Result(source, "as it came", unchanged=True)
 
 

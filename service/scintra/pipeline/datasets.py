@@ -13,7 +13,7 @@ from scintra.dicom.conversion import file_chunks
 from scintra.dicom.draft import Draft
 from scintra.dicom.encoding import encode_file, padded
 from scintra.dicom.exposure import Simulate
-from scintra.dicom.kinds import Kind, kind_of
+from scintra.dicom.kinds import ObjectKind, kind_of
 from scintra.dicom.reading import DicomObject, read_bytes
 from scintra.errors import RefusedError
 from scintra.pipeline.apply import apply_recipe
@@ -39,7 +39,7 @@ def reduce(
         thin={"fractions": [fraction], "seed": seed, "simulate": simulate},
     )
     source = _as_object(dataset)
-    if kind_of(source.dataset) in (Kind.ATTENUATION, Kind.OTHER):
+    if kind_of(source.dataset) in (ObjectKind.ATTENUATION, ObjectKind.OTHER):
         raise RefusedError("it is not an NM emission scan, so it has no counts to thin")
     (result,) = apply_recipe(source, recipe)
     return dcmread(BytesIO(b"".join(file_chunks(result.dicom))))

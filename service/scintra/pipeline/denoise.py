@@ -26,8 +26,8 @@ def denoised(scan: Acquisition, recipe: Recipe, settings: Denoise, file_tag: str
     derived = derive(scan, _stored(_estimate(scan, settings), scan, settings), how)
     facts: dict[str, object] = {
         "method": how.versions,
-        "counts_before": scan.tally.total,
-        "counts_after": round(derived.tally.total / settings.steps_per_count),
+        "counts_before": scan.statistics.total,
+        "counts_after": round(derived.statistics.total / settings.steps_per_count),
     }
     words = [
         file_tag,

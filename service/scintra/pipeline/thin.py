@@ -30,7 +30,7 @@ def thinned(scan: Acquisition, recipe: Recipe, thin: Thin) -> Iterator[tuple[Res
         scan.source.dataset, scan.type, len(scan.counts)
     ):
         raise RefusedError(why_no_target(f"it holds only some frames of a {scan.type} acquisition"))
-    fractions = _fractions(thin, scan.tally.total)
+    fractions = _fractions(thin, scan.statistics.total)
     for replicate in range(1, thin.replicates + 1):
         seed = f"{scan.source.sop_uid} {thin.seed} {replicate}"
         draws = thin_several(scan.counts, fractions, draw=thin.draw, seed=seed)
@@ -66,8 +66,8 @@ class _Draw:
             "simulate": self.thin.simulate,
             "seed": self.thin.seed,
             "replicate": self.replicate,
-            "counts_before": scan.tally.total,
-            "counts_after": fewer.tally.total,
+            "counts_before": scan.statistics.total,
+            "counts_after": fewer.statistics.total,
             "dispersion": scan.dispersion,
         }
         return Result(fewer.source, how.label, self.file_tag, facts), fewer

@@ -10,7 +10,7 @@ from scintra.denoising.clip import Clip, Frames
 from scintra.denoising.methods import denoise_clip
 from scintra.dicom.acquisition import Acquisition, read_acquisition
 from scintra.dicom.frames import Run, runs_of
-from scintra.dicom.kinds import Kind, kind_of
+from scintra.dicom.kinds import ObjectKind, kind_of
 from scintra.dicom.reading import read_file
 from scintra.errors import NotDicomError, RefusedError
 from scintra.thinning.counts import Counts
@@ -27,9 +27,9 @@ def read_scan(path: Path) -> Acquisition:
         source = read_file(path)
     except NotDicomError as error:
         raise NotAScanError(str(error)) from None
-    if (kind := kind_of(source.dataset)) is Kind.OWN:
+    if (kind := kind_of(source.dataset)) is ObjectKind.MADE_BY_SCINTRA:
         raise RefusedError("it was made by Scintra; use the original scan")
-    if kind is not Kind.EMISSION:
+    if kind is not ObjectKind.EMISSION:
         raise NotAScanError("it is not an NM emission scan")
     return read_acquisition(source)
 
@@ -45,7 +45,7 @@ class FrameSequence:
     @classmethod
     def of(cls, scan: Acquisition, frame: int | None) -> "FrameSequence":
         """The sequence that has `frame` (numbered from 1), or else the one with most counts."""
-        totals = scan.tally.totals
+        totals = scan.statistics.totals
         runs = runs_of(scan.source.dataset, scan.type, len(scan.counts))[-1]
         if frame and frame > len(totals):
             raise RefusedError(f"it has no frame {frame}; choose one from 1 to {len(totals)}")
