@@ -49,7 +49,8 @@ with_uv = { test -x $(BIN)/uv || $(PYTHON) -m pip --python $(BIN)/python install
 # been told where to get packages, and also if uv fails.
 pip_has_own_source = $(PYTHON) -m pip config list 2>&1 | grep -Eq '\.(index-url|no-index|proxy)='
 install = echo "Installing packages into .venv"; { ! $(pip_has_own_source) \
-	&& $(call with_uv,--editable "$1"); } || $(call with_pip,--editable "$1")
+	&& $(call with_uv,--editable "$1"); } \
+	|| { echo "Installing them with pip"; $(call with_pip,--editable "$1"); }
 
 .venv/pyvenv.cfg:
 	$(PYTHON) -m venv --without-pip .venv
