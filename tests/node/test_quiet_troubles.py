@@ -87,3 +87,17 @@ def test_a_station_that_may_not_retrieve_is_on_the_problems_page_with_the_right_
     page = wait_for(lambda: subjects(node)) and signed_in(node).get("problems").text
     assert "lacks `may: [retrieve]`" in page
     assert "nothing here to put right" not in page
+
+
+def test_a_fault_in_the_config_file_does_not_hide_the_running_nodes_health(node):
+    wait_for(lambda: node.command("ready").returncode == 0)
+    node.config.write_text(node.config.read_text().replace("send_original_to", "sned_original_to"))
+    try:
+        assert node.command("ready").returncode == 0
+        status = node.status()
+        reasons = {trouble["subject"]: trouble["reason"] for trouble in status["troubles"]}
+        assert "sned_original_to: unknown key" in reasons["the config file"]
+        assert status["destinations"]["pacs"]["problem"] is None
+        assert node.command("retry").returncode == 2
+    finally:
+        node.write_config()

@@ -33,7 +33,7 @@ def sql(store, statement):
 
 def backlog(store):
     with store.engine.connect() as connection:
-        return read_backlog(connection, ["pacs"], "here")
+        return read_backlog(connection, {"pacs": False}, "here")
 
 
 def reasons(store):

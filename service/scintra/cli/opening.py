@@ -1,27 +1,65 @@
 """Open the store of the node that a command is about."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from scintra.errors import ConfigError, ScintraError
+
 if TYPE_CHECKING:
     from scintra.config.model import Config
+    from scintra.node.health import Health
     from scintra.store.store import Store
 
 
 @contextmanager
 def opened(config_file: Path | None, *, create: bool = False) -> Iterator[tuple["Config", "Store"]]:
+    from scintra.config.loading import load_config
+
+    config = load_config(config_file)
+    with _store_of(config, create=create) as store:
+        yield config, store
+
+
+@contextmanager
+def opened_for_health(
+    config_file: Path | None, *, bucket: bool
+) -> Iterator[tuple["Config", "Store", "Health"]]:
+    """A running node outlives a bad edit to its config, and its health must then still show."""
+    from scintra.config.loading import load_config
+    from scintra.node.health import health_from_outside
+
+    try:
+        config, fault = load_config(config_file), ""
+    except ConfigError as error:
+        if not (found := _of_a_running_node(config_file)):
+            raise
+        config, fault = found, str(error)
+    with _store_of(config) as store:
+        yield config, store, health_from_outside(store, config, bucket=bucket, config_fault=fault)
+
+
+def _of_a_running_node(config_file: Path | None) -> "Config | None":
+    from scintra.config.loading import load_node_section
+    from scintra.store.store import folder_is_in_use
+
+    with suppress(ConfigError):
+        config = load_node_section(config_file)
+        if folder_is_in_use(config.node.data_dir):
+            return config
+    return None
+
+
+@contextmanager
+def _store_of(config: "Config", *, create: bool = False) -> Iterator["Store"]:
     from sqlalchemy.exc import DBAPIError
 
-    from scintra.config.loading import load_config
-    from scintra.errors import ScintraError
     from scintra.store.store import Store
     from scintra.system.logs import describe_fault
 
-    config = load_config(config_file)
     try:
         with Store(config.node, create=create) as store:
-            yield config, store
+            yield store
     except DBAPIError as error:
         raise ScintraError(describe_fault(error)) from None

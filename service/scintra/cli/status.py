@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from scintra.cli.opening import opened
+from scintra.cli.opening import opened_for_health
 from scintra.cli.options import AsJson, ConfigFile
 from scintra.cli.output import print_json, print_table, say
 from scintra.system.words import counted, local_time
@@ -17,19 +17,19 @@ def status(
     limit: Annotated[int, typer.Option(min=0, help="The most problems to list.")] = 50,
 ) -> None:
     """Show the node's health, each object's fate, the queues, and what went wrong."""
-    from scintra.node.health import health_from_outside
     from scintra.store.status import read_status
 
-    with opened(config_file) as (config, store):
-        # The node tries the bucket itself, with credentials that this command may lack.
-        health = health_from_outside(store, config, bucket=False)
-        with store.engine.connect() as connection:
-            found = {
-                "running": store.node_is_running(),
-                "ready": not health.why_not_ready,
-                "troubles": list(map(asdict, health.troubles)),
-                **read_status(connection, config.destinations, limit),
-            }
+    # The node tries the bucket itself, with credentials that this command may lack.
+    with (
+        opened_for_health(config_file, bucket=False) as (config, store, health),
+        store.engine.connect() as connection,
+    ):
+        found = {
+            "running": store.node_is_running(),
+            "ready": not health.why_not_ready,
+            "troubles": list(map(asdict, health.troubles)),
+            **read_status(connection, health.destinations, limit),
+        }
     if not config.audit_repository:
         found["audit_records_unsent"] = 0
     if as_json:

@@ -41,22 +41,34 @@ def config_in_use(path: Path | None) -> Path | None:
 
 
 def load_config(path: Path | None = None) -> Config:
+    return parse_config(*_read(path))
+
+
+def load_node_section(path: Path | None) -> Config:
+    """That section alone, which says where the store is, whatever faults the others have."""
+    return parse_config(*_read(path), only="node")
+
+
+def _read(path: Path | None) -> tuple[bytes, str, Path]:
     if not (path := config_in_use(path)):
-        return parse_config(template("default"), "the built-in config", Path.cwd())
+        return template("default"), "the built-in config", Path.cwd()
     try:
         with path.open("rb") as file:
             source = file.read(limits.CONFIG_BYTES + 1)
     except OSError as error:
         raise ConfigError(f"{path}: {error.strerror}; `scintra init` writes a new config") from None
-    return parse_config(source, str(path), path.absolute().parent)
+    return source, str(path), path.absolute().parent
 
 
-def parse_config(source: bytes, name: str, folder: Path) -> Config:
+def parse_config(source: bytes, name: str, folder: Path, *, only: str = "") -> Config:
     document = read_document(source, name)
     if document.data is None:
         raise ConfigError(f"{name}:1: the file is empty; `scintra init` writes a starter config")
+    data = document.data
+    if only and isinstance(data, dict):
+        data = {key: value for key, value in data.items() if key.lower() == only}
     try:
-        config = Config.model_validate(document.data, context={"folder": folder})
+        config = Config.model_validate(data, context={"folder": folder})
         faults = list(config.broken_links())
     except ValidationError as error:
         faults = list(describe_faults(error, Config))

@@ -10,9 +10,9 @@ import structlog
 
 from scintra.config.model import Config
 from scintra.node.chores import start_chore
-from scintra.node.health import Checks, Health, why_not_ready
+from scintra.node.health import Checks, Health, destinations_of, why_not_ready
 from scintra.node.refusals import Refusals
-from scintra.store.health import Bulletin, share_troubles
+from scintra.store.health import Bulletin, Destinations, share_troubles
 from scintra.store.store import Store
 from scintra.system import logs, troubles
 
@@ -26,7 +26,8 @@ class Monitor:
     def __init__(self, store: Store, config: Callable[[], Config], port: int) -> None:
         self.refusals = Refusals()
         self._store, self._name = store, f"{socket.gethostname()}:{port}"
-        self._checks = Checks(store, config, self._name)
+        self._destinations: Callable[[], Destinations] = lambda: destinations_of(config())
+        self._checks = Checks(store, self._destinations, self._name)
         if store.claims.contested:
             self._checks.to_share = troubles.current
         self._checked: set[str] = set()  # the subjects in trouble at the last check
@@ -70,4 +71,5 @@ class Monitor:
         self._logged_fault = fault
 
     def _publish(self) -> None:
-        Bulletin(self._name, time.time(), troubles.current()).write(self._store.folder)
+        bulletin = Bulletin(self._name, time.time(), troubles.current(), self._destinations())
+        bulletin.write(self._store.folder)

@@ -4,9 +4,9 @@ import json
 import os
 import tempfile
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +29,8 @@ from scintra.store.status import count_fate, read_queues
 from scintra.store.writer import Transaction
 from scintra.system.troubles import Trouble
 from scintra.system.words import counted
+
+Destinations = dict[str, bool]  # by name: whether it is asked for commitment
 
 _BULLETIN_BYTES = 32 * 1024
 _REPLICA_SILENT_SECONDS = 60  # after this, a replica has gone, and its troubles with it
@@ -62,11 +64,12 @@ class Bulletin:
     node: str
     written: float  # seconds since 1970
     troubles: list[Trouble]
+    destinations: Destinations = field(default_factory=dict)  # in the config that it runs with
 
     def write(self, folder: Path) -> None:
         fields = asdict(self)
         fields["troubles"].sort(key=lambda trouble: not trouble["vital"])
-        while len(text := json.dumps(fields)) > _BULLETIN_BYTES:
+        while len(text := json.dumps(fields)) > _BULLETIN_BYTES and fields["troubles"]:
             fields["troubles"].pop()
         descriptor = os.open(_bulletin_file(folder), os.O_WRONLY | os.O_CREAT, 0o600)
         try:
@@ -80,7 +83,7 @@ class Bulletin:
             with suppress(OSError, ValueError, TypeError, KeyError):
                 fields = json.loads(_bulletin_file(folder).read_bytes())
                 found = [Trouble(**trouble) for trouble in fields["troubles"]]
-                return cls(fields["node"], fields["written"], found)
+                return cls(**fields | {"troubles": found})
             time.sleep(0.01)
         return None
 
@@ -110,12 +113,7 @@ def share_troubles(node: str, current: Sequence[Trouble], transaction: Transacti
     connection.execute(delete(troubles).filter_by(node=node, subject=""))
 
 
-def read_backlog(
-    connection: Connection,
-    destinations: Collection[str],
-    node: str,
-    asked_to_commit: Collection[str] = (),
-) -> Backlog:
+def read_backlog(connection: Connection, destinations: Destinations, node: str) -> Backlog:
     """`node` is left out of the replicas whose troubles are read."""
     begin_snapshot(connection)
     fates = {fate.value: count_fate(connection, fate) for fate in Fate if fate is not Fate.DONE}
@@ -128,7 +126,7 @@ def read_backlog(
     found = [
         *_of_objects(connection, fates, oldest and max(oldest, again)),
         *(trouble for name, queue in queues.items() for trouble in _of_queue(name, queue, again)),
-        *_of_commitment(connection, asked_to_commit),
+        *_of_commitment(connection, destinations),
         *_of_replicas(connection, node),
     ]
     unsent = audit.read_head(connection).number - audit.last_sent(connection)
@@ -178,13 +176,13 @@ def _of_queue(name: str, queue: dict[str, Any], queued_again: str) -> Iterator[T
         yield Trouble(f"failed deliveries to {name}", reason, "")
 
 
-def _of_commitment(connection: Connection, asked: Collection[str]) -> Iterator[Trouble]:
+def _of_commitment(connection: Connection, destinations: Destinations) -> Iterator[Trouble]:
     """A report that has no way to go raises no error at either end."""
     sent, to = deliveries.c.last_attempt, deliveries.c.destination
     unconfirmed = select(to, func.count(), func.min(sent)).where(
         deliveries.c.commitment == Commitment.AWAITED,
         deliveries.c.state + "" == DeliveryState.DELIVERED,  # not by this column's index
-        to.in_(asked),
+        to.in_(name for name, is_asked in destinations.items() if is_asked),
         sent < audit.ago(hours=_LONGEST_COMMITMENT_HOURS),
     )
     for name, count, since in connection.execute(unconfirmed.group_by(to)):
