@@ -36,7 +36,7 @@ def rows_where(
     connection: Connection, condition: Callable[[Any], ColumnElement[bool]], most: int | None = None
 ) -> list[ObjectRow]:
     """Oldest first. `condition` is given each table's columns."""
-    found = {}  # by id, because a row can expire between the two queries
+    found: dict[int, ObjectRow] = {}  # by id, because a row can expire between the two queries
     for table in TABLES:
         query = rows_of(table).where(condition(table.c)).order_by(table.c.id).limit(most)
         found |= {row.id: row for row in connection.execute(query)}
