@@ -55,6 +55,13 @@ STORIES = (
     (partial(steps.break_destination, system="share"), partial(_send, title="QUARTER")),
     (_pause("station"), _send, _cancel, steps.add_deidentify, _route, steps.retry),
     (_pause("pacs"), _send, _conflict, partial(steps.settle, keep="second")),
+    (
+        _pause("station"),
+        _send,
+        _expire_originals,
+        partial(steps.send_correction, title="QUARTER"),
+        steps.resume,
+    ),
 )
 
 
