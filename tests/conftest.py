@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from unittest.mock import patch
 
 import pytest
 from hypothesis import settings
@@ -40,7 +41,14 @@ def pytest_runtest_makereport():
 
 @pytest.fixture(scope="session", autouse=True)
 def _warm_starts():
-    with warm_starts():
+    with patch.dict(os.environ, services.CREDENTIALS), warm_starts():
+        yield
+
+
+@pytest.fixture(autouse=True)
+def _own_environment():
+    """Dask, for one, leaves PYTHONHASHSEED set, and every later start would then be a cold one."""
+    with patch.dict(os.environ):
         yield
 
 
@@ -67,7 +75,6 @@ def postgres():
 @pytest.fixture(scope="session")
 def s3(tmp_path_factory):
     with services.s3_server(tmp_path_factory.mktemp("s3")) as server:
-        os.environ.update(services.CREDENTIALS)
         yield server
 
 
