@@ -95,9 +95,8 @@ def psnr_table() -> None:
 
     best = max((psnr(blur(s)(short)) for s in np.arange(0.8, 3, 0.1)), key=np.mean)
     columns = [psnr(short), psnr(scintra.denoise(short, "wavelet")), best]
-    figures = {n + 1: [column[n] for column in columns] for n in range(16)} | {
-        "mean": np.mean(columns, 1)
-    }
+    figures = {n + 1: [column[n] for column in columns] for n in range(16)}
+    figures |= {"mean": np.mean(columns, 1)}
     rows = (
         [n, f"{raw:.2f}", f"{wavelet - raw:+.2f}", f"{gaussian - raw:+.2f}"]
         for n, (raw, wavelet, gaussian) in figures.items()

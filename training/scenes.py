@@ -152,9 +152,8 @@ def _kinetics(rng: Generator, camera: Camera) -> Floats:
         elapsed = np.maximum(time - rng.uniform(-3 * time_scale, 9), 0) / (
             time_scale * log_uniform(rng, 0.5, 2)
         )
-        curve = elapsed ** rng.uniform(1, 3) * np.exp(-elapsed) + rng.uniform(0, 0.5) * np.tanh(
-            elapsed
-        )
+        curve = elapsed ** rng.uniform(1, 3) * np.exp(-elapsed)
+        curve += rng.uniform(0, 0.5) * np.tanh(elapsed)
         frames += camera.view(part, angle) * (curve + 0.003)[:, None, None]
     return frames
 
@@ -162,10 +161,8 @@ def _kinetics(rng: Generator, camera: Camera) -> Floats:
 def _heartbeat(rng: Generator, camera: Camera) -> Floats:
     camera = replace(camera, centre_z_mm=rng.normal(450, 30), fwhm_mm=rng.uniform(9, 16))
     gates, ejection, start = rng.choice([8, 16, 24]), rng.uniform(0.15, 0.8), rng.uniform()
-    angle, stationary = (
-        rng.uniform(-45, 135),
-        join(*_organs(rng, bone=False)) * log_uniform(rng, 0.1, 1),
-    )
+    angle = rng.uniform(-45, 135)
+    stationary = join(*_organs(rng, bone=False)) * log_uniform(rng, 0.1, 1)
     organ: Callable[[float], Shapes] = _blood if rng.uniform() < 0.5 else anatomy.myocardium
     size, rest = rng.uniform(0.75, 1.35), camera.view(stationary, angle)
     shift = np.array(anatomy.HEART_CENTRE) * (1 - size)

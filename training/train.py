@@ -28,9 +28,8 @@ def loss_of(estimate: Tensor, batch: Sample) -> tuple[Tensor, Tensor, Tensor]:
     error, sample_axes = estimate - truth, (1, 2, 3)
     counts = truth.sum(sample_axes) + 1
     plain = error.square().sum(sample_axes) / counts
-    in_noise_units = (error.square() / (truth + 0.3)).mean(
-        sample_axes
-    )  # so that dim regions matter too
+    # Scaled by the noise, so that dim regions matter too.
+    in_noise_units = (error.square() / (truth + 0.3)).mean(sample_axes)
     along, energy = (error[:, None] * lesions).sum((3, 4)), lesions.square().sum((3, 4))
     weight = torch.from_numpy(batch.weight)[:, :, None]
     on_lesions = (weight * along.square() / (energy + 1e-3)).sum((1, 2)) / counts

@@ -58,12 +58,9 @@ def _denoise(clip: Clip, radius: int) -> Frames:
                 noise = (own_rate * dose + rate * doses[other]) / (dose * doses[other]) + 1e-6
                 # The spatial filter reduces noise, but not an error common to its whole window, so
                 # such an error is given more weight.
-                weight = (registered >= 0) / (
-                    1
-                    + WINDOW**2
-                    * excess_variance(own_rate, rate, noise)
-                    / np.maximum(local_mean(noise), 1e-6)
-                )
+                excess = excess_variance(own_rate, rate, noise)
+                local_noise = np.maximum(local_mean(noise), 1e-6)
+                weight = (registered >= 0) / (1 + WINDOW**2 * excess / local_noise)
                 total += weight * registered
                 exposure += weight * doses[other]
                 exposure_variance += weight**2 * doses[other]

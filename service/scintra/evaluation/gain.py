@@ -52,9 +52,8 @@ def _gain(raw_error: float, errors: NDArray[np.float64]) -> Estimate:
     # Neighbouring tiles have similar means, so their differences are mostly noise.
     differences = np.diff(tiles, append=0)
     standard_error = float(np.sqrt(np.square(differences).sum() / 2))
-    degrees_of_freedom = (
-        8 * standard_error**4 / max(float((differences**4).sum()), 1e-300)
-    )  # Welch and Satterthwaite
+    # The Welch-Satterthwaite approximation.
+    degrees_of_freedom = 8 * standard_error**4 / max(float((differences**4).sum()), 1e-300)
     margin = float(stats.t.ppf(0.975, max(degrees_of_freedom, 1))) * standard_error
     total = float(tiles.sum())
     value, low, high = (

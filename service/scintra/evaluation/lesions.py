@@ -29,10 +29,8 @@ def spot_grid(snr: float, sigma: float, background: float, across: int) -> Float
     Each spot is shifted at random, so the result does not depend on how the spots line up with a
     network's downsampling grid.
     """
-    one_spot, rng = (
-        height_for(snr, sigma, background) * spot(SPACING, sigma),
-        np.random.default_rng(0),
-    )
+    one_spot = height_for(snr, sigma, background) * spot(SPACING, sigma)
+    rng = np.random.default_rng(0)
     return np.block(
         [
             [np.roll(one_spot, rng.integers(-4, 4, 2), (0, 1)) for _ in range(across)]

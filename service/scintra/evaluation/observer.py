@@ -32,12 +32,9 @@ def roc_area(present: Floats, absent: Floats) -> Estimate:
         template = np.linalg.pinv(scatter) @ (present[half] - absent[half]).mean(0)
         present_scores, absent_scores = present @ template, absent @ template
         # A location is not compared with itself, since its two images may share their noise.
-        wins = (
-            _count_lower(present_scores, absent_scores)
-            + _count_lower(-absent_scores, -present_scores)
-            - 1
-            - np.sign(present_scores - absent_scores)
-        )
+        wins = _count_lower(present_scores, absent_scores)
+        wins += _count_lower(-absent_scores, -present_scores)
+        wins -= 1 + np.sign(present_scores - absent_scores)
         by_location += wins / (len(wins) - 1) / 2
     area, locations = float(by_location.mean() / 2), len(by_location)
     if area in (0, 1):

@@ -71,9 +71,8 @@ def _summary(
     for replicate_sd, bias, margin in zip(
         replicate_sds.tolist(), biases.tolist(), margins.tolist(), strict=True
     ):
-        if not np.isfinite(
-            [replicate_sd, bias, margin]
-        ).all():  # a ratio to a region that had no counts
+        # A ratio to a region without counts is not finite.
+        if not np.isfinite([replicate_sd, bias, margin]).all():
             yield Variation(Estimate(None, None, None), Estimate(None, None, None), None)
             continue
         sd = replicate_sd / (1 - fraction) ** 0.5

@@ -55,10 +55,8 @@ class Assessment:
 def assess(path: Path, settings: EvaluationSettings) -> Assessment:
     scan = read_scan(path)
     full_sequence = FrameSequence.of(scan, settings.frame)
-    sequence, assessment = (
-        full_sequence.limited_to(_MAX_PIXELS_SCORED),
-        Assessment(_description(scan, full_sequence, settings)),
-    )
+    sequence = full_sequence.limited_to(_MAX_PIXELS_SCORED)
+    assessment = Assessment(_description(scan, full_sequence, settings))
     assessment.tables["counts"] = list(_count_rows(scan, full_sequence, settings))
     assessment.tables["gains"] = list(_gain_rows(sequence, settings))
     try:
@@ -70,12 +68,10 @@ def assess(path: Path, settings: EvaluationSettings) -> Assessment:
         masks = {region.name: region.mask(*scan.counts.shape[1:]) for region in settings.regions}
     except RefusedError as error:
         assessment.omitted["regions"] = str(error)
-    for row in (
-        _region_rows(full_sequence, masks, scan.type in ("DYNAMIC", "GATED"), settings)
-        if masks
-        else ()
-    ):
-        assessment.tables["curves" if "frame" in row else "regions"].append(row)
+    if masks:
+        with_curves = scan.type in ("DYNAMIC", "GATED")
+        for row in _region_rows(full_sequence, masks, with_curves, settings):
+            assessment.tables["curves" if "frame" in row else "regions"].append(row)
     assessment.pictures["montage"] = _montage(sequence, masks, settings)
     if assessment.tables["curves"]:
         assessment.pictures["curves"] = plots.curve_plots(assessment.tables["curves"])
@@ -171,25 +167,16 @@ def _region_rows(
         for name, per_label in by_denoiser.items():
             for label, value, (bias, sd, replicate_sd) in zip(labels, full, per_label, strict=True):
                 row = label | {"fraction": fraction, "denoiser": name, "full": value}
-                yield (
-                    row
-                    | bias.as_columns("bias")
-                    | sd.as_columns("sd")
-                    | {"replicate_sd": replicate_sd}
-                )
+                row |= bias.as_columns("bias") | sd.as_columns("sd")
+                yield row | {"replicate_sd": replicate_sd}
 
 
 def _montage(
     sequence: FrameSequence, masks: dict[str, Mask], settings: EvaluationSettings
 ) -> bytes:
     all_fractions = (1.0, *settings.fractions)
-    thinned = dict(
-        zip(
-            all_fractions,
-            thin_several(sequence.counts, all_fractions, seed=settings.seed),
-            strict=True,
-        )
-    )
+    draws = thin_several(sequence.counts, all_fractions, seed=settings.seed)
+    thinned = dict(zip(all_fractions, draws, strict=True))
     images = {
         NOT_DENOISED: {fraction: counts[sequence.shown] for fraction, counts in thinned.items()},
         settings.denoiser: {

@@ -74,11 +74,8 @@ def make_cases(path: Path, design: StudyDesign) -> list[Case]:
             thinned, rest = thin_several(
                 sequence.counts, [fraction, 1 - fraction], draw="split", seed=design.seed
             )
-            other, other_fraction, reference = (
-                thinned,
-                fraction,
-                _encoded(rest, black * (1 - fraction)),
-            )
+            other, other_fraction = thinned, fraction
+            reference = _encoded(rest, black * (1 - fraction))
         else:
             other_fraction, reference = design.against, None
             other, thinned = thin_several(
@@ -103,12 +100,8 @@ def write_study(results: ScanResults[list[Case]], design: StudyDesign, out: Path
     # For each question, the tested image is on the left as often as on the right.
     for same_question in zip(*results.done.values(), strict=True):
         sides = rng.sample(["left", "right"], 2) * len(same_question)
-        placed += zip(
-            results.done,
-            same_question,
-            rng.sample(sides[: len(same_question)], len(same_question)),
-            strict=True,
-        )
+        sides = rng.sample(sides[: len(same_question)], len(same_question))
+        placed += zip(results.done, same_question, sides, strict=True)
     rng.shuffle(placed)
     shown = [(case.shape, _left_to_right(case, side)) for _, case, side in placed]
     if sum(len(image) for _, images in shown for image in images) > _MAX_IMAGE_BYTES:

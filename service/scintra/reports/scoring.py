@@ -89,18 +89,15 @@ def _share_rows(key: _StudyKey, choices: Choices) -> Iterator[Row]:
             votes = Counter(choice for case, choice in pairs if case.question == question)
             row = {"question": question, "reader": name, "unanswered": votes[None]}
             row |= {choice: votes[choice] for choice in ("tested", "other", "neither")}
-            yield row | exact_share(votes["tested"], votes["tested"] + votes["other"]).as_columns(
-                "share"
-            )
+            share = exact_share(votes["tested"], votes["tested"] + votes["other"])
+            yield row | share.as_columns("share")
 
 
 def _majority(chosen: Sequence[str | None]) -> str | None:
+    if not any(chosen):
+        return None
     difference = chosen.count("tested") - chosen.count("other")
-    return (
-        ("tested" if difference > 0 else "other" if difference else "neither")
-        if any(chosen)
-        else None
-    )
+    return "tested" if difference > 0 else "other" if difference else "neither"
 
 
 def _agreement_rows(choices: Choices) -> Iterator[Row]:

@@ -60,10 +60,8 @@ def _blocks(frames: Counts, stride: int) -> tuple[NDArray[np.float64], NDArray[n
     """The total and the statistic of each block with enough counts, in every `stride`-th row."""
     row_pairs, blocks_per_row = frames.shape[1] // 2, frames.shape[2] // 2
     visited = range(0, len(frames) * row_pairs, stride)
-    totals, statistics = (
-        np.empty(len(visited) * blocks_per_row),
-        np.empty(len(visited) * blocks_per_row),
-    )
+    totals = np.empty(len(visited) * blocks_per_row)
+    statistics = np.empty(len(visited) * blocks_per_row)
     found = 0
     for pair in visited:
         frame, row = pair // row_pairs, 2 * (pair % row_pairs)

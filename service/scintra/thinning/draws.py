@@ -61,16 +61,12 @@ def thin_several(
             continue
         stream = f"{seed} {draw} {index}"
         if draw == "nested":
-            pool = _draw(
-                pool,
-                _conditional_probability(fraction, fractions[index - 1] if index else 1),
-                stream,
-            )
+            p = _conditional_probability(fraction, fractions[index - 1] if index else 1)
+            pool = _draw(pool, p, stream)
             yield pool
         else:
-            part = _draw(
-                pool, _conditional_probability(fraction, 1 - math.fsum(fractions[:index])), stream
-            )
+            p = _conditional_probability(fraction, 1 - math.fsum(fractions[:index]))
+            part = _draw(pool, p, stream)
             pool = np.subtract(pool, part, out=pool if index else None)
             yield part
             del part
