@@ -1,6 +1,6 @@
 """Hard limits, each well above what cameras and archives send."""
 
-OBJECT_BYTES = 2 * 1024**3  # as sent, and again once inflated or decompressed
+OBJECT_BYTES = 2 * 1024**3  # checked as received, and again after decompression
 FRAMES = 100_000
 ELEMENTS = 1_000_000  # attributes, with a sequence item counted as several
 NESTING = 32  # sequences within sequences

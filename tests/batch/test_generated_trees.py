@@ -1,4 +1,4 @@
-"""Whatever the names, modes, workers and runs, each result is its own source's and none is lost."""
+"""For any file names, modes, workers and runs, each result matches its source and none is lost."""
 
 import os
 import threading
@@ -13,7 +13,7 @@ from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 from pydicom import dcmread
 
-from scintra.batch.output import clear_up
+from scintra.batch.output import remove_partial_files
 from scintra.batch.planning import planned
 from scintra.batch.run import run_batch
 from scintra.batch.tree import list_tasks
@@ -54,7 +54,7 @@ def state(folder):
 
 @contextmanager
 def writes_that_overlap():
-    """Hold each writer for a moment in mid-write, until a second has got as far."""
+    """Pause each writer briefly during its write, until a second writer reaches the same point."""
     meeting = threading.Barrier(2)
 
     def meet(_descriptor):
@@ -72,7 +72,7 @@ def reduce(source, out, label, jobs):
     recipe = Recipe(thin={"fractions": [0.5]}, label=label)
     tasks = planned(list_tasks(source, out), recipe)
     reports = list(run_batch(tasks, recipe, jobs))
-    clear_up(tasks, reports)
+    remove_partial_files(tasks, reports)
     assert [report.file for report in reports] == [task.name for task in tasks]
     return [(source / report.file, label, report) for report in reports]
 
@@ -83,7 +83,7 @@ def reduce(source, out, label, jobs):
     suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
 )
 @given(st.lists(discs, min_size=3, max_size=3), rounds)
-def test_each_output_is_its_own_sources_and_none_is_lost(
+def test_each_output_comes_from_its_own_source_and_none_is_lost(
     on_threads, tmp_path_factory, discs, rounds
 ):
     root = tmp_path_factory.mktemp("trees")

@@ -20,7 +20,7 @@ def outcomes(files):
 
 
 @pytest.fixture
-def hidden(tmp_path):
+def deidentifying(tmp_path):
     (tmp_path / "secret").write_text("0123456789abcdef" * 2)
     return {"deidentify": {"secret_file": str(tmp_path / "secret")}}
 
@@ -36,7 +36,7 @@ def hidden(tmp_path):
     ],
     ids=["patient", "scan", "patient under one UID", "issuer", "pixels under one UID"],
 )
-def test_a_result_is_not_replaced_by_one_of_another(reduce, tmp_path, other):
+def test_a_result_is_not_replaced_by_a_result_of_another_scan(reduce, tmp_path, other):
     save(scan(), tmp_path / "disc1" / "DICOM" / "IM0001")
     save(other(), tmp_path / "disc2" / "DICOM" / "IM0001")
     reduce(tmp_path / "disc1", tmp_path / "out")
@@ -46,7 +46,7 @@ def test_a_result_is_not_replaced_by_one_of_another(reduce, tmp_path, other):
     assert read_all(tmp_path / "out") == [halved(scan())]
 
 
-def test_a_copy_replaces_no_result_and_a_result_no_copy(reduce, tmp_path):
+def test_copies_and_results_never_replace_each_other(reduce, tmp_path):
     save(scan(), tmp_path / "scans" / "a")
     save(scan(1), tmp_path / "scans" / "b")
     (tmp_path / "notes").mkdir()
@@ -77,7 +77,7 @@ def test_an_input_is_not_replaced_even_by_a_result_of_its_own_scan(reduce, tmp_p
     assert dcmread(earlier).SeriesDescription.startswith("OLD")
 
 
-def test_names_with_no_room_for_the_tag_are_shortened_and_stay_apart(reduce, tmp_path):
+def test_names_with_no_room_for_the_tag_are_shortened_and_stay_different(reduce, tmp_path):
     for number in range(2):
         save(scan(number), tmp_path / "in" / f"{'é' * 125}{number}.dcm")
     for name, entry in reduce(tmp_path / "in", tmp_path / "out").items():
@@ -86,7 +86,7 @@ def test_names_with_no_room_for_the_tag_are_shortened_and_stay_apart(reduce, tmp
         assert dcmread(result["path"]) == halved(scan(int(name[125])))
 
 
-def test_files_and_folders_are_as_closed_as_their_sources(reduce, tmp_path):
+def test_files_and_folders_have_the_permissions_of_their_sources(reduce, tmp_path):
     root = tmp_path / "in"
     for number, name in enumerate(("private", "shared", "open", "closed/open", "team/open")):
         save(scan(number), root / name)
@@ -123,7 +123,7 @@ def test_what_one_group_may_read_is_not_opened_to_another(reduce, tmp_path):
     assert modes(tmp_path / "out")["a_sim50"] == 0o600
 
 
-def test_a_reading_study_is_as_closed_as_the_most_closed_of_its_scans(tmp_path, usual_umask):
+def test_a_reading_study_has_the_strictest_permissions_of_its_scans(tmp_path, usual_umask):
     save(scan(0), tmp_path / "in" / "open")
     save(scan(1), tmp_path / "in" / "private").chmod(0o600)
     scintra("study", "in", "out", "--form", "preference", "--denoise", "none", cwd=tmp_path)
@@ -158,14 +158,14 @@ def test_scans_in_other_formats_are_left_out(reduce, tmp_path):
 @pytest.mark.parametrize("study", ["simulation", "same"])
 @pytest.mark.parametrize("patient_id", ["{}", ""])
 def test_patients_who_share_uids_share_none_once_deidentified(
-    reduce, tmp_path, hidden, runs, study, patient_id
+    reduce, tmp_path, deidentifying, runs, study, patient_id
 ):
     for number in range(2):
         who = {"PatientID": patient_id.format(number + 1), "PatientName": f"DOE^{number}"}
         save(scan(**who), tmp_path / "in" / str(number) / "scan")
         save(changed(ct_object(), **who), tmp_path / "in" / str(number) / "ct")
     for source in runs:
-        reduce(tmp_path / source, tmp_path / "out", study=study, **hidden)
+        reduce(tmp_path / source, tmp_path / "out", study=study, **deidentifying)
     made = read_all(tmp_path / "out")
     assert len({result.SOPInstanceUID for result in made}) == len(made) == 4
     for keyword in ("StudyInstanceUID", "FrameOfReferenceUID", "StudyID"):
@@ -173,7 +173,7 @@ def test_patients_who_share_uids_share_none_once_deidentified(
         assert len(pairs) == len(dict(pairs)) == len({value for _, value in pairs}) == 2
 
 
-def test_two_people_under_one_id_are_not_given_one_pseudonym(reduce, tmp_path, hidden):
+def test_two_people_under_one_id_are_not_given_one_pseudonym(reduce, tmp_path, deidentifying):
     people = {
         "anna": ("1", "ABEL^ANNA", "19500101"),
         "bert": ("1", "BOLT^BERT", "19800101"),
@@ -183,7 +183,7 @@ def test_two_people_under_one_id_are_not_given_one_pseudonym(reduce, tmp_path, h
     for seed, (file, (number, name, born)) in enumerate(people.items()):
         dataset = scan(seed, PatientID=number, PatientName=name, PatientBirthDate=born)
         save(dataset, tmp_path / "in" / file)
-    assert outcomes(reduce(tmp_path / "in", tmp_path / "out", **hidden)) == {
+    assert outcomes(reduce(tmp_path / "in", tmp_path / "out", **deidentifying)) == {
         **dict.fromkeys(("anna", "bert"), "refused"),
         **dict.fromkeys(("single", "married"), "reduced"),
     }
@@ -222,7 +222,7 @@ def studies_by_patient(folder):
     ],
 )
 def test_patients_who_share_a_study_uid_share_no_simulation_study(reduce, tmp_path, one, other):
-    # The first patient is reduced alone at first, and those results must give way.
+    # The first patient is reduced alone at first, and those results must be replaced.
     for number, who in enumerate((one, other)):
         save(scan(**who), tmp_path / "in" / str(number) / "scan")
         save(changed(ct_object(), **who), tmp_path / "in" / str(number) / "ct")
@@ -258,7 +258,7 @@ def test_counts_that_are_not_in_a_readable_dicom_image_are_left_out(reduce, tmp_
     assert [path.name for path in (tmp_path / "out").iterdir()] == ["dump.txt"]
 
 
-def test_a_sequence_that_is_split_over_files_takes_no_target(reduce, tmp_path):
+def test_a_sequence_that_is_split_over_files_refuses_target_counts(reduce, tmp_path):
     for number in range(2):
         for series, kind in enumerate(("DYNAMIC", "STATIC")):
             uids = {"SeriesInstanceUID": f"1.{series}", "SOPInstanceUID": f"1.{series}.{number}"}

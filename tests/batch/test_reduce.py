@@ -22,7 +22,7 @@ def contents(folder):
     return {str(p.relative_to(folder)): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
 
 
-def test_a_tree_as_users_keep_it_is_mirrored_and_left_as_it_was(tmp_path):
+def test_a_typical_folder_tree_is_mirrored_and_not_changed(tmp_path):
     root = tmp_path / "in"
     save(scan(1), root / "día 1" / "bone scan.DCM")
     save(scan(2), root / "día 1" / "1.2.840.7")
@@ -60,7 +60,7 @@ def test_a_tree_as_users_keep_it_is_mirrored_and_left_as_it_was(tmp_path):
     assert reduce(root, root / "out")[1].keys() == files.keys()
 
 
-def test_a_file_of_the_users_is_never_replaced(tmp_path):
+def test_a_users_own_file_is_never_replaced(tmp_path):
     (tmp_path / "in" / "in").mkdir(parents=True)
     (tmp_path / "in" / "notes").write_text("an input")
     (tmp_path / "in" / "in" / "notes").write_text("its mirror image falls on the other")

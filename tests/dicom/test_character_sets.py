@@ -59,7 +59,7 @@ def file_in(charset, vr="LO", **values):
 
 
 @each_text
-def test_text_is_read_and_keeps_its_bytes_behind_the_label(charset, words, data):
+def test_text_is_read_and_keeps_its_bytes_after_the_label(charset, words, data):
     source = file_in(charset, SeriesDescription=data, StudyDescription=data)
     assert texts(read_bytes(source).dataset, "SeriesDescription") == [words]
     thinned, denoised = results(source, denoise="hanning")
@@ -133,7 +133,7 @@ def test_an_item_has_its_parents_character_set(open_ended):
 @pytest.mark.parametrize(
     ("charset", "data"), [("ISO_IR 13", b"\xce\xc8 WB"), ("ISO_IR 203", b"C\xbdur")]
 )
-def test_text_that_a_python_caller_has_looked_at_survives(charset, data):
+def test_text_that_pydicom_has_already_parsed_is_kept(charset, data):
     source = file_in(charset, SeriesDescription=data, ProtocolName=data)
     dataset = dcmread(BytesIO(source))
     str(dataset)

@@ -40,7 +40,7 @@ def test_text_is_padded_with_a_space_and_bytes_with_zero():
     assert [mended.get_item(tag).value for tag in (0x7FE51001, 0x7FE51002)] == [b"ABC ", b"\1\0"]
 
 
-def test_the_offset_table_follows_a_padded_fragment():
+def test_the_offset_table_is_updated_after_a_padded_fragment():
     before, after = (
         list(generate_frames(dcmread(BytesIO(data)).PixelData))
         for data in (ODD_FILES["a fragment"], converted(ODD_FILES["a fragment"]))

@@ -36,7 +36,7 @@ def test_phantoms_and_their_results_are_valid_dicom(kind, study, tmp_path):
         assert [e for e in validation_errors(tmp_path / "object") if excused not in e] == []
 
 
-def test_all_else_in_a_real_file_is_untouched():
+def test_other_attributes_of_a_real_file_are_unchanged():
     for path in real_files("raw"):
         source, result = dcmread(path), halved(path.read_bytes())
         for tag in {*source.keys(), *result.keys()}:
@@ -74,7 +74,7 @@ def test_the_same_study_keeps_its_description_and_order():
     assert result.SOPInstanceUID != halved(scan()).SOPInstanceUID
 
 
-def test_provenance_follows_what_the_source_had():
+def test_provenance_is_added_after_that_of_the_source():
     source = scan(
         DerivationDescription="exported",
         ContributingEquipmentSequence=[item(Manufacturer="Archive")],
@@ -95,7 +95,7 @@ def test_provenance_follows_what_the_source_had():
 @pytest.mark.parametrize(
     ("charset", "letter"), [("ISO_IR 100", "ü"), ("ISO_IR 192", "骨"), ("ISO_IR 144", "ж")]
 )
-def test_a_label_never_pushes_out_what_tells_series_apart(charset, letter):
+def test_a_label_never_removes_the_text_that_distinguishes_series(charset, letter):
     name = f"Tomo {letter * 44} stress (FOV 2)"
     result = halved(
         scan(SpecificCharacterSet=charset, SeriesDescription=name, ImageID="Tomo CT (FOV 2)")
@@ -107,7 +107,7 @@ def test_a_label_never_pushes_out_what_tells_series_apart(charset, letter):
     assert halved(scan(ImageID="ANT"), label="LOW").ImageID == "LOW 50% ANT"
 
 
-def test_count_attributes_are_restated_and_stale_ones_go():
+def test_count_attributes_are_updated_and_stale_ones_are_removed():
     source = scan(IconImageSequence=[item(Rows=1)], DigitalSignaturesSequence=[item(MACIDNumber=1)])
     source.add_new("LargestPixelValueInSeries", "US", 999)
     result = halved(source)
@@ -178,7 +178,7 @@ def test_siemens_frame_totals_match_the_new_pixels(syntax):
 
 @pytest.mark.parametrize("syntax", [uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian])
 @pytest.mark.parametrize("simulate", ["activity", "time"])
-def test_vendor_attributes_are_found_by_their_creator_and_follow_the_object(syntax, simulate):
+def test_vendor_attributes_are_found_by_their_creator_and_updated(syntax, simulate):
     source = scan()
     own = source.SOPInstanceUID = "1.2.3.4"
     source.private_block(0x0009, "SOMEONE ELSE", create=True).add_new(0x1E, "UI", "1.2.9")
@@ -238,6 +238,6 @@ def test_a_transmission_scan_is_copied_and_not_thinned():
     assert copy.SOPInstanceUID != source.SOPInstanceUID
 
 
-def test_anything_else_passes_unchanged_unless_the_recipe_says_not():
+def test_other_objects_pass_unchanged_unless_the_recipe_excludes_them():
     assert halved(screenshot()) == dcmread(BytesIO(as_bytes(screenshot())))
     assert results(screenshot(), pass_others=False) == []

@@ -37,7 +37,7 @@ def assert_is_a_ramp_over_its_pixels(result, shown):
 
 @each_result
 @pytest.mark.parametrize("syntax", [uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian])
-def test_a_voi_lut_follows_the_pixels(recipe, syntax):
+def test_a_voi_lut_is_rescaled_with_the_pixels(recipe, syntax):
     source, table = scan(WindowCenter=..., WindowWidth=...), item()
     table.add_new("LUTDescriptor", "US", [len(ramp(source)), 0, 16])
     table.add_new("LUTData", "US", ramp(source).tolist())
@@ -46,13 +46,13 @@ def test_a_voi_lut_follows_the_pixels(recipe, syntax):
 
 
 @each_result
-def test_a_palette_follows_the_pixels(recipe):
+def test_a_palette_is_rescaled_with_the_pixels(recipe):
     result = results(with_palette(scan()), **recipe)[-1]
     assert_is_a_ramp_over_its_pixels(result, apply_color_lut(result.pixel_array, result)[..., 0])
     assert "PaletteColorLookupTableUID" not in result
 
 
-def test_a_palette_that_cannot_follow_gives_way_to_grey():
+def test_a_palette_that_cannot_be_rescaled_is_replaced_by_greyscale():
     result = halved(with_palette(scan(), "Segmented"))
     assert result.PhotometricInterpretation == "MONOCHROME2"
     assert not [found for found in result if "Palette" in found.keyword]

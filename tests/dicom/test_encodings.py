@@ -91,7 +91,7 @@ def with_private_nest(depth):
     return as_bytes(scan(), uid.ImplicitVRLittleEndian) + content, content
 
 
-def test_nested_private_sequences_in_implicit_vr_come_out_as_they_went_in():
+def test_nested_private_sequences_in_implicit_vr_are_unchanged():
     data, nest = with_private_nest(4)
     assert result_files(data)[0].endswith(nest)
     explicit = b"".join(file_chunks(read_bytes(data), syntaxes.EXPLICIT))
@@ -104,7 +104,7 @@ def test_endless_nesting_is_refused(depth):
         result_files(with_private_nest(depth)[0])
 
 
-def test_a_change_of_syntax_keeps_values_that_a_dictionary_would_mistype(tmp_path):
+def test_a_change_of_syntax_keeps_values_that_have_the_wrong_vr_in_a_dictionary(tmp_path):
     source = scan(AcquisitionContextSequence=[item(ValueType="TEXT", TextValue="früh")])
     source.private_block(0x0033, "GEMS_GENIE_1", create=True).add_new(7, "LO", "1.2.3.44")
     converted = b"".join(file_chunks(read_bytes(as_bytes(source)), syntaxes.IMPLICIT))

@@ -119,7 +119,7 @@ def test_any_form_of_any_attribute_gives_a_right_result_or_a_reason(name, folder
     assert_dcmtk_accepts(made, folder)
     for data in made:
         assert_is_new_and_labelled(data, tree, None if hidden else words, altered)
-        assert_counts_are_restated(data, None if decisive else pixels)
+        assert_counts_are_updated(data, None if decisive else pixels)
         assert_exposure_is_scaled(data, tree, simulate, hidden)
 
 
@@ -169,7 +169,7 @@ def assert_is_new_and_labelled(data, tree, words, altered):
         assert tag not in result or len(own) < 9 or own not in stored(result, tag)
 
 
-def assert_counts_are_restated(data, source_pixels):
+def assert_counts_are_updated(data, source_pixels):
     result = dcmread(BytesIO(data))
     pixels = np.frombuffer(result.get_item("PixelData").value, "<u2").astype(int)
     if source_pixels is not None:

@@ -56,7 +56,7 @@ def test_a_whole_number_that_can_be_read_in_two_ways_is_not_guessed():
     assert "Actual Frame Duration (0018,1242)" in result.DerivationDescription
 
 
-def test_figures_that_the_pixels_give_are_restated_even_if_they_cannot_be_read():
+def test_values_computed_from_the_pixels_are_updated_even_if_they_cannot_be_read():
     odd = {"CountsAccumulated": ("IS", b"1,234,567"), "LargestImagePixelValue": ("LO", b"n/a")}
     result = halved(file_with(odd))
     assert result.CountsAccumulated == result.pixel_array.sum()

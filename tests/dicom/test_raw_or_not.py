@@ -73,14 +73,14 @@ def test_an_odd_header_changes_nothing(attributes):
     assert halved(scan(**attributes)).PixelData == halved(scan()).PixelData
 
 
-def test_frames_beyond_those_claimed_are_thinned_too():
+def test_frames_beyond_number_of_frames_are_thinned_too():
     assert (
         halved(scan(kind="GATED", NumberOfFrames=1)).PixelData
         == halved(scan(kind="GATED")).PixelData
     )
 
 
-def test_junk_in_unused_bits_is_not_counted():
+def test_data_in_unused_bits_is_not_counted():
     source = scan(BitsStored=12, HighBit=11)
     assert (
         halved(with_pixels(source, source.pixel_array | 0x8000)).PixelData
@@ -135,7 +135,7 @@ def test_real_processed_scans_are_refused_by_their_pixels_alone(name, keyword):
         "ContributingEquipmentSequence",
     ],
 )
-def test_any_one_mark_is_enough_to_know_scintras_own_output(kept):
+def test_any_one_mark_is_enough_to_recognise_scintras_own_output(kept):
     marks = dict.fromkeys(
         ("DerivationDescription", "DerivationCodeSequence", "ContributingEquipmentSequence"), ...
     )

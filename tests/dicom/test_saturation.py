@@ -57,7 +57,7 @@ def test_each_denoised_or_thinned_result_says_it_once(thin):
 
 
 @pytest.mark.parametrize("level", [0.01, 0.3, 30, 210, 5000])
-def test_the_hottest_pixels_of_a_flood_are_not_taken_for_a_plateau(level):
+def test_the_hottest_pixels_of_a_flood_are_not_mistaken_for_saturation(level):
     for seed in range(5):
         counts = np.random.default_rng(seed).poisson(level, (64, 64))
         source = with_pixels(scan(CountsAccumulated=0), counts)

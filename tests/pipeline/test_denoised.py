@@ -5,7 +5,7 @@ import pytest
 
 import scintra
 from scintra.denoising import VERSIONS
-from scintra.dicom.frames import runs_of
+from scintra.dicom.frames import frame_runs
 from scintra.phantoms.objects import ct_object
 from tests.support.dcmtk import validation_errors
 from tests.support.node import HALF, RunningNode
@@ -53,7 +53,7 @@ def test_the_stored_object_keeps_each_frames_total(method, level):
     assert result.CountsAccumulated == result.pixel_array.sum()
 
 
-def test_a_faint_background_is_not_carried_to_the_edge_of_the_stored_frames():
+def test_a_faint_background_is_not_moved_to_the_edge_of_the_stored_frames():
     source = scan(kind="GATED", CountsAccumulated=1)
     counts = np.random.default_rng(0).poisson(0.03, source.pixel_array.shape)
     counts[:, -12:] = 0
@@ -70,7 +70,7 @@ def test_a_denoised_series_number_starts_with_the_percentage(percent):
     assert str(denoised(scan(), method="hanning").SeriesNumber)[:-7] == "100"
 
 
-def test_finer_steps_go_through_a_real_world_mapping(tmp_path):
+def test_fractions_of_a_count_use_a_real_world_mapping(tmp_path):
     (data,) = result_files(scan(), thin=None, denoise={"steps_per_count": 100})
     (tmp_path / "fine").write_bytes(data)
     assert validation_errors(tmp_path / "fine") == set()
@@ -121,7 +121,7 @@ def test_windows_and_heads_never_mix_however_their_frames_are_ordered(method):
 )
 def test_frames_are_grouped_by_their_vectors(kind, attributes, expected):
     source = changed(scan(kind=kind), **attributes)
-    found = runs_of(source, kind, source.NumberOfFrames)
+    found = frame_runs(source, kind, source.NumberOfFrames)
     assert [(len(runs), len(runs[0].frames), runs[0].cyclic) for runs in found] == expected
 
 

@@ -72,7 +72,7 @@ def test_different_content_never_shares_a_uid():
     assert len({halved(source).SOPInstanceUID for source in sources}) == len(sources)
 
 
-def test_a_target_total_stands_in_for_a_fraction():
+def test_target_counts_can_replace_a_fraction():
     (result,) = results(scan(), thin={"target_counts": ["20k"]})
     assert abs(result.pixel_array.sum() - 20_000.0) < 4 * 20_000**0.5
     assert result.SeriesDescription.startswith("SIM 20k ")
@@ -82,13 +82,13 @@ def test_a_target_total_stands_in_for_a_fraction():
         results(scan(), thin={"target_counts": ["5M"]})
 
 
-def test_the_halves_of_a_split_add_up_and_can_be_told_apart():
+def test_the_halves_of_a_split_add_up_and_have_different_labels():
     one, other = thinned(fractions=[0.5, 0.5], draw="split")
     assert (one.pixel_array + other.pixel_array == scan().pixel_array).all()
     assert one.SeriesDescription != other.SeriesDescription
 
 
-def test_python_gives_the_same_result_and_leaves_its_argument_alone(tmp_path):
+def test_python_gives_the_same_result_and_does_not_change_its_argument(tmp_path):
     expected, path = halved(scan()), save(scan(), tmp_path / "scan")
     bare = scan()
     del bare.file_meta

@@ -1,4 +1,4 @@
-"""What a result says of what was simulated, and where it says so."""
+"""How and where a result states what was simulated."""
 
 import pytest
 from typer.testing import CliRunner
@@ -15,7 +15,7 @@ ADVICE = "If a station asks for it, enter 50% of the real value"
 NO_DOSE = {"RadiopharmaceuticalInformationSequence": [item(RadionuclideTotalDose=0)]}
 
 
-def test_the_label_tells_less_time_from_less_activity():
+def test_the_label_distinguishes_less_time_from_less_activity():
     source = scan(ImageID="A")
     made = results(source, thin={"fractions": [0.5], "simulate": "time"}, denoise="hanning")
     assert [(result.SeriesDescription, result.ImageID) for result in made] == [
@@ -44,7 +44,7 @@ def test_a_result_says_what_to_enter_only_if_the_header_cannot(simulate, kind, h
     assert (ADVICE in description) == bool(lacking)
 
 
-def test_the_facts_for_the_trail_hold_the_notes_of_every_step(tmp_path):
+def test_the_facts_for_the_audit_trail_hold_the_notes_of_every_step(tmp_path):
     (tmp_path / "secret").write_text("a secret that is long enough for this test")
     recipe = {"thin": {"fractions": [0.5]}, "denoise": "hanning"}
     recipe["deidentify"] = {"secret_file": tmp_path / "secret"}

@@ -1,4 +1,4 @@
-"""Recognise scans in formats other than DICOM. Copied to OUT, they would keep all their counts."""
+"""Recognise scans that are not DICOM. They aren't copied to OUT, as they can't be thinned."""
 
 import os
 import re
@@ -30,11 +30,11 @@ _ARCHIVE = re.compile(r"\.(zip|tar|tgz|gz|bz2|xz|zst|7z|rar|iso)\Z")
 
 def why_not_copied(path: Path) -> str:
     """For a file that is not DICOM: the reason to leave it out, or "" if there is none."""
-    head, name = _head(path), path.name.lower()
+    head, name = _first_bytes(path), path.name.lower()
     if found := _format_of(head):
-        return left_out(f"it is in {found} format")
+        return not_dicom_reason(f"it is in {found} format")
     if b"\0" in head and _RAW.search(name):  # text never holds a zero byte
-        return left_out("it looks like raw scan data")
+        return not_dicom_reason("it looks like raw scan data")
     if b"\0" in head and NuclearMedicineImageStorage.encode() in head:
         return "it holds a DICOM scan, but does not start as a DICOM file does; export it again"
     if _ARCHIVE.search(name):
@@ -43,28 +43,28 @@ def why_not_copied(path: Path) -> str:
 
 
 def data_files_of(header: Path) -> set[str]:
-    """The `file_key` of each file of bare pixels that a header names; none for any other file."""
-    head = _head(header)
+    """The `file_key` of each raw data file that a header file names. Empty for other files."""
+    head = _first_bytes(header)
     if not _format_of(head):
         return set()
     keys = set()
     for value in _DATA_FILE.findall(head):
         named = Path(os.fsdecode(value.strip(b' \t\r"\0')).replace("\\", "/").replace("\0", ""))
-        # The path may be the one that it had on the camera.
+        # The path may refer to the camera's disk, so also look for the name beside the header.
         keys |= {file_key(header.parent / named), file_key(header.parent / named.name)}
     return keys
 
 
 def file_key(path: Path) -> str:
-    """Discs change the case of names, but not of the headers that give them."""
+    """A path in lower case: a CD may change the case of a file name, but not of a header's text."""
     return os.path.normpath(path.absolute()).casefold()
 
 
-def left_out(what: str) -> str:
+def not_dicom_reason(what: str) -> str:
     return f"{what}, and only DICOM can be reduced; export the scan as DICOM"
 
 
-def _head(path: Path) -> bytes:
+def _first_bytes(path: Path) -> bytes:
     with path.open("rb") as file:
         head = file.read(132)
         return b"" if head[128:] == b"DICM" else head + file.read(_HEAD_BYTES)

@@ -9,7 +9,7 @@ from pydicom.uid import RawDataStorage
 
 from scintra.batch.formats import why_not_copied
 from scintra.batch.output import place
-from scintra.batch.report import Report, Written
+from scintra.batch.report import Report, WrittenFile
 from scintra.batch.tree import Task
 from scintra.config.recipe import Recipe
 from scintra.dicom.attributes import text
@@ -22,19 +22,19 @@ from scintra.system.files import read_chunks
 _EXTENSIONS = (".dcm", ".dicom", ".ima")
 _LONGEST_NAME = 255  # bytes, on every common file system
 _RAW_DATA = (
-    "it is a Raw Data object, such as list mode, which only its maker can read. A copy would keep "
-    "all its counts; export the scan as an NM image"
+    "it is a Raw Data object, such as list mode, which only its vendor can read. A copy would "
+    "keep all its counts; export the scan as an NM image"
 )
 
 
 def reduce_file(task: Task, recipe: Recipe) -> Report:
     if task.source.is_dir():
-        return Report(task.name, "failed", "this folder can't be read")
+        return Report(task.name, "failed", "this folder can't be read; check its permissions")
     if not task.source.is_file():
         return Report(task.name, "skipped", "it is a broken link, or not a regular file")
     if task.refusal:
         return Report(task.name, "refused", task.refusal)
-    written: list[Written] = []  # a failure must not hide the results that came before it
+    written: list[WrittenFile] = []  # a failure must not hide the results that came before it
     try:
         return _reduce(task, recipe, written)
     except RefusedError as error:
@@ -43,21 +43,23 @@ def reduce_file(task: Task, recipe: Recipe) -> Report:
         return Report(task.name, "failed", str(error), tuple(written))
 
 
-def _reduce(task: Task, recipe: Recipe, written: list[Written]) -> Report:
+def _reduce(task: Task, recipe: Recipe, written: list[WrittenFile]) -> Report:
     from scintra.pipeline.apply import apply_recipe  # here, so that only workers load numba
 
     try:
         source = replace(read_file(task.source), uids_by_patient=task.uids_by_patient)
     except NotDicomError as error:
-        if task.alone:
+        if task.is_single_file:
             raise
-        # Nothing can be known of the names in such a file, so de-identification leaves it out.
-        reason = str(error) if recipe.deidentify else why_not_copied(task.source) or task.not_copied
+        # A file that is not DICOM may contain patients' names, so de-identification skips it.
+        reason = (
+            str(error) if recipe.deidentify else why_not_copied(task.source) or task.skip_reason
+        )
         return Report(task.name, "skipped", reason) if reason else _copy(task)
     if "DirectoryRecordSequence" in source.dataset:
         return Report(task.name, "skipped", "a DICOMDIR would not describe the new files")
     if source.sop_class == RawDataStorage:
-        return Report(task.name, "refused" if task.alone else "skipped", _RAW_DATA)
+        return Report(task.name, "refused" if task.is_single_file else "skipped", _RAW_DATA)
     for result in apply_recipe(source, recipe, take_thinned=True):
         if result.unchanged:
             return _copy(task)
@@ -68,7 +70,7 @@ def _reduce(task: Task, recipe: Recipe, written: list[Written]) -> Report:
     return Report(task.name, "reduced" if written[0].facts else "copied", results=tuple(written))
 
 
-def _write(task: Task, result: Result, recipe: Recipe) -> Written:
+def _write(task: Task, result: Result, recipe: Recipe) -> WrittenFile:
     dataset, target = result.dicom.dataset, task.target
     if recipe.deidentify:  # files and folders are often named after patients
         keys = ("PatientID", "StudyInstanceUID", "SOPInstanceUID")
@@ -76,17 +78,19 @@ def _write(task: Task, result: Result, recipe: Recipe) -> Written:
         target = task.out / patient / study / f"{instance}.dcm"
     target = _tagged(target, result.file_tag or "sim")
     placed = place(task, target, file_chunks(result.dicom).copy, dataset)
-    there, replaced = placed == "already there", placed == "replaced"
-    return Written(str(target), result.label, there, result.facts, replaced)
+    already_there, replaced = placed == "already there", placed == "replaced"
+    return WrittenFile(str(target), result.label, already_there, result.facts, replaced)
 
 
 def _copy(task: Task) -> Report:
-    there = place(task, task.target, lambda: read_chunks(task.source)) == "already there"
-    return Report(task.name, "copied", results=(Written(str(task.target), "unchanged", there),))
+    already_there = place(task, task.target, lambda: read_chunks(task.source)) == "already there"
+    return Report(
+        task.name, "copied", results=(WrittenFile(str(task.target), "unchanged", already_there),)
+    )
 
 
 def _tagged(path: Path, tag: str) -> Path:
-    """Results never have their source's name, which could pass for the real scan."""
+    """Add the tag to a file name, so that a result can't be mistaken for the real scan."""
     extension = path.suffix if path.suffix.lower() in _EXTENSIONS else ""
     stem, end = path.name.removesuffix(extension), f"_{tag}{extension}"
     if len(os.fsencode(stem + end)) > _LONGEST_NAME:

@@ -33,20 +33,28 @@ Content = Callable[[], Chunks]
 
 
 def place(task: Task, target: Path, content: Content, result: Dataset | None = None) -> Placed:
-    """Write a `result`, or else a copy. Only a result replaces a file: one of the same scan."""
+    """Write a result, or a copy if `result` is None.
+
+    An existing file is replaced only by a result, and only if it is a result of the same scan.
+    """
     access = Access.of(task.source, target)
     if not os.path.lexists(target):
         _make_folders(task, target.parent)
         with staged(target.parent, content(), access) as partial:
             if name_if_free(partial, target):
                 return "new"
-    # A link, or a file among the inputs, is the user's whatever it holds.
-    ours = not (task.among_inputs or target.is_symlink())
+    # A link, or a file in a folder of inputs, belongs to the user and is never changed.
+    may_change = not (task.among_inputs or target.is_symlink())
     if target.is_file() and _digest(read_chunks(target)) == _digest(content()):
-        if ours and target.stat().st_nlink == 1 and not target.samefile(task.source):
+        if may_change and target.stat().st_nlink == 1 and not target.samefile(task.source):
             narrow(target, access)
         return "already there"
-    if not (ours and result and target.is_file() and _is_earlier(task, target, result, content)):
+    if not (
+        may_change
+        and result
+        and target.is_file()
+        and _is_result_of_same_scan(task, target, result, content)
+    ):
         raise ScintraError(
             f"{target} exists with other content, which is not a result of this scan, and was "
             "left as it is; use another OUT for this file"
@@ -56,15 +64,15 @@ def place(task: Task, target: Path, content: Content, result: Dataset | None = N
     return "replaced"
 
 
-def clear_up(tasks: Sequence[Task], reports: Sequence[Report]) -> None:
-    """Remove what killed runs left in the folders of this one. Each folder is listed only once."""
+def remove_partial_files(tasks: Sequence[Task], reports: Sequence[Report]) -> None:
+    """Remove the partial files that killed runs left in the folders that this run uses."""
     written = {Path(result.path).parent for report in reports for result in report.results}
     for folder in written | {task.target.parent for task in tasks}:
         remove_abandoned(folder)
 
 
 def _make_folders(task: Task, folder: Path) -> None:
-    """Names tell of patients too, so each new folder is as closed as the one that it stands for."""
+    """Create folders with the permissions of their source folders: names can identify patients."""
     if folder.is_dir():
         return
     depth = len(folder.relative_to(task.out).parts)
@@ -72,13 +80,13 @@ def _make_folders(task: Task, folder: Path) -> None:
         _make_folders(task, folder.parent)
     above = task.source.parents
     mirrored = above[max(len(Path(task.name).parts) - 1 - depth, 0)]
-    # A file that is named alone has no folder that OUT stands for.
-    access = Access() if task.alone else Access.of(mirrored, folder)
+    # If IN is a single file, there is no source folder to take permissions from.
+    access = Access() if task.is_single_file else Access.of(mirrored, folder)
     make_folder(folder, access.mode | 0o700)
     narrow(folder, access)
 
 
-def _is_earlier(task: Task, target: Path, result: Dataset, content: Content) -> bool:
+def _is_result_of_same_scan(task: Task, target: Path, result: Dataset, content: Content) -> bool:
     """Whether a file was made from the scan that `result` was made from."""
     with suppress(UnreadableError):
         earlier = read_file(target).dataset
@@ -87,27 +95,31 @@ def _is_earlier(task: Task, target: Path, result: Dataset, content: Content) -> 
         studies = {text(found, "StudyInstanceUID") for found in (earlier, result)}
         if len(studies) > 1:
             return studies == _simulation_studies(task.source)
-        # The series follows from the settings, and the instance from those and the pixels. So
-        # another instance in the same series comes from other pixels under the scan's UID.
+        # The series UID depends on the settings, and the instance UID on the settings and the
+        # pixels.
+        # So another instance UID in the same series means a different scan with the same UID.
         series, instance = (
             text(earlier, keyword) == text(result, keyword)
             for keyword in ("SeriesInstanceUID", "SOPInstanceUID")
         )
         return instance or not series
-    # A damaged file can't say what it was made from. But if it is only cut short, nothing is lost.
+    # A damaged file's source is unknown. Replace it only if it is a truncated copy of this result.
     return b"".join(content()).startswith(target.read_bytes())
 
 
 def _origin(result: Dataset) -> tuple[object, ...]:
-    """The patient and the camera's scan, through any of Scintra's steps between."""
+    """The patient and the original scan of a result, ignoring Scintra's intermediate results."""
     sources = (text(i, "ReferencedSOPInstanceUID") for i in items(result, "SourceImageSequence"))
     scans = [uid for uid in sources if not is_derived_uid(uid)]
-    born = text(result, "PatientBirthDate")
-    return patient_key(result), patient_and_study(result)[:2], born, scans[-1:]
+    birth_date = text(result, "PatientBirthDate")
+    return patient_key(result), patient_and_study(result)[:2], birth_date, scans[-1:]
 
 
 def _simulation_studies(scan: Path) -> set[str]:
-    """Results move between these when IN gains or loses another patient with that study UID."""
+    """The two study UIDs that a scan's results can have.
+
+    Which one is used depends on whether another patient in IN has the same study UID.
+    """
     *patient, study = patient_and_study(read_file(scan).dataset)
     return {simulation_study_uid(study), simulation_study_uid(study, *patient)}
 

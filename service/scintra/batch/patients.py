@@ -17,7 +17,7 @@ from scintra.dicom.pseudonyms import Pseudonyms, is_placeholder, issuers_of, pat
 from scintra.dicom.uids import simulation_study_uid
 
 _UIDS = ("StudyInstanceUID", "SeriesInstanceUID", "SOPInstanceUID", "FrameOfReferenceUID")
-_ONE_ID = (
+_SHARED_ID_REFUSAL = (
     "its patient ID is also used in IN with another name and birth date, so two people would "
     "share a pseudonym; correct the ID, or give each site's files an Issuer of Patient ID"
 )
@@ -28,27 +28,27 @@ class _Person:
     id: str
     issuers: tuple[str, ...]
     name: str
-    born: str
+    birth_date: str
 
     @classmethod
     def of(cls, dataset: Dataset) -> Self:
         patient_id, name, _ = patient_and_study(dataset)
         return cls(patient_id, issuers_of(dataset), name, text(dataset, "PatientBirthDate"))
 
-    def is_other_than(self, other: Self) -> bool:
+    def is_different_from(self, other: Self) -> bool:
         def differ(one: object, another: object) -> bool:
             return bool(one and another) and one != another
 
         if self.id != other.id or differ(self.issuers, other.issuers):
             return True
-        # Under one ID, a new name alone, or a corrected birth date alone, is still one person.
+        # With the same ID, it is one person if only the name or only the birth date differs.
         return differ(self.name, other.name) and (
-            is_placeholder(self.id) or differ(self.born, other.born)
+            is_placeholder(self.id) or differ(self.birth_date, other.birth_date)
         )
 
 
-def _are_several(people: set[_Person]) -> bool:
-    return any(one.is_other_than(other) for one, other in combinations(people, 2))
+def _are_different_people(people: set[_Person]) -> bool:
+    return any(one.is_different_from(other) for one, other in combinations(people, 2))
 
 
 @dataclass(frozen=True)
@@ -62,18 +62,21 @@ class StudyMember:
         return cls(_Person.of(dataset), study)
 
 
-def with_studies_apart(tasks: Sequence[Task], members: Mapping[Task, StudyMember]) -> list[Task]:
-    """All who share a study get their own UIDs, since any of them may have been reduced before."""
+def with_separate_studies(tasks: Sequence[Task], members: Mapping[Task, StudyMember]) -> list[Task]:
+    """Give separate UIDs to patients who share a study UID.
+
+    All of them get new UIDs, because an earlier run may have used the usual UIDs for any one.
+    """
     people: defaultdict[str, set[_Person]] = defaultdict(set)
     for member in members.values():
         people[member.study].add(member.person)
-    shared = {study for study, found in people.items() if study and _are_several(found)}
+    shared = {study for study, found in people.items() if study and _are_different_people(found)}
     apart = {task for task, member in members.items() if member.study in shared}
     return [replace(task, uids_by_patient=True) if task in apart else task for task in tasks]
 
 
 @dataclass(frozen=True)
-class ObjectToHide:
+class ObjectToDeidentify:
     """What decides an object's pseudonym and its de-identified UIDs."""
 
     person: _Person
@@ -88,42 +91,44 @@ class ObjectToHide:
         for uid in (study, simulation_study_uid(study)):
             draft = Draft(dataset)
             draft.put_text("StudyInstanceUID", uid)
-            names = Pseudonyms.of(draft.dataset, secret)
-            folders.append((names.patient_id, names.uid(uid)))
-        # UIDs that are keyed on the patient anyway can't meet another's.
-        keywords = () if names.uids_by_patient else _UIDS
+            pseudonyms = Pseudonyms.of(draft.dataset, secret)
+            folders.append((pseudonyms.patient_id, pseudonyms.uid(uid)))
+        # UIDs that already depend on the patient can't collide with another patient's.
+        keywords = () if pseudonyms.uids_by_patient else _UIDS
         uids = frozenset(filter(None, (text(dataset, keyword) for keyword in keywords)))
         return cls(_Person.of(dataset), patient_key(dataset), study, uids, tuple(folders))
 
 
-def with_pseudonyms_apart(
-    tasks: Sequence[Task], objects: Mapping[Task, ObjectToHide]
+def with_separate_pseudonyms(
+    tasks: Sequence[Task], objects: Mapping[Task, ObjectToDeidentify]
 ) -> list[Task]:
     people: defaultdict[tuple[str, ...], set[_Person]] = defaultdict(set)
-    users: defaultdict[str, set[tuple[str, ...]]] = defaultdict(set)
+    patients_by_uid: defaultdict[str, set[tuple[str, ...]]] = defaultdict(set)
     for found in objects.values():
         people[found.patient].add(found.person)
         for uid in found.uids:
-            users[uid].add(found.patient)
-    confused = {patient for patient, found in people.items() if _are_several(found)}
-    # A study is marked as a whole, so that references between its objects hold.
+            patients_by_uid[uid].add(found.patient)
+    ambiguous = {patient for patient, found in people.items() if _are_different_people(found)}
+    # The whole study is marked, so that references between its objects stay valid.
     shared = {
         (found.patient, found.study)
         for found in objects.values()
-        if any(len(users[uid]) > 1 for uid in found.uids)
+        if any(len(patients_by_uid[uid]) > 1 for uid in found.uids)
     }
     owners = _owners_of_studies(tasks[0].out) if tasks else {}
 
-    def judged(task: Task) -> Task:
+    def updated(task: Task) -> Task:
         if (found := objects.get(task)) is None:
             return task
-        if found.patient in confused:
-            return replace(task, refusal=_ONE_ID)
-        if there := [owners[study] != {mine} for mine, study in found.folders if study in owners]:
-            return replace(task, uids_by_patient=any(there))
+        if found.patient in ambiguous:
+            return replace(task, refusal=_SHARED_ID_REFUSAL)
+        if conflicts := [
+            owners[study] != {pseudonym} for pseudonym, study in found.folders if study in owners
+        ]:
+            return replace(task, uids_by_patient=any(conflicts))
         return replace(task, uids_by_patient=(found.patient, found.study) in shared)
 
-    return list(map(judged, tasks))
+    return list(map(updated, tasks))
 
 
 def _owners_of_studies(out: Path) -> dict[str, set[str]]:

@@ -1,4 +1,4 @@
-"""Settle, before the work is shared out, what no file shows when it is read alone."""
+"""Make the decisions that depend on several files, before the files go to the workers."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -8,17 +8,17 @@ from typing import TypeVar
 
 from pydicom import Dataset
 
-from scintra.batch.formats import data_files_of, file_key, left_out
+from scintra.batch.formats import data_files_of, file_key, not_dicom_reason
 from scintra.batch.patients import (
-    ObjectToHide,
+    ObjectToDeidentify,
     StudyMember,
-    with_pseudonyms_apart,
-    with_studies_apart,
+    with_separate_pseudonyms,
+    with_separate_studies,
 )
 from scintra.batch.tree import Task
 from scintra.config.recipe import Recipe
 from scintra.dicom.attributes import text
-from scintra.dicom.frames import SEQUENCE_TYPES, why_no_target
+from scintra.dicom.frames import SEQUENCE_TYPES, target_counts_refusal
 from scintra.dicom.kinds import ObjectKind, acquisition_type, kind_of
 from scintra.dicom.pseudonyms import read_secret
 from scintra.dicom.reading import read_file
@@ -29,42 +29,45 @@ T = TypeVar("T")
 
 def planned(tasks: Sequence[Task], recipe: Recipe) -> list[Task]:
     if recipe.thin and not recipe.thin.fractions:
-        tasks = _without_split_sequences(tasks)
+        tasks = _refuse_split_acquisitions(tasks)
     if recipe.deidentify:
         secret = read_secret(recipe.deidentify.secret_file)
-        found = _from_headers(tasks, lambda dataset: ObjectToHide.of(dataset, secret))
-        return with_pseudonyms_apart(tasks, dict(found))
-    tasks = _without_bare_pixels(tasks)
+        found = _from_headers(tasks, lambda dataset: ObjectToDeidentify.of(dataset, secret))
+        return with_separate_pseudonyms(tasks, dict(found))
+    tasks = _skip_raw_data_files(tasks)
     if len(tasks) < 2:
         return tasks
-    return with_studies_apart(tasks, dict(_from_headers(tasks, StudyMember.of)))
+    return with_separate_studies(tasks, dict(_from_headers(tasks, StudyMember.of)))
 
 
 def _from_headers(tasks: Sequence[Task], read: Callable[[Dataset], T]) -> Iterator[tuple[Task, T]]:
     for task in tasks:
-        with suppress(OSError, RefusedError):  # its job reports that
+        with suppress(OSError, RefusedError):  # the file's own job reports the error
             if task.source.is_file():
                 yield task, read(read_file(task.source).dataset)
 
 
-def _without_bare_pixels(tasks: Sequence[Task]) -> list[Task]:
-    """A file of bare pixels can have any name. Only its header says what it is."""
+def _skip_raw_data_files(tasks: Sequence[Task]) -> list[Task]:
+    """Skip the raw data files that header files name. They can't be recognised in any other way."""
     headers: dict[str, str] = {}
     for task in tasks:
-        with suppress(OSError):  # its job reports that
+        with suppress(OSError):  # the file's own job reports the error
             if task.source.is_file():
                 headers |= dict.fromkeys(data_files_of(task.source), task.name)
 
-    def judged(task: Task) -> Task:
+    def updated(task: Task) -> Task:
         if header := headers.get(file_key(task.source)):
-            return replace(task, not_copied=left_out(f"it holds the pixels of {header}"))
+            return replace(task, skip_reason=not_dicom_reason(f"it holds the pixels of {header}"))
         return task
 
-    return list(map(judged, tasks))
+    return list(map(updated, tasks))
 
 
-def _without_split_sequences(tasks: Sequence[Task]) -> list[Task]:
-    """Each part of a sequence may have a header that says it is whole. Their series shows it."""
+def _refuse_split_acquisitions(tasks: Sequence[Task]) -> list[Task]:
+    """Refuse target counts for an acquisition that is split over several objects of a series.
+
+    The header of each object may describe it as complete, so only the series shows the split.
+    """
 
     def part(dataset: Dataset) -> tuple[str, str, str]:
         kind = acquisition_type(dataset) if kind_of(dataset) is ObjectKind.EMISSION else ""
@@ -76,7 +79,7 @@ def _without_split_sequences(tasks: Sequence[Task]) -> list[Task]:
         if kind in SEQUENCE_TYPES and series:
             instances[kind, series].add(instance)
     refusals = {
-        task: why_no_target(f"its series has {count} {kind} objects in IN")
+        task: target_counts_refusal(f"its series has {count} {kind} objects in IN")
         for task, (kind, series, _) in parts.items()
         if (count := len(instances[kind, series])) > 1
     }

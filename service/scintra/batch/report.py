@@ -1,4 +1,4 @@
-"""What became of one file."""
+"""The outcome of processing one file."""
 
 from dataclasses import dataclass, field
 from typing import Literal
@@ -7,7 +7,7 @@ Outcome = Literal["reduced", "copied", "skipped", "refused", "failed"]
 
 
 @dataclass(frozen=True)
-class Written:
+class WrittenFile:
     path: str
     label: str
     already_there: bool
@@ -20,4 +20,4 @@ class Report:
     file: str
     outcome: Outcome
     reason: str = ""
-    results: tuple[Written, ...] = ()
+    results: tuple[WrittenFile, ...] = ()

@@ -1,4 +1,4 @@
-"""Share files among this machine's cores."""
+"""Process files in parallel on this machine's cores."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial

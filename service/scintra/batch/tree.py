@@ -14,11 +14,11 @@ class Task:
     source: Path
     out: Path
     name: str  # its path within IN
-    alone: bool = False  # named on the command line, and so meant to be DICOM
+    is_single_file: bool = False  # IN is this file, so it is an error if it is not DICOM
     among_inputs: bool = False  # its results go to a folder that holds inputs
     uids_by_patient: bool = False  # another patient has one of its UIDs too
-    refusal: str = ""  # why nothing may be made of it
-    not_copied: str = ""  # why it is left out, if it is not DICOM
+    refusal: str = ""  # why it is refused, if planning refused it
+    skip_reason: str = ""  # why it is skipped, if it is not DICOM
 
     @property
     def target(self) -> Path:
@@ -31,7 +31,7 @@ def list_tasks(source: Path, out: Path) -> list[Task]:
     if out.exists() and not out.is_dir():
         raise UsageError(f"{out} is a file; OUT must be a folder")
     if not source.is_dir():
-        return [Task(source, out, source.name, alone=True)]
+        return [Task(source, out, source.name, is_single_file=True)]
     if source.resolve() == out.resolve():
         raise UsageError("OUT is the same folder as IN; results need a folder of their own")
     names = [path.relative_to(source) for path in _walk(source, out)]

@@ -7,7 +7,7 @@ from typing import Any, cast, get_args
 
 import typer
 
-from scintra.batch.output import clear_up
+from scintra.batch.output import remove_partial_files
 from scintra.batch.planning import planned
 from scintra.batch.report import Outcome, Report
 from scintra.batch.run import run_batch
@@ -17,7 +17,7 @@ from scintra.config.recipe import Recipe
 from scintra.system.progress import with_progress
 from scintra.system.words import counted
 
-_MOST_NAMED = 3  # files, in a note; --json has them all
+_MAX_FILES_NAMED = 3  # in one note; --json lists them all
 
 
 def run_and_report(
@@ -31,7 +31,7 @@ def run_and_report(
     else:
         running = run_batch(tasks, recipe, jobs)
     reports = list(with_progress(running, len(tasks)))
-    clear_up(tasks, reports)
+    remove_partial_files(tasks, reports)
     totals = Counter(report.outcome for report in reports)
     summary = {outcome: totals[outcome] for outcome in get_args(Outcome)}
     if as_json:
@@ -57,10 +57,10 @@ def _show(reports: list[Report], summary: dict[str, int], out: Path) -> None:
         rows = (
             (
                 label,
-                len(made),
-                *(sum(f[key] for f in made) for key in ("counts_before", "counts_after")),
+                len(facts),
+                *(sum(f[key] for f in facts) for key in ("counts_before", "counts_after")),
             )
-            for label, made in series.items()
+            for label, facts in series.items()
         )
         print_table(("Result", "Files", "Counts before", "Counts after"), rows)
         say()
@@ -68,8 +68,11 @@ def _show(reports: list[Report], summary: dict[str, int], out: Path) -> None:
     outcomes = ", ".join(f"{count:,} {outcome}" for outcome, count in summary.items() if count)
     say(f"{counted(len(reports), 'file')}: {outcomes or 'nothing to do'}.")
     if results:
-        there = sum(result.already_there for result in results)
-        say(f"Results are in {out}" + (f"; {there:,} were there already." if there else "."))
+        already_there = sum(result.already_there for result in results)
+        say(
+            f"Results are in {out}"
+            + (f"; {already_there:,} were there already." if already_there else ".")
+        )
     if replaced := sum(result.replaced for result in results):
         say(f"Replaced {counted(replaced, 'earlier result')} of the same scans.")
 
@@ -81,7 +84,7 @@ def _show_notes(reports: list[Report]) -> None:
             for note in cast(list[str], result.facts.get("notes", [])):
                 files[result.label, note].append(report.file)
     for (label, note), names in files.items():
-        which = ", ".join(names) if len(names) <= _MOST_NAMED else counted(len(names), "file")
+        which = ", ".join(names) if len(names) <= _MAX_FILES_NAMED else counted(len(names), "file")
         say(f"{label}, {which}: {note}")
     if files:
         say()

@@ -16,7 +16,7 @@ def denoise(
         str, typer.Option(help="For the LLMMSE filters: blocks, pel-recursive or none.")
     ] = "blocks",
     steps_per_count: Annotated[
-        int, typer.Option(help="Store finer values, through a Real World Value Mapping.")
+        int, typer.Option(help="Store fractions of a count, using a Real World Value Mapping.")
     ] = 1,
     same_study: SameStudy = False,
     label: Label = "SIM",

@@ -52,12 +52,12 @@ def evaluate(
 
     start_ahead("scintra.reports.assessment")
     from scintra.evaluation.regions import Region
-    from scintra.pipeline.recipes import checked_ladder
+    from scintra.pipeline.recipes import checked_fractions
     from scintra.reports.assessment import EvaluationSettings, assess
     from scintra.reports.dose import write_evaluation
     from scintra.reports.surveying import process_scans
 
-    fractions, method = checked_ladder(fraction or _DEFAULT_FRACTIONS, denoise)
+    fractions, method = checked_fractions(fraction or _DEFAULT_FRACTIONS, denoise)
     if not 0 < len(fractions := tuple(f for f in fractions if f < 1)) <= _MAX_FRACTIONS:
         raise UsageError(f"give from 1 to {_MAX_FRACTIONS} fractions below 100%")
     regions = tuple(map(Region.parse, region or ()))

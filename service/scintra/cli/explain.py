@@ -15,9 +15,9 @@ def explain(
     file: Annotated[Path, typer.Argument(metavar="OBJECT", exists=True, dir_okay=False)],
     config_file: ConfigFile = None,
     called_ae: Annotated[
-        str | None, typer.Option(help="The title that it is sent to. Default: the node's own.")
+        str | None, typer.Option(help="The AE title that it is sent to. Default: the node's own.")
     ] = None,
-    calling_ae: Annotated[str | None, typer.Option(help="The sender's title.")] = None,
+    calling_ae: Annotated[str | None, typer.Option(help="The sender's AE title.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Show which rules a DICOM file would match, and what they would make."""

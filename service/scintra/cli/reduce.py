@@ -27,14 +27,17 @@ def reduce(
         list[str] | None, typer.Option(help="A total such as 500k, in place of a fraction.")
     ] = None,
     draw: Annotated[str, typer.Option(help="independent, nested or split.")] = "independent",
-    replicates: Annotated[int, typer.Option(help="Independent draws of each.")] = 1,
+    replicates: Annotated[
+        int, typer.Option(help="The number of independent draws of each amount.")
+    ] = 1,
     seed: Annotated[int, typer.Option(help="The same seed gives the same results.")] = 0,
-    simulate: Annotated[str, typer.Option(help="What was less: activity or time.")] = "activity",
+    simulate: Annotated[str, typer.Option(help="What to reduce: activity or time.")] = "activity",
     denoise: Annotated[
         str | None, typer.Option(metavar="METHOD", help=f"Also denoise each result: {METHODS}")
     ] = None,
     deidentify: Annotated[
-        Path | None, typer.Option(metavar="SECRET_FILE", help="De-identify, under this secret.")
+        Path | None,
+        typer.Option(metavar="SECRET_FILE", help="De-identify with the secret in this file."),
     ] = None,
     same_study: SameStudy = False,
     label: Label = "SIM",
@@ -62,8 +65,8 @@ def reduce(
     }
     if deidentify:
         read_secret(deidentify)
-    hiding = deidentify and {"secret_file": deidentify}
+    deidentification = deidentify and {"secret_file": deidentify}
     recipe = make_recipe(
-        UsageError, same_study, thin=thin, deidentify=hiding, denoise=denoise, label=label
+        UsageError, same_study, thin=thin, deidentify=deidentification, denoise=denoise, label=label
     )
     run_and_report(source, out, recipe, jobs, scheduler, as_json)

@@ -48,7 +48,7 @@ def make(
     as_json: AsJson = False,
 ) -> None:
     """Make a study from a folder of scans. `scintra study IN OUT` does the same."""
-    from scintra.pipeline.recipes import checked_ladder
+    from scintra.pipeline.recipes import checked_fractions
     from scintra.reports.blinding import KEY_FILE, StudyDesign, make_cases, write_study
     from scintra.reports.surveying import process_scans
 
@@ -58,10 +58,10 @@ def make(
             "Nothing was changed; choose a new folder"
         )
     default_fractions = ["25%" if form == "forced-choice" else "50%"]
-    fractions, method = checked_ladder(
+    fractions, method = checked_fractions(
         fraction or default_fractions, None if denoise.lower() == "none" else denoise
     )
-    (other_fraction,), _ = checked_ladder([against], None)
+    (other_fraction,), _ = checked_fractions([against], None)
     design = StudyDesign(
         form,
         fractions,

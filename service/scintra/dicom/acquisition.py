@@ -31,7 +31,7 @@ _CORRECTIONS = {
 
 @dataclass(frozen=True)
 class FrameStatistics:
-    """The figures that headers repeat, for each frame."""
+    """The minimum, maximum and sum of each frame. Headers hold copies of these values."""
 
     lowest: Counts
     highest: Counts
@@ -53,9 +53,9 @@ def _lowest_highest_and_total(frames: Counts) -> Counts:
     for index in range(len(frames)):
         frame = frames[index]
         lowest, highest, total = frame[0], frame[0], np.int64(0)
-        for at in range(len(frame)):
-            lowest, highest = min(lowest, frame[at]), max(highest, frame[at])
-            total += np.int64(frame[at])
+        for pixel in range(len(frame)):
+            lowest, highest = min(lowest, frame[pixel]), max(highest, frame[pixel])
+            total += np.int64(frame[pixel])
         found[:, index] = np.int64(lowest), np.int64(highest), total
     return found
 
@@ -67,11 +67,11 @@ class Acquisition:
     counts: Counts  # (frames, rows, columns)
     statistics: FrameStatistics
     dispersion: float | None
-    notes: tuple[str, ...] = ()  # what every result of this scan must say
+    notes: tuple[str, ...] = ()  # notes that every result of this scan must include
 
 
 def read_acquisition(source: DicomObject) -> Acquisition:
-    """The counts of an emission scan. Raises RefusedError if they can be told not to be raw."""
+    """Read the counts of an emission scan. Raises RefusedError on evidence that they aren't raw."""
     kind = acquisition_type(source.dataset)
     _check_header(source, kind)
     counts, _ = decode_pixels(source)
@@ -79,14 +79,16 @@ def read_acquisition(source: DicomObject) -> Acquisition:
     dataset = (
         source.dataset if source.syntax in syntaxes.NATIVE else with_decompressed_icons(source)
     )
-    if statistics.lowest.min() < 0 or statistics.highest.max() > bit_depth.ceiling(
+    if statistics.lowest.min() < 0 or statistics.highest.max() > bit_depth.highest_allowed(
         dataset, counts.dtype
     ):
-        dataset, counts = bit_depth.settled(dataset, counts)
+        dataset, counts = bit_depth.resolve_mismatch(dataset, counts)
         statistics = FrameStatistics.of(counts)
     if (divisor := common_divisor(counts)) > 1:
         raise RefusedError(f"every pixel is a multiple of {divisor}, so the counts were scaled")
-    notes = check_saturation(counts, statistics.highest, bit_depth.ceiling(dataset, counts.dtype))
+    notes = check_saturation(
+        counts, statistics.highest, bit_depth.highest_allowed(dataset, counts.dtype)
+    )
     noise = dispersion(counts)
     _check_noise(dataset, statistics, noise)
     overall = round(noise.overall, 2) if noise else None

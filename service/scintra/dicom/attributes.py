@@ -1,7 +1,8 @@
-"""Read attributes without disturbing them.
+"""Read attributes without changing the bytes that the dataset holds.
 
-`dataset.Keyword` replaces the stored bytes by a parsed value, and a faulty or mistyped value does
-not survive being written back. These functions parse a copy, and treat nonsense as absent.
+`dataset.Keyword` replaces the stored bytes by a parsed value, and an invalid value, or one with the
+wrong VR, is then damaged when it is written. These functions parse a copy, and treat an invalid
+value as absent.
 """
 
 import copy
@@ -37,7 +38,7 @@ _SINGLE_TEXT = ("LT", "ST", "UT", "UR")
 _DECIMAL = re.compile(r"[+-]?([0-9]+([.,][0-9]*)?|[.,][0-9]+)([eE][+-]?[0-9]+)?")
 _THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2},[0-9]{3}")
 _CHARACTER_SET = BaseTag(0x00080005)
-_ITEM_HEADS = {True: Struct("<HHI"), False: Struct(">HHI")}  # by "is little endian"
+_ITEM_HEADERS = {True: Struct("<HHI"), False: Struct(">HHI")}  # by "is little endian"
 _ITEM_START = b"\xfe\xff\x00\xe0"
 _ITEM, _UNDEFINED_LENGTH = (0xFFFE, 0xE000), 0xFFFFFFFF
 
@@ -52,7 +53,7 @@ def tag_of(name: Name) -> BaseTag:
 
 
 def name_of(name: Name) -> str:
-    """An attribute as messages name it."""
+    """The name and tag of an attribute, for use in messages."""
     tag = tag_of(name)
     with suppress(KeyError):
         return f"{dictionary_description(tag)} {tag}"
@@ -65,7 +66,7 @@ def elements(dataset: Dataset) -> Iterator[Element]:
 
 
 def element(dataset: Dataset, name: Name) -> Element | None:
-    return dataset._dict.get(tag_of(name))  # as `get_item` gives it, in a fraction of the time
+    return dataset._dict.get(tag_of(name))  # the same as `get_item`, but much faster
 
 
 @lru_cache(maxsize=4096)
@@ -182,7 +183,7 @@ def integer(dataset: Dataset, name: Name) -> int | None:
 
 
 def items(dataset: Dataset, name: Name, known_vr: str | None = None) -> list[Dataset]:
-    """A sequence's items; empty if it is absent, or is no sequence."""
+    """A sequence's items; empty if it is absent, or is not a sequence."""
     found = element(dataset, name)
     if found is None or not found.value:
         return []
@@ -190,24 +191,24 @@ def items(dataset: Dataset, name: Name, known_vr: str | None = None) -> list[Dat
         if found.VR != "SQ":
             return []
         encodings = encodings_of(dataset)
-        return [_inheriting(item, encodings) for item in found.value]
+        return [_with_parent_encodings(item, encodings) for item in found.value]
     data = bytes(found.value)
-    mistyped = (known_vr or standard_vr(found.tag)) == "SQ" and data.startswith(_ITEM_START)
-    if vr_of(found, known_vr) != "SQ" and not mistyped:
+    has_wrong_vr = (known_vr or standard_vr(found.tag)) == "SQ" and data.startswith(_ITEM_START)
+    if vr_of(found, known_vr) != "SQ" and not has_wrong_vr:
         return []
     little = not isinstance(found, RawDataElement) or found.is_little_endian
     # The items of a UN value should have no VRs (PS3.5 6.2.2), but some archives leave them in.
     likely_implicit = found.VR != "SQ" and not (data[12:14].isalpha() and data[12:14].isupper())
     for implicit in (likely_implicit, not likely_implicit):
-        if (members := _parsed(data, implicit, little, encodings_of(dataset))) is not None:
+        if (members := _parse_items(data, implicit, little, encodings_of(dataset))) is not None:
             return members
     raise UnreadableError(f"{name_of(found.tag)} is a damaged sequence")
 
 
-def _parsed(
+def _parse_items(
     data: bytes, implicit: bool, little: bool, encodings: list[str]
 ) -> list[Dataset] | None:
-    """None unless each item and value lies within the data, which pydicom does not check."""
+    """The items, or None if an item or value runs past the data. pydicom does not check that."""
     with within_limits(BytesIO(data)) as stream:
         try:
             members = list(read_sequence(stream, implicit, little, len(data), encodings))
@@ -215,14 +216,14 @@ def _parsed(
             return None
     for item in members:
         start = item.seq_item_tell
-        *tag, size = _ITEM_HEADS[little].unpack_from(data, start)
+        *tag, size = _ITEM_HEADERS[little].unpack_from(data, start)
         if tuple(tag) != _ITEM or len(data) - start < size != _UNDEFINED_LENGTH:
             return None
-    return members if is_well_framed(members) else None
+    return members if has_valid_structure(members) else None
 
 
-def is_well_framed(datasets: Iterable[Dataset]) -> bool:
-    """False if pydicom has read past damage, and made values that no writer could frame again."""
+def has_valid_structure(datasets: Iterable[Dataset]) -> bool:
+    """False if pydicom has read damaged data as elements that could not be written again."""
     waiting = list(datasets)
     while waiting:
         for found in waiting.pop().values():
@@ -239,7 +240,7 @@ def is_well_framed(datasets: Iterable[Dataset]) -> bool:
 
 
 def _is_encapsulated(found: RawDataElement) -> bool:
-    """Apart from a sequence, only this may have an undefined length (PS3.5 7.1)."""
+    """Only sequences and encapsulated pixel data may have an undefined length (PS3.5 7.1)."""
     return (
         found.VR in (None, "OB", "OW", "OB or OW")
         and standard_vr(found.tag) in ("OB", "OB or OW", "UN")
@@ -247,7 +248,7 @@ def _is_encapsulated(found: RawDataElement) -> bool:
     )
 
 
-def _inheriting(item: Dataset, encodings: list[str]) -> Dataset:
+def _with_parent_encodings(item: Dataset, encodings: list[str]) -> Dataset:
     """An item that pydicom has parsed, with its parent's character sets as Scintra reads them."""
     if element(item, _CHARACTER_SET) is not None or encodings_of(item) == encodings:
         return item

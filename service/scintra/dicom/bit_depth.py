@@ -13,29 +13,30 @@ from scintra.thinning.counts import Counts
 IntegerType = np.dtype[np.integer[Any]]
 
 
-def ceiling(dataset: Dataset, dtype: IntegerType) -> int:
+def highest_allowed(dataset: Dataset, dtype: IntegerType) -> int:
     """The highest value that the header allows."""
     return (1 << (_bits_stored(dataset, dtype) - (dtype.kind == "i"))) - 1
 
 
-def settled(dataset: Dataset, values: Counts) -> tuple[Dataset, Counts]:
-    """A true header and the counts, for values that are negative or over the ceiling.
+def resolve_mismatch(dataset: Dataset, values: Counts) -> tuple[Dataset, Counts]:
+    """Return a correct header and the counts, for values that are negative or too high.
 
-    Either the bits above Bits Stored are junk, or that attribute is wrong, or the values are
-    unsigned though Pixel Representation says signed. The header's own figures tell which.
+    There are three possible causes: the bits above Bits Stored hold no counts, Bits Stored is
+    wrong, or the values are unsigned although Pixel Representation says signed. Counts Accumulated
+    and Largest Image Pixel Value show which interpretation is right.
     """
     bits = _bits_stored(dataset, values.dtype)
     unused = 8 * values.itemsize - bits
     as_declared = values << unused >> unused
-    readings = [reading for reading in (values, as_declared) if reading.min() >= 0]
+    candidates = [option for option in (values, as_declared) if option.min() >= 0]
     unsigned = [values.view(f"u{values.itemsize}")] if values.min() < 0 else []
     recorded = integer(dataset, "CountsAccumulated")
     largest = integer(dataset, "LargestImagePixelValue")
-    # Only the sum can prove the unsigned reading: -1 would match a largest value of 65535.
-    proved = [reading for reading in readings + unsigned if reading.sum() == recorded]
-    proved += [reading for reading in readings if reading.max() == largest]
-    if proved:
-        return _declaring(dataset, proved[0], values.dtype), proved[0]
+    # Only the sum can confirm that values are unsigned: -1 would match a largest value of 65535.
+    confirmed = [option for option in candidates + unsigned if option.sum() == recorded]
+    confirmed += [option for option in candidates if option.max() == largest]
+    if confirmed:
+        return _corrected_header(dataset, confirmed[0], values.dtype), confirmed[0]
     if values.min() < 0:
         raise RefusedError(
             f"it has negative pixel values (down to {values.min()}), so something was subtracted "
@@ -43,7 +44,7 @@ def settled(dataset: Dataset, values: Counts) -> tuple[Dataset, Counts]:
         )
     raise RefusedError(
         f"its pixels use more than the {bits} bits that Bits Stored gives, "
-        "and nothing in its header shows which is right"
+        "and nothing in its header shows which is right; correct Bits Stored, and send it again"
     )
 
 
@@ -52,8 +53,8 @@ def _bits_stored(dataset: Dataset, dtype: IntegerType) -> int:
     return bits if 0 < bits < allocated else allocated
 
 
-def _declaring(dataset: Dataset, counts: Counts, declared: IntegerType) -> Dataset:
-    """Mend the header, or a station would misread the result as Scintra might have the source."""
+def _corrected_header(dataset: Dataset, counts: Counts, declared: IntegerType) -> Dataset:
+    """Correct the header to match the counts, so that a workstation reads the result correctly."""
     draft = Draft(dataset)
     if counts.dtype.kind != declared.kind:
         draft.put_numbers("PixelRepresentation", [0])
@@ -61,7 +62,7 @@ def _declaring(dataset: Dataset, counts: Counts, declared: IntegerType) -> Datas
             if standard_vr(found.tag) == "US or SS":
                 words = np.array(numbers(dataset, found.tag), np.int64).astype("<u2")
                 draft.put_bytes(found.tag, "US", words.tobytes())
-    if counts.max() > ceiling(dataset, counts.dtype):
+    if counts.max() > highest_allowed(dataset, counts.dtype):
         draft.put_numbers("BitsStored", [8 * counts.itemsize])
         draft.put_numbers("HighBit", [8 * counts.itemsize - 1])
     return draft.dataset

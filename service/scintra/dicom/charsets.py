@@ -1,7 +1,7 @@
 """Text in each of DICOM's character sets (PS3.5 6.1, PS3.3 C.12.1.1.2).
 
 pydicom 3.0 does not know ISO_IR 203, leaves the escape sequences of ISO 2022 IR 58 in the text, and
-can't write katakana beside Latin letters. A character set goes by pydicom's name for its codec.
+can't write katakana beside Latin letters. Character sets are named by their pydicom codecs.
 """
 
 import codecs
@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
 
-DEFAULT = "iso8859"  # ASCII by the standard; any other byte is taken for Latin-1
+DEFAULT = "iso8859"  # ASCII by the standard; any other byte is read as Latin-1
 
 _LATIN_1, _KATAKANA = "latin_1", "shift_jis"
 # By ISO-IR number: the codec, and the escape sequence that selects the set.
@@ -63,35 +63,35 @@ def _codec(name: str) -> str:
 
 
 def is_plain(data: bytes) -> bool:
-    """Whether it reads the same in every character set."""
+    """Whether the bytes mean the same text in every character set."""
     return data.isascii() and b"\x1b" not in data
 
 
 def decode(data: bytes, sets: Sequence[str] = (DEFAULT,), vr: str = "LO") -> str:
-    """Bytes that have no meaning in their set become U+FFFD."""
+    """Decode text. Bytes that their character set does not define become U+FFFD."""
     if is_plain(data):
         return data.decode()
     # Some writers leave out the escape sequence where only one set can be meant.
-    upper = next((codec for codec in sets if codec not in (DEFAULT, *_KANJI)), _LATIN_1)
+    g1 = next((codec for codec in sets if codec not in (DEFAULT, *_KANJI)), _LATIN_1)
     if b"\x1b" not in data or sets[0] not in _ESCAPE_OF:
-        return data.decode(upper, "replace")
-    lower, parts = DEFAULT, []
+        return data.decode(g1, "replace")
+    g0, parts = DEFAULT, []
     for run in _RUNS.findall(data):
         if codec := _SELECTED_BY.get(run):
-            lower, upper = (codec, upper) if codec in (DEFAULT, *_KANJI) else (lower, codec)
+            g0, g1 = (codec, g1) if codec in (DEFAULT, *_KANJI) else (g0, codec)
         elif run[0] > 127:
-            parts.append(run.decode(upper, "replace"))
-        elif lower in _KANJI and b"!" <= run[:1] <= b"~":
-            parts.append((_ESCAPE_OF[lower] + run).decode(lower, "replace"))
+            parts.append(run.decode(g1, "replace"))
+        elif g0 in _KANJI and b"!" <= run[:1] <= b"~":
+            parts.append((_ESCAPE_OF[g0] + run).decode(g0, "replace"))
         else:
             parts.append(run.decode())
-            if sets[0] not in (DEFAULT, *_KANJI) and any(_ends_a_part(c, vr) for c in parts[-1]):
-                upper = sets[0]
+            if sets[0] not in (DEFAULT, *_KANJI) and any(_is_delimiter(c, vr) for c in parts[-1]):
+                g1 = sets[0]
     return "".join(parts)
 
 
 def encode(text: str, sets: Sequence[str] = (DEFAULT,), vr: str = "LO") -> bytes:
-    """A character that none of the sets has becomes a question mark."""
+    """Encode text. A character that is in none of the sets becomes a question mark."""
     if text.isascii():
         return text.encode()
     if sets[0] in _ESCAPE_OF and (len(sets) > 1 or sets[0] in _KANJI):
@@ -102,33 +102,33 @@ def encode(text: str, sets: Sequence[str] = (DEFAULT,), vr: str = "LO") -> bytes
         return b"".join(c.encode(sets[0], "ignore") or c.encode(_LATIN_1, "replace") for c in text)
 
 
-def _ends_a_part(character: str, vr: str) -> bool:
-    """After these, the first character set is in force again (PS3.5 6.1.2.5.3)."""
+def _is_delimiter(character: str, vr: str) -> bool:
+    """Whether the first character set is active again after this character (PS3.5 6.1.2.5.3)."""
     separators = {"PN": "\\^=", "LT": "", "ST": "", "UT": ""}.get(vr, "\\")
     return character in "\t\n\f\r" or character in separators
 
 
 def _with_escapes(text: str, sets: Sequence[str], vr: str) -> Iterator[bytes]:
     first = DEFAULT if sets[0] in _KANJI else sets[0]
-    upper, lower = first, DEFAULT
+    g1, g0 = first, DEFAULT
     # Many readers know only the last escape sequence, so a set is selected again after kanji.
     latest = first
     for character in (*text, ""):  # "" is the end of the value
         codec, data = _bytes_of(character, sets)
         if codec in _KANJI:
-            if codec != lower:
+            if codec != g0:
                 yield _ESCAPE_OF[codec]
-            lower = latest = codec
-        elif lower in _KANJI:
+            g0 = latest = codec
+        elif g0 in _KANJI:
             yield _ROMAJI if first == _KATAKANA else _ESCAPE_OF[DEFAULT]
-            lower, latest = DEFAULT, first if first == upper == _KATAKANA else DEFAULT
-        if not character or _ends_a_part(character, vr):
-            if upper != first != DEFAULT:
+            g0, latest = DEFAULT, first if first == g1 == _KATAKANA else DEFAULT
+        if not character or _is_delimiter(character, vr):
+            if g1 != first != DEFAULT:
                 yield _ESCAPE_OF[first]
-            upper, latest = first, first if latest == upper else DEFAULT
+            g1, latest = first, first if latest == g1 else DEFAULT
         elif codec not in (DEFAULT, latest):
             yield _ESCAPE_OF[codec]
-            upper = latest = codec
+            g1 = latest = codec
         yield data
 
 

@@ -22,10 +22,11 @@ _PIXEL_DATA_TAG = b"\xe0\x7f\x10\x00"
 
 
 def can_be_sent_as_stored(file_size: int) -> bool:
-    """Whether a stored file can travel byte for byte. If not, `file_chunks` mends it.
+    """Whether a stored file can be sent unchanged. If not, `file_chunks` adds the padding.
 
-    A message must have an even length (PS3.8 E.2), and the file header that Scintra writes has.
-    An even number of odd values makes a legal message, which goes on as it came.
+    A message must have an even length (PS3.8 E.2). Scintra's file header always has one, so the
+    size of the file decides. An even number of odd-length values still makes a valid message, which
+    is sent unchanged.
     """
     return file_size % 2 == 0
 
@@ -34,7 +35,9 @@ def file_chunks(source: DicomObject, syntax: str | None = None) -> list[Chunk]:
     """The object as a file, in its own syntax or one of `syntaxes.WRITABLE`."""
     syntax, dataset = syntax or source.syntax, source.dataset
     if syntax == syntaxes.BIG_ENDIAN:
-        raise RefusedError("it can't be rewritten in big endian; let the peer take little endian")
+        raise RefusedError(
+            "it can't be rewritten in big endian; configure the peer to accept little endian"
+        )
     if source.syntax not in syntaxes.NATIVE:
         dataset = (
             _without_stale_offsets(dataset) if syntax == source.syntax else decompressed(source)
@@ -70,7 +73,7 @@ def with_decompressed_icons(source: DicomObject, depth: int = 0) -> Dataset:
                 if _is_encapsulated(element(item, "PixelData")):
                     _decompress_pixels(member, source.syntax)
             except RefusedError:
-                continue  # a damaged icon is left out, so that the image itself gets through
+                continue  # a damaged icon is left out, so that the image can still be sent
             members.append(member.dataset)
         if members:
             draft.put_items(found.tag, members)
@@ -100,7 +103,7 @@ def _decompress_pixels(draft: Draft, syntax: str) -> None:
 
 
 def _without_stale_offsets(dataset: Dataset) -> Dataset:
-    """Padding an odd fragment moves those after it, and the extended table is optional."""
+    """Remove the optional Extended Offset Table if padding a fragment would make it wrong."""
     if len(pixel_bytes(dataset)) % 2 == 0:
         return dataset
     draft = Draft(dataset)
@@ -109,9 +112,12 @@ def _without_stale_offsets(dataset: Dataset) -> Dataset:
 
 
 def _compressed(source: DicomObject, syntax: str) -> Dataset:
-    """Grey images only, and only if they decode to exactly what went in."""
+    """Compress a greyscale image. Refuse unless decompression gives exactly the same values."""
     values, colours = decode_pixels(source)
-    draft, refusal = Draft(source.dataset), RefusedError(f"it can't be put into {UID(syntax).name}")
+    draft = Draft(source.dataset)
+    refusal = RefusedError(
+        f"it can't be converted to {UID(syntax).name}; use another transfer syntax"
+    )
     if values.ndim == 4:
         raise refusal
     options = codec_options(source.dataset, len(values), values.dtype, colours)

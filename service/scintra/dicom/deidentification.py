@@ -1,7 +1,7 @@
 """The Basic Application Level Confidentiality Profile (PS3.15 E.1).
 
-Cameras put names in places that no table lists. So of the text that the profile leaves alone, only
-what is known to describe equipment or method stays.
+Cameras put names in attributes that the profile does not list. So other text is kept only in
+attributes that are known to describe the equipment or the method.
 """
 
 import re
@@ -46,16 +46,18 @@ _CLASS_UIDS = ("SOPClassUID", "ReferencedSOPClassUID")
 
 
 def deidentified(source: DicomObject, secret: bytes) -> DicomObject:
-    # Compressed pixel data can carry comments.
+    # Compressed pixel data can contain comments, which may identify the patient.
     dataset = decompressed(source) if source.syntax not in syntaxes.NATIVE else source.dataset
-    names, draft = Pseudonyms.of(dataset, secret, source.uids_by_patient), Draft(dataset)
-    _Cleaner(names, Dates.of(dataset, names.date_shift), _identifying_words(dataset)).clean(draft)
-    draft.put_text("PatientName", names.patient_id)
-    draft.put_text("PatientID", names.patient_id)
+    pseudonyms, draft = Pseudonyms.of(dataset, secret, source.uids_by_patient), Draft(dataset)
+    _Cleaner(
+        pseudonyms, Dates.of(dataset, pseudonyms.date_shift), _identifying_words(dataset)
+    ).clean(draft)
+    draft.put_text("PatientName", pseudonyms.patient_id)
+    draft.put_text("PatientID", pseudonyms.patient_id)
     # Some archives merge a patient's studies of one day unless their Study IDs differ.
-    draft.put_text("StudyID", names.study_id(text(draft.dataset, "StudyInstanceUID")))
+    draft.put_text("StudyID", pseudonyms.study_id(text(draft.dataset, "StudyInstanceUID")))
     if _age_in_years(dataset) >= 90:
-        draft.put_text("PatientAge", "090Y")  # few people are older
+        draft.put_text("PatientAge", "090Y")  # a higher age is rare enough to identify a person
     if label := provenance.label_of(dataset):  # a simulation must stay labelled
         draft.put_text("SeriesDescription", label)
         draft.put_text("DerivationDescription", provenance.own_description(dataset))
@@ -79,7 +81,7 @@ def _profile() -> dict[int, str]:
     return {tag: chosen.get(action, action) for tag, action in basic_profile().items()}
 
 
-def _is_standard(value: str, keyword: str, action: str | None) -> bool:
+def _is_standard_uid(value: str, keyword: str, action: str | None) -> bool:
     """Whether a UID is one of the standard's. Some devices make their own under its root."""
     if keyword.endswith("InstanceUID") and keyword != "ReferencedSOPInstanceUID":
         return False
@@ -88,7 +90,7 @@ def _is_standard(value: str, keyword: str, action: str | None) -> bool:
 
 
 def _age_in_years(dataset: Dataset) -> float:
-    """0 if there is none. Devices leave out zeros and the unit, or write it in lower case."""
+    """The patient's age, or 0. Devices may omit leading zeros and the unit, or use lower case."""
     age = re.search(r"(\d+)\s*([DWM]?)", text(dataset, "PatientAge").upper())
     return float(age[1]) / {"D": 365, "W": 52, "M": 12, "": 1}[age[2]] if age else 0
 
@@ -101,9 +103,9 @@ def _identifying_words(dataset: Dataset) -> list[str]:
 
 @dataclass(frozen=True)
 class _Cleaner:
-    names: Pseudonyms
+    pseudonyms: Pseudonyms
     dates: Dates
-    words: list[str]
+    identifying_words: list[str]
     depth: int = 0
 
     def clean(self, draft: Draft) -> None:
@@ -131,7 +133,10 @@ class _Cleaner:
         elif vr == "UI":
             if keyword not in _CLASS_UIDS:
                 old = texts(draft.dataset, tag)
-                new = (u if _is_standard(u, keyword, action) else self.names.uid(u) for u in old)
+                new = (
+                    u if _is_standard_uid(u, keyword, action) else self.pseudonyms.uid(u)
+                    for u in old
+                )
                 draft.put_text(tag, "\\".join(new), vr)
         elif action or (vr in _TEXT_VRS and not self._is_technical(draft, tag, keyword)):
             needs_value = action == "D" or keyword.startswith("Code")
@@ -139,4 +144,6 @@ class _Cleaner:
 
     def _is_technical(self, draft: Draft, tag: int, keyword: str) -> bool:
         value = text(draft.dataset, tag).casefold()
-        return keyword in _TECHNICAL_TEXT and not any(word in value for word in self.words)
+        return keyword in _TECHNICAL_TEXT and not any(
+            word in value for word in self.identifying_words
+        )

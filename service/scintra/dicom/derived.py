@@ -18,9 +18,9 @@ from scintra.dicom.identity import content_digest, patient_and_study
 from scintra.dicom.labels import SHORT_STRING, Label
 from scintra.dicom.pixels import put_pixels
 from scintra.dicom.reading import DicomObject
-from scintra.dicom.sequences import mend_sequences
+from scintra.dicom.sequences import repair_sequences
 from scintra.dicom.uids import derived_uid, digest_of, simulation_study_uid
-from scintra.dicom.vendors import Changes, update_private_attributes
+from scintra.dicom.vendors import DerivedChanges, update_private_attributes
 from scintra.thinning.counts import Counts, fingerprint
 
 _ORDER_LINKS = (
@@ -36,7 +36,7 @@ _ORDER_LINKS = (
     "FillerOrderNumberImagingServiceRequest",
 )
 _STALE_AFTER_ANY_EDIT = (
-    # The true date and time would make each run's bytes differ.
+    # These are removed, not updated: the current time would make each run's bytes differ.
     "InstanceCreationDate",
     "InstanceCreationTime",
     "InstanceCreatorUID",
@@ -50,9 +50,9 @@ _STALE_WITH_NEW_PIXELS = ("SmallestPixelValueInSeries", "LargestPixelValueInSeri
 
 @dataclass(frozen=True)
 class Derivation:
-    """How an output series is made, and what it says of itself."""
+    """How an output series is made, and how its header describes it."""
 
-    settings: str  # all that sets this output apart from others of the same source
+    settings: str  # everything that distinguishes it from other outputs of the same source
     label: str
     description: str
     steps: tuple[provenance.CodedConcept, ...]
@@ -61,36 +61,45 @@ class Derivation:
     series_number: int
     fraction: float = 1.0
     simulate: Simulate | None = None
-    earlier_label: str = ""  # the source's, if it is a result itself
+    earlier_label: str = ""  # the source's label, if Scintra made the source
     steps_per_count: int = 1
     notes: tuple[str, ...] = ()  # sentences that end the description
 
 
-def derive(scan: Acquisition, values: Counts, how: Derivation) -> Acquisition:
-    """The scan with `values` for pixels, under a header that is true of them."""
+def derive(scan: Acquisition, values: Counts, derivation: Derivation) -> Acquisition:
+    """A copy of the scan with `values` as its pixels, and a header that matches them."""
     source, statistics = scan.source.dataset, FrameStatistics.of(values)
     draft = Draft(source)
-    label = Label(how.label, how.earlier_label, draft.size_of)
+    label = Label(derivation.label, derivation.earlier_label, draft.size_of)
     patient = _patient_in_uids(scan.source)
-    series = derived_uid("series", _series_of(source), how.settings, *patient)
-    uids = _renew_identity(draft, scan.source, series, fingerprint(values), how.same_study)
-    draft.put_numbers("SeriesNumber", [how.series_number])
-    _label(draft, scan, label)
+    series = derived_uid("series", _series_of(source), derivation.settings, *patient)
+    uids = _assign_new_uids(draft, scan.source, series, fingerprint(values), derivation.same_study)
+    draft.put_numbers("SeriesNumber", [derivation.series_number])
+    _apply_label(draft, scan, label)
     put_pixels(draft, values)
-    _restate_counts(
-        draft, scan.statistics, statistics, values.dtype.kind == "i", how.steps_per_count
+    _update_count_attributes(
+        draft, scan.statistics, statistics, values.dtype.kind == "i", derivation.steps_per_count
     )
-    if how.simulate:
-        reduce_exposure(draft, how.simulate, how.fraction)
-    settings = (how.settings, *patient)
-    changes = Changes(
-        uids, settings, label, how.fraction, how.simulate, (scan.statistics, statistics)
+    if derivation.simulate:
+        reduce_exposure(draft, derivation.simulate, derivation.fraction)
+    settings = (derivation.settings, *patient)
+    changes = DerivedChanges(
+        uids,
+        settings,
+        label,
+        derivation.fraction,
+        derivation.simulate,
+        (scan.statistics, statistics),
     )
     update_private_attributes(draft, changes)
-    mend_sequences(draft)
-    notes = (*how.notes, *_notes_on_unreadable_values(draft))
-    description = f"{how.description} ({' '.join(notes)})" if notes else how.description
-    provenance.add_provenance(draft, source, description, how.steps, how.versions, how.label)
+    repair_sequences(draft)
+    notes = (*derivation.notes, *_notes_on_unreadable_values(draft))
+    description = (
+        f"{derivation.description} ({' '.join(notes)})" if notes else derivation.description
+    )
+    provenance.add_provenance(
+        draft, source, description, derivation.steps, derivation.versions, derivation.label
+    )
     result = replace(
         scan.source,
         dataset=draft.dataset,
@@ -101,7 +110,7 @@ def derive(scan: Acquisition, values: Counts, how: Derivation) -> Acquisition:
 
 
 def series_digits(source: Dataset, settings: str, replicate: int = 0) -> int:
-    """Four digits for a Series Number, with no counter to keep. Replicates never share them."""
+    """Four digits for a Series Number, from a hash. They always differ between replicates."""
     return (digest_of(_series_of(source), settings) + replicate) % 10_000
 
 
@@ -110,8 +119,8 @@ def copy_for_simulation(original: DicomObject) -> DicomObject:
     source = original.dataset
     draft, patient = Draft(source), _patient_in_uids(original)
     series = derived_uid("copy", _series_of(source), *patient)
-    uids = _renew_identity(draft, original, series, content_digest(original), same_study=False)
-    update_private_attributes(draft, Changes(uids, ("copy", *patient)))
+    uids = _assign_new_uids(draft, original, series, content_digest(original), same_study=False)
+    update_private_attributes(draft, DerivedChanges(uids, ("copy", *patient)))
     what = ("unchanged pixels, copied for a simulated scan", *_notes_on_unreadable_values(draft))
     description = provenance.described(". ".join(what))
     provenance.add_provenance(draft, source, description, (provenance.COPIED,), "copy 1")
@@ -125,22 +134,22 @@ def _patient_in_uids(source: DicomObject) -> tuple[str, ...]:
 
 
 def _notes_on_unreadable_values(draft: Draft) -> tuple[str, ...]:
-    if not draft.given_up:
+    if not draft.unreadable_names:
         return ()
-    names = ", ".join(dict.fromkeys(draft.given_up))
+    names = ", ".join(dict.fromkeys(draft.unreadable_names))
     return (
         f"Left out, since Scintra could not read the value and so could not adjust it: {names}.",
     )
 
 
-def _owner(source: Dataset) -> tuple[str, str, str]:
+def _patient_and_study_for_uid(source: Dataset) -> tuple[str, str, str]:
     """The patient and study, as an object's UID depends on them. This must never change."""
     name = _as_pydicom_reads(source, "PatientName").rstrip("^= ").casefold()
     return _as_pydicom_reads(source, "PatientID"), name, text(source, "StudyInstanceUID")
 
 
 def _as_pydicom_reads(source: Dataset, name: str) -> str:
-    """It misreads some character sets, but always in the same way, and UIDs are made from that."""
+    """Decode text as pydicom does, even where it is wrong, because UIDs depend on the result."""
     data = getattr(element(source, name), "value", None)
     if isinstance(data, bytes) and not charsets.is_plain(data):
         with suppress(LookupError, ValueError):
@@ -155,15 +164,17 @@ def _series_of(source: Dataset) -> tuple[str, ...]:
     return series, text(source, "StudyInstanceUID")
 
 
-def _renew_identity(
+def _assign_new_uids(
     draft: Draft, original: DicomObject, series: str, content: str, same_study: bool
 ) -> Mapping[str, str]:
-    """Give the draft its own UIDs, and return them by the source's."""
+    """Give the draft new UIDs. Returns a mapping from the source's UIDs to the new ones."""
     source, patient = original.dataset, _patient_in_uids(original)
     instance = text(source, "SOPInstanceUID")
     renewed = {
         "SeriesInstanceUID": series,
-        "SOPInstanceUID": derived_uid(series, instance, _owner(source), content),
+        "SOPInstanceUID": derived_uid(
+            series, instance, _patient_and_study_for_uid(source), content
+        ),
     }
     study = text(source, "StudyInstanceUID")
     if not same_study or not study:
@@ -171,7 +182,7 @@ def _renew_identity(
     if not same_study:
         # One study holds every recipe's series, so its label can't depend on the recipe.
         name = text(source, "StudyDescription") or "(simulation)"
-        draft.put_text("StudyDescription", Label("SIM", size_of=draft.size_of).leading(name))
+        draft.put_text("StudyDescription", Label("SIM", size_of=draft.size_of).prefixed(name))
         draft.put_text("AccessionNumber", "")
         draft.remove(*_ORDER_LINKS)
     for keyword, uid in renewed.items():
@@ -181,7 +192,7 @@ def _renew_identity(
     return {old: new for old, new in by_old.items() if old}
 
 
-def _label(draft: Draft, scan: Acquisition, label: Label) -> None:
+def _apply_label(draft: Draft, scan: Acquisition, label: Label) -> None:
     source = scan.source.dataset
     further = codes(source, "ImageType")[3:]
     image_type = ["DERIVED", "PRIMARY", scan.type, "".join(further[:1]) or "EMISSION", *further[1:]]
@@ -189,13 +200,13 @@ def _label(draft: Draft, scan: Acquisition, label: Label) -> None:
     image_id = text(source, "ImageID")
     # GE leaves the description empty and names the series in Image ID, which has little room.
     draft.put_text(
-        "SeriesDescription", label.leading(text(source, "SeriesDescription") or image_id)
+        "SeriesDescription", label.prefixed(text(source, "SeriesDescription") or image_id)
     )
-    if (new_id := label.if_it_fits(image_id, SHORT_STRING)) != image_id:
+    if (new_id := label.prefixed_if_it_fits(image_id, SHORT_STRING)) != image_id:
         draft.put_text("ImageID", new_id)
 
 
-def _restate_counts(
+def _update_count_attributes(
     draft: Draft, before: FrameStatistics, after: FrameStatistics, signed: bool, steps: int
 ) -> None:
     dataset, highest = draft.dataset, int(after.highest.max())
@@ -205,7 +216,7 @@ def _restate_counts(
     for keyword, value in extremes.items():
         if numbers(dataset, keyword) or is_unreadable(dataset, keyword):
             draft.put_numbers(keyword, [int(value)], "SS" if signed else "US")
-    # Cameras set the window from the hottest pixel, so it follows that and not the fraction.
+    # Cameras set the window from the highest pixel value, so scale it as that value changed.
     rescale_display(draft, max(highest, 1) / max(int(before.highest.max()), 1), signed)
     if steps > 1:
         draft.put_items("RealWorldValueMappingSequence", [_mapping(steps, highest, signed)])
@@ -213,7 +224,7 @@ def _restate_counts(
 
 
 def _mapping(steps_per_count: int, highest: int, signed: bool) -> Dataset:
-    """NM objects have no rescale slope, so this is how stored values say that they are finer."""
+    """A Real World Value Mapping from stored values to counts, since NM has no Rescale Slope."""
     units = provenance.code_item(provenance.CodedConcept("{counts}", "UCUM", "Counts"))
     item = new_item(
         LUTLabel="COUNTS", LUTExplanation="Counts", MeasurementUnitsCodeSequence=[units]

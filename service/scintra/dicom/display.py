@@ -1,4 +1,4 @@
-"""Make the window and the look-up tables follow new pixel values, so the picture looks the same."""
+"""Rescale the window and look-up tables for new pixel values, so the image looks the same."""
 
 import math
 
@@ -11,11 +11,11 @@ from scintra.dicom.draft import Draft
 
 _WINDOW = ("WindowCenter", "WindowWidth")
 _PALETTES = [f"{part}PaletteColorLookupTable" for part in ("Red", "Green", "Blue", "Alpha")]
-_MOST_ENTRIES = 2**16  # which a descriptor writes as 0
+_MAX_ENTRIES = 2**16  # a descriptor gives this number as 0
 
 
 def rescale_display(draft: Draft, factor: float, signed: bool) -> None:
-    """For pixels that are about `factor` times what they were. What can't follow is left out."""
+    """Rescale for pixels that were multiplied by about `factor`. Unreadable values are removed."""
     _rescale_window(draft, factor)
     if factor != 1:
         _rescale_voi_tables(draft, factor, signed)
@@ -24,7 +24,7 @@ def rescale_display(draft: Draft, factor: float, signed: bool) -> None:
 
 def _rescale_window(draft: Draft, factor: float) -> None:
     if unreadable := [name for name in _WINDOW if is_unreadable(draft.dataset, name)]:
-        draft.give_up(*unreadable)
+        draft.clear_unreadable(*unreadable)
         draft.remove(*_WINDOW, "WindowCenterWidthExplanation", "VOILUTFunction")
         return
     draft.scale("WindowCenter", factor)
@@ -35,7 +35,7 @@ def _rescale_voi_tables(draft: Draft, factor: float, signed: bool) -> None:
     tables = [Draft(item) for item in items(draft.dataset, "VOILUTSequence")]
     kept = [t.dataset for t in tables if _rescale_table(t, "LUT", factor, signed)]
     if len(kept) < len(tables):
-        draft.give_up("VOILUTSequence")
+        draft.clear_unreadable("VOILUTSequence")
     if kept:
         draft.put_items("VOILUTSequence", kept)
     else:
@@ -46,10 +46,10 @@ def _rescale_palette(draft: Draft, factor: float, signed: bool) -> None:
     names = [name for name in _PALETTES if element(draft.dataset, f"{name}Descriptor") is not None]
     if not names:
         return
-    draft.remove("PaletteColorLookupTableUID")  # it names the table as it was
+    draft.remove("PaletteColorLookupTableUID")  # this UID identifies the table before rescaling
     if all(_rescale_table(draft, name, factor, signed) for name in names):
         return
-    draft.give_up("RedPaletteColorLookupTableData")
+    draft.clear_unreadable("RedPaletteColorLookupTableData")
     for name in _PALETTES:
         draft.remove(f"{name}Descriptor", f"{name}Data", f"Segmented{name}Data")
     if codes(draft.dataset, "PhotometricInterpretation") == ["PALETTE COLOR"]:
@@ -61,13 +61,13 @@ def _rescale_table(draft: Draft, name: str, factor: float, signed: bool) -> bool
     descriptor = [int(value) % 2**16 for value in numbers(draft.dataset, f"{name}Descriptor")]
     if len(descriptor) != 3:
         return False
-    size, first, bits = descriptor[0] or _MOST_ENTRIES, descriptor[1], descriptor[2]
+    size, first, bits = descriptor[0] or _MAX_ENTRIES, descriptor[1], descriptor[2]
     if (table := _entries(draft.dataset, f"{name}Data", size)) is None:
         return False
     first -= 2**16 if signed and first >= 2**15 else 0
     lowest, highest = (-(2**15), 2**15 - 1) if signed else (0, 2**16 - 1)
     new_first = min(max(math.floor(first * factor), lowest), highest)
-    new_size = min(2 * math.ceil(size * max(factor, 1) / 2), _MOST_ENTRIES)
+    new_size = min(2 * math.ceil(size * max(factor, 1) / 2), _MAX_ENTRIES)
     old_values = np.rint((new_first + np.arange(new_size)) / factor).astype(np.int64)
     entries = table[np.clip(old_values - first, 0, size - 1)]
     words = (np.array([new_size, new_first, bits]) % 2**16).astype("<u2")

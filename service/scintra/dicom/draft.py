@@ -1,4 +1,4 @@
-"""Edit a copy of a dataset. The source, and every element that is not named, stays as it is."""
+"""Edit a copy of a dataset. The source does not change, nor does any element that isn't edited."""
 
 import math
 import re
@@ -27,7 +27,7 @@ from scintra.dicom.attributes import (
 from scintra.dicom.encoding import Chunk, padded
 
 _LARGEST = {"FL": 3.4e38}
-_WHOLE_RANGES = {
+_INTEGER_RANGES = {
     "IS": (-(2**31), 2**31 - 1),
     "SL": (-(2**31), 2**31 - 1),
     "UL": (0, 2**32 - 1),
@@ -42,7 +42,9 @@ class Draft:
     def __init__(self, source: Dataset | None = None) -> None:
         self._elements: dict[BaseTag, Element] = dict(source.items()) if source else {}
         self.dataset = Dataset(self._elements)  # shares the dict, and so shows each edit
-        self.given_up: list[str] = []  # the names of attributes whose values could not be read
+        self.unreadable_names: list[
+            str
+        ] = []  # the names of attributes whose values could not be read
         if source is not None:
             implicit, little = source.original_encoding
             self.dataset.set_original_encoding(implicit, little, encodings_of(source))
@@ -51,7 +53,7 @@ class Draft:
             )
 
     def use_character_set(self, name: str) -> None:
-        """For a new dataset, before any text is put in it."""
+        """Set the character set of a new dataset. Call this before adding any text."""
         self.put_text("SpecificCharacterSet", name)
         self.dataset.set_original_encoding(None, None, encodings_of(self.dataset))
 
@@ -59,7 +61,7 @@ class Draft:
         tag = tag_of(name)
         before = self._elements.get(tag)
         if tag.is_private and before is not None and before.VR in (None, "UN"):
-            vr = "UN"  # the sender did not say, so neither do we
+            vr = "UN"  # the sender gave no VR for it, so the result gives none either
         size = len(value) if length is None else length
         self._elements[tag] = RawDataElement(tag, vr, size, cast(bytes, value), 0, False, True)
 
@@ -79,10 +81,10 @@ class Draft:
         """Store numbers in the attribute's VR, or nothing if they don't fit. None is a blank."""
         vr = self._vr(name, known_vr)
         largest = _LARGEST.get(vr, 1e308)
-        lowest, highest = _WHOLE_RANGES.get(vr, (-largest, largest))
+        lowest, highest = _INTEGER_RANGES.get(vr, (-largest, largest))
         if not all(value is None or lowest <= value <= highest for value in values):
             values = []
-        elif vr in _WHOLE_RANGES:
+        elif vr in _INTEGER_RANGES:
             values = [None if value is None else round(value) for value in values]
         if layout := NUMBER_FORMATS.get(vr):
             self.put_bytes(name, vr, b"".join(layout.pack(value or 0) for value in values))
@@ -91,8 +93,10 @@ class Draft:
 
     def put_items(self, name: Name, members: Iterable[Dataset]) -> None:
         tag = tag_of(name)
-        open_ended = getattr(self._elements.get(tag), "is_undefined_length", False)
-        self._elements[tag] = DataElement(tag, "SQ", list(members), is_undefined_length=open_ended)
+        undefined_length = getattr(self._elements.get(tag), "is_undefined_length", False)
+        self._elements[tag] = DataElement(
+            tag, "SQ", list(members), is_undefined_length=undefined_length
+        )
 
     def append_items(self, name: Name, *members: Dataset) -> None:
         self.put_items(name, [*items(self.dataset, name), *members])
@@ -103,12 +107,12 @@ class Draft:
         drafts = [Draft(item) for item in items(self.dataset, name, known_vr)]
         for draft in drafts:
             edit(draft)
-            self.given_up += draft.given_up
+            self.unreadable_names += draft.unreadable_names
         found = element(self.dataset, name)
         if drafts:
             self.put_items(name, (draft.dataset for draft in drafts))
         elif found is not None and found.value and vr_of(found, known_vr) != "SQ":
-            self.give_up(name)
+            self.clear_unreadable(name)
 
     def scale(
         self, name: Name, factor: float, known_vr: str | None = None, at_least: float = -math.inf
@@ -117,16 +121,16 @@ class Draft:
         try:
             values = number_list(self.dataset, name, known_vr)
         except ValueError:
-            self.give_up(name)
+            self.clear_unreadable(name)
             return
         if any(values):
             scaled = [None if value is None else max(value * factor, at_least) for value in values]
             self.put_numbers(name, scaled, known_vr)
 
-    def give_up(self, *names: Name) -> None:
-        """Empty values that must change but can't be read, since they would be false."""
+    def clear_unreadable(self, *names: Name) -> None:
+        """Empty attributes that must change but can't be read: their old values would be wrong."""
         for name in names:
-            self.given_up.append(name_of(name))
+            self.unreadable_names.append(name_of(name))
             if (found := element(self.dataset, name)) is not None:
                 vr = self._vr(name, None)
                 self.put_bytes(name, vr if len(vr) == 2 else found.VR or "UN", b"")
@@ -150,7 +154,7 @@ class Draft:
         if value.isascii() or vr not in CUSTOMIZABLE_CHARSET_VR:
             return charsets.encode(value)
         sets = encodings_of(self.dataset)
-        # Text that was there keeps its bytes, even those that the character set does not define.
+        # Existing text keeps its bytes, even those that the character set does not define.
         old = getattr(element(self.dataset, name), "value", None)
         if isinstance(old, bytes) and (kept := re.sub(rb"^[\0 -~]+", b"", old.rstrip(b" \0"))):
             before, same, after = value.partition(charsets.decode(kept, sets, vr) or value)

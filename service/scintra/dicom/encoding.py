@@ -1,9 +1,10 @@
 """Write a dataset so that every value that was not edited keeps its bytes.
 
-The one change is the byte that pads a value of odd length, without which peers abort.
+The only change is that a value of odd length gets a padding byte. Without it, peers abort.
 
-pydicom's writer parses and rewrites each value when the encoding changes, which corrupts private
-attributes that its dictionary mistypes; and it copies the pixels twice. So values are framed here.
+pydicom's writer is not used for whole datasets. When the encoding changes, it parses and rewrites
+each value, which corrupts private attributes that have the wrong VR in its dictionary. It also
+copies the pixels twice.
 """
 
 import struct
@@ -65,7 +66,7 @@ def encode(dataset: Dataset, *, implicit: bool, depth: int = 0) -> list[Chunk]:
         vr = found.VR or ("UN" if implicit else vr_of(found))
         raw = isinstance(found, RawDataElement)
         rewritten = vr == "SQ" and (not raw or big_endian or implicit or found.VR is None)
-        # Under implicit VR a reader goes by the standard's VR, whichever one this came with.
+        # In implicit VR a reader uses the standard's VR, even if the element arrived with another.
         rewritten |= implicit and found.VR is not None and standard_vr(tag) == "SQ"
         if rewritten or (raw and _is_sequence_of_odd_length(dataset, found)):
             chunks += _sequence(dataset, found, implicit, depth)
@@ -73,24 +74,31 @@ def encode(dataset: Dataset, *, implicit: bool, depth: int = 0) -> list[Chunk]:
         if len(vr) > 2:
             vr = _choose_vr(dataset, vr, found)
         if isinstance(found, RawDataElement):
-            value, open_ended = found.value or b"", found.length == UNDEFINED_LENGTH
+            value, undefined_length = found.value or b"", found.length == UNDEFINED_LENGTH
         else:
-            value, open_ended = _value_bytes(dataset, found, vr), found.is_undefined_length
+            value, undefined_length = _value_bytes(dataset, found, vr), found.is_undefined_length
         if len(value) % 2:
-            value = _padded_fragments(value) if open_ended else padded(bytes(value), vr_of(found))
+            value = (
+                _padded_fragments(value) if undefined_length else padded(bytes(value), vr_of(found))
+            )
         if big_endian and vr in _WORD_BYTES and (raw or isinstance(found.value, bytes)):
             value = np.frombuffer(value, f"u{_WORD_BYTES[vr]}").byteswap().tobytes()
         # Without a VR, an unknown attribute of undefined length would be read as a sequence.
-        open_ended = open_ended and not (implicit and standard_vr(tag) == "UN")
-        chunks += _head(tag, vr, UNDEFINED_LENGTH if open_ended else len(value), implicit), value
-        if open_ended:
+        undefined_length = undefined_length and not (implicit and standard_vr(tag) == "UN")
+        chunks += (
+            _element_header(
+                tag, vr, UNDEFINED_LENGTH if undefined_length else len(value), implicit
+            ),
+            value,
+        )
+        if undefined_length:
             chunks.append(_SEQUENCE_END)
     return chunks
 
 
 def file_header(sop_class: str, sop_uid: str, syntax: str) -> bytes:
     """The preamble and the file meta information (PS3.10 7.1)."""
-    meta = _head(0x00020001, "OB", 2, False) + b"\0\1"
+    meta = _element_header(0x00020001, "OB", 2, False) + b"\0\1"
     for tag, vr, value in (
         (0x00020002, "UI", sop_class),
         (0x00020003, "UI", sop_uid),
@@ -99,27 +107,27 @@ def file_header(sop_class: str, sop_uid: str, syntax: str) -> bytes:
         (0x00020013, "SH", IMPLEMENTATION_NAME),
     ):
         data = padded(value.encode("ascii", "replace"), vr)
-        meta += _head(tag, vr, len(data), False) + data
-    size = _head(0x00020000, "UL", 4, False) + len(meta).to_bytes(4, "little")
+        meta += _element_header(tag, vr, len(data), False) + data
+    size = _element_header(0x00020000, "UL", 4, False) + len(meta).to_bytes(4, "little")
     return bytes(128) + b"DICM" + size + meta
 
 
 def dataset_offset(start_of_file: bytes) -> int:
-    """Where the dataset begins in a file that starts with `file_header`, from 144 bytes of it."""
+    """The offset of the dataset in a file with a `file_header`, given its first 144 bytes."""
     return 144 + int.from_bytes(start_of_file[140:144], "little")
 
 
 def encode_file(dataset: Dataset, sop_class: str, sop_uid: str, syntax: str) -> list[Chunk]:
     """A whole file in a little-endian syntax that is not deflated."""
     header = file_header(sop_class, sop_uid, syntax)
-    return _gathered([header, *encode(dataset, implicit=syntax == syntaxes.IMPLICIT)])
+    return _join_small_chunks([header, *encode(dataset, implicit=syntax == syntaxes.IMPLICIT)])
 
 
 def padded(value: bytes, vr: str) -> bytes:
     return value + (b" " if vr in _SPACE_PADDED_VRS else b"\0") * (len(value) % 2)
 
 
-def _head(tag: int, vr: str, size: int, implicit: bool) -> bytes:
+def _element_header(tag: int, vr: str, size: int, implicit: bool) -> bytes:
     if implicit:
         return _IMPLICIT(tag >> 16, tag & 0xFFFF, size)
     if vr in _LONG_VRS:
@@ -147,10 +155,10 @@ def _sequence(dataset: Dataset, found: Element, implicit: bool, depth: int) -> l
     # A private sequence that came without VRs can only be UN, with its content left as it is.
     unknown = found.tag.is_private and any(item.original_encoding[0] for item in members)
     # Without a VR, an undefined length is all that shows a private element to be a sequence.
-    open_ended = (
+    undefined_length = (
         found.tag.is_private if isinstance(found, RawDataElement) else (found.is_undefined_length)
     )
-    open_ended &= not implicit or standard_vr(found.tag) in ("SQ", "UN")
+    undefined_length &= not implicit or standard_vr(found.tag) in ("SQ", "UN")
     body: list[Chunk] = []
     for item in members:
         content = b"".join(encode(item, implicit=implicit or unknown, depth=depth + 1))
@@ -158,13 +166,13 @@ def _sequence(dataset: Dataset, found: Element, implicit: bool, depth: int) -> l
             body += _IMPLICIT(0xFFFE, 0xE000, UNDEFINED_LENGTH), content, _ITEM_END
         else:
             body += _IMPLICIT(0xFFFE, 0xE000, len(content)), content
-    size = UNDEFINED_LENGTH if open_ended else sum(map(len, body))
-    head = _head(found.tag, "UN" if unknown else "SQ", size, implicit)
-    return [head, *body, _SEQUENCE_END if open_ended else b""]
+    size = UNDEFINED_LENGTH if undefined_length else sum(map(len, body))
+    header = _element_header(found.tag, "UN" if unknown else "SQ", size, implicit)
+    return [header, *body, _SEQUENCE_END if undefined_length else b""]
 
 
 def _padded_fragments(value: Chunk) -> bytes:
-    """Encapsulated pixel data with each fragment even, and its offset table still true."""
+    """Pad each fragment of encapsulated pixel data to even length, and update the offset table."""
     stream = DicomBytesIO(bytes(value))
     stream.is_little_endian = True
     try:
@@ -198,7 +206,7 @@ def _value_bytes(dataset: Dataset, found: DataElement, vr: str) -> bytes:
     return buffer.getvalue()[8:]
 
 
-def _gathered(chunks: Sequence[Chunk]) -> list[Chunk]:
-    """Join the small chunks on each side of the largest, which is left where it is."""
+def _join_small_chunks(chunks: Sequence[Chunk]) -> list[Chunk]:
+    """Join the small chunks on each side of the largest, which is not copied."""
     largest = max(range(len(chunks)), key=lambda index: len(chunks[index]))
     return [b"".join(chunks[:largest]), chunks[largest], b"".join(chunks[largest + 1 :])]

@@ -9,28 +9,28 @@ from scintra.dicom.draft import Draft
 
 Simulate = Literal["activity", "time"]
 
-_DRUG = "RadiopharmaceuticalInformationSequence"
-_BEATS = ("GatedInformationSequence", "DataInformationSequence")
+_RADIOPHARMACEUTICAL = "RadiopharmaceuticalInformationSequence"
+_GATING = ("GatedInformationSequence", "DataInformationSequence")
 
 # The path to each attribute that is in proportion to the counts.
 _PROPORTIONAL: dict[Simulate, tuple[tuple[str, ...], ...]] = {
     "activity": (
         ("CountRate",),
         ("RadionuclideTotalDose",),
-        (_DRUG, "RadionuclideTotalDose"),
-        (_DRUG, "CalibrationDataSequence", "SyringeCounts"),
-        (_DRUG, "CalibrationDataSequence", "ResidualSyringeCounts"),
+        (_RADIOPHARMACEUTICAL, "RadionuclideTotalDose"),
+        (_RADIOPHARMACEUTICAL, "CalibrationDataSequence", "SyringeCounts"),
+        (_RADIOPHARMACEUTICAL, "CalibrationDataSequence", "ResidualSyringeCounts"),
     ),
     "time": (
         ("ActualFrameDuration",),
         ("RotationInformationSequence", "ActualFrameDuration"),
-        (*_BEATS, "IntervalsAcquired"),
-        (*_BEATS, "IntervalsRejected"),
-        (*_BEATS, "TimeSlotInformationSequence", "TimeSlotTime"),
+        (*_GATING, "IntervalsAcquired"),
+        (*_GATING, "IntervalsRejected"),
+        (*_GATING, "TimeSlotInformationSequence", "TimeSlotTime"),
     ),
 }
-# Those from which a station takes the activity or the time, when it quantifies.
-_READ_BY_STATIONS = (
+# The attributes from which a workstation reads the activity or the time for quantification.
+_READ_BY_WORKSTATIONS = (
     "RadionuclideTotalDose",
     "ActualFrameDuration",
     "IntervalsAcquired",
@@ -46,9 +46,9 @@ def reduce_exposure(draft: Draft, simulate: Simulate, fraction: float) -> None:
 
 
 def exposure_notes(source: Dataset, simulate: Simulate, fraction: float) -> tuple[str, ...]:
-    """What was simulated, and what to enter on a station if the header can't show it."""
+    """Notes that say what was simulated, and what to enter on a workstation if the header can't."""
     simulated = f"Less {simulate} was simulated."
-    paths = (path for path in _PROPORTIONAL[simulate] if path[-1] in _READ_BY_STATIONS)
+    paths = (path for path in _PROPORTIONAL[simulate] if path[-1] in _READ_BY_WORKSTATIONS)
     if fraction == 1 or any(_has_value(source, path) for path in paths):
         return (simulated,)
     return simulated, (

@@ -1,4 +1,4 @@
-"""Sort objects by what a recipe should do with them."""
+"""Classify objects by what a recipe should do with them."""
 
 import re
 from enum import Enum, auto
@@ -21,8 +21,8 @@ _BY_VECTORS = {  # most specific first
     ("TimeSliceVector",): "DYNAMIC",
     ("ScanVelocity",): "WHOLE BODY",
 }
-_NM_CLASSES = (uid.NuclearMedicineImageStorage, "1.2.840.10008.5.1.4.1.1.5")  # and its forerunner
-_GREY_CAPTURES = (
+_NM_CLASSES = (uid.NuclearMedicineImageStorage, "1.2.840.10008.5.1.4.1.1.5")  # current and retired
+_GREY_SECONDARY_CAPTURES = (
     uid.SecondaryCaptureImageStorage,
     uid.MultiFrameGrayscaleByteSecondaryCaptureImageStorage,
     uid.MultiFrameGrayscaleWordSecondaryCaptureImageStorage,
@@ -56,7 +56,7 @@ def kind_of(dataset: Dataset) -> ObjectKind:
 
 
 def standard_type(name: str) -> str:
-    """The standard's spelling of an acquisition type, or "" if `name` is none."""
+    """The standard's spelling of an acquisition type, or "" if `name` is not one."""
     return _BY_LETTERS.get(re.sub("[^A-Z]", "", name.upper()), "")
 
 
@@ -70,6 +70,6 @@ def acquisition_type(dataset: Dataset) -> str:
         implied = (name for keys, name in _BY_VECTORS.items() if all(k in dataset for k in keys))
         return stated or next(implied, "STATIC")
     grey = text(dataset, "PhotometricInterpretation").upper() in ("MONOCHROME1", "MONOCHROME2", "")
-    if sop_class in _GREY_CAPTURES and grey and codes(dataset, "Modality") == ["NM"]:
+    if sop_class in _GREY_SECONDARY_CAPTURES and grey and codes(dataset, "Modality") == ["NM"]:
         return stated
     return ""

@@ -1,4 +1,4 @@
-"""Put a label in front of a name without losing what tells series apart."""
+"""Put a label before a name, keeping the parts of the name that distinguish series."""
 
 import re
 from collections.abc import Callable
@@ -16,17 +16,18 @@ class Label:
     replaces: str = ""  # a label that names may start with already
     size_of: Callable[[str], int] = len  # in bytes, in the object's character set
 
-    def leading(self, name: str) -> str:
-        """The label always leads; the name is cut in the middle to fit."""
+    def prefixed(self, name: str) -> str:
+        """The label and then the name, which is shortened in the middle if necessary."""
         room = LONG_STRING - len(self.text) - 1
-        return f"{self.text} {shortened(self._bare(name), room, self.size_of)}".strip(" ")
+        rest = shortened(self._without_earlier_label(name), room, self.size_of)
+        return f"{self.text} {rest}".strip(" ")
 
-    def if_it_fits(self, name: str, limit: int = LONG_STRING) -> str:
-        """For names with little room, so the label is in its short form."""
-        both = f"{_short_form(self.text)} {self._bare(name)}"
+    def prefixed_if_it_fits(self, name: str, limit: int = LONG_STRING) -> str:
+        """The label's short form and then the name, or only the name if both do not fit."""
+        both = f"{_short_form(self.text)} {self._without_earlier_label(name)}"
         return both if name and self.size_of(both) <= limit else name
 
-    def _bare(self, name: str) -> str:
+    def _without_earlier_label(self, name: str) -> str:
         forms = (self.replaces, _short_form(self.replaces))
         earlier = next((form for form in forms if f"{name} ".startswith(f"{form} ")), "")
         return name.removeprefix(earlier).strip(" ")

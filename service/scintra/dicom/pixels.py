@@ -1,4 +1,4 @@
-"""Get and set an object's stored values, trusting the pixel data where the header is odd."""
+"""Get and set stored pixel values. Where header and pixel data disagree, the data decides."""
 
 from typing import Any
 
@@ -43,21 +43,23 @@ def decode_pixels(source: DicomObject) -> tuple[Pixels, str]:
         raise UnreadableError("its header gives no matrix size (Rows and Columns)")
     samples = integer(dataset, "SamplesPerPixel") or 1
     frame = (rows, columns) if samples == 1 else (rows, columns, samples)
-    claimed = max(integer(dataset, "NumberOfFrames") or 1, 1)
+    declared = max(integer(dataset, "NumberOfFrames") or 1, 1)
     colours = text(dataset, "PhotometricInterpretation").upper() or "MONOCHROME2"
-    dtype = _dtype(dataset, len(data) / (claimed * rows * columns * samples))
+    dtype = _dtype(dataset, len(data) / (declared * rows * columns * samples))
     frame_bytes = rows * columns * samples * dtype.itemsize
     if source.syntax in syntaxes.NATIVE:
-        # Whole frames beyond those claimed are frames; anything less is padding.
+        # Extra data counts as frames if it is a whole number of frames. Otherwise it is padding.
         whole = len(data) % frame_bytes <= 1
-        held = len(data) // frame_bytes
-        frames = _checked_frames(held if whole and held > claimed else claimed, held, frame_bytes)
+        present = len(data) // frame_bytes
+        frames = _checked_frames(
+            present if whole and present > declared else declared, present, frame_bytes
+        )
         values = np.frombuffer(data, dtype, frames * frame_bytes // dtype.itemsize)
         if samples > 1 and integer(dataset, "PlanarConfiguration"):
             return np.moveaxis(values.reshape(frames, samples, rows, columns), 1, -1), colours
         return values.reshape(frames, *frame), colours
     try:
-        values, colours = _decompress(source, claimed, frame_bytes, dtype, colours)
+        values, colours = _decompress(source, declared, frame_bytes, dtype, colours)
         return values.reshape(-1, *frame), colours
     except UnreadableError:
         raise
@@ -99,9 +101,11 @@ def _dtype(dataset: Dataset, bytes_per_value: float) -> np.dtype[np.integer[Any]
     return np.dtype(f"<{'i' if integer(dataset, 'PixelRepresentation') else 'u'}{int(bits) // 8}")
 
 
-def _checked_frames(frames: int, held: int, frame_bytes: int) -> int:
-    if frames > held:
-        raise UnreadableError(f"its header claims {frames:,} frames, but its pixels hold {held:,}")
+def _checked_frames(frames: int, present: int, frame_bytes: int) -> int:
+    if frames > present:
+        raise UnreadableError(
+            f"its header gives {frames:,} frames, but its pixel data holds {present:,}"
+        )
     if frames > limits.FRAMES:
         raise UnreadableError(f"it has {frames:,} frames, over the limit of {limits.FRAMES:,}")
     if frames * frame_bytes > limits.OBJECT_BYTES:
@@ -113,7 +117,7 @@ def _checked_frames(frames: int, held: int, frame_bytes: int) -> int:
 
 def _decompress(
     source: DicomObject,
-    claimed: int,
+    declared: int,
     frame_bytes: int,
     dtype: np.dtype[np.integer[Any]],
     colours: str,
@@ -122,7 +126,7 @@ def _decompress(
     data = bytes(pixel_bytes(dataset))
     stream = DicomBytesIO(data)
     offsets = parse_basic_offsets(stream)
-    frames = _checked_frames(max(claimed, len(offsets)), parse_fragments(stream)[0], frame_bytes)
+    frames = _checked_frames(max(declared, len(offsets)), parse_fragments(stream)[0], frame_bytes)
     if source.syntax == syntaxes.ENCAPSULATED_RAW:
         fragments = generate_fragments(stream)
         return np.frombuffer(b"".join(part[:frame_bytes] for part in fragments), dtype), colours
@@ -134,7 +138,8 @@ def _decompress(
         bits = min(_jpeg_precision(next(generate_fragments(stream))) or bits, bits)
     options["bits_stored"] = bits
     if syntax == JPEGExtended12Bit and bits > 8:
-        # pydicom withholds these from GDCM, whose one JPEG codec reads the process from the data.
+        # pydicom does not pass 12-bit JPEG to GDCM, but GDCM can decode it: it reads the JPEG
+        # process from the data, whichever JPEG syntax it is given.
         syntax = JPEGLossless
     values, described = get_decoder(syntax).as_array(data, raw=True, **options)
     return values.astype(dtype, copy=False), str(described["photometric_interpretation"])
@@ -142,10 +147,10 @@ def _decompress(
 
 def _jpeg_precision(data: bytes) -> int | None:
     """The bits in each sample, from the frame header (ISO 10918-1, B.2.2)."""
-    at = 2
-    while at + 4 < len(data) and data[at] == 0xFF:
-        if data[at + 1] in _START_OF_FRAME:
-            return data[at + 4]
-        is_fill_byte = data[at + 1] == 0xFF
-        at += 1 if is_fill_byte else 2 + int.from_bytes(data[at + 2 : at + 4], "big")
+    offset = 2
+    while offset + 4 < len(data) and data[offset] == 0xFF:
+        if data[offset + 1] in _START_OF_FRAME:
+            return data[offset + 4]
+        is_fill_byte = data[offset + 1] == 0xFF
+        offset += 1 if is_fill_byte else 2 + int.from_bytes(data[offset + 2 : offset + 4], "big")
     return None

@@ -11,9 +11,9 @@ from scintra.dicom.labels import shortened
 from scintra.dicom.uids import is_derived_uid
 
 _SCHEME = "99SCINTRA"
-_MAKER = "Scintra"
+_MANUFACTURER = "Scintra"
 _SHORT_TEXT = 1024  # the most that Derivation Description holds
-_KEPT_FOR_THE_SOURCE = 128
+_ROOM_FOR_SOURCE_DESCRIPTION = 128
 
 
 class CodedConcept(NamedTuple):
@@ -45,8 +45,8 @@ def add_provenance(
     versions: str,
     label: str = "",
 ) -> None:
-    """Add to what the source says of its own history."""
-    description = shortened(description, _SHORT_TEXT - _KEPT_FOR_THE_SOURCE, len)
+    """Record the derivation, after any history that the source already has."""
+    description = shortened(description, _SHORT_TEXT - _ROOM_FOR_SOURCE_DESCRIPTION, len)
     room = _SHORT_TEXT - len(description) - len("; ")
     earlier = shortened(text(source, "DerivationDescription"), room, draft.size_of)
     draft.put_text("DerivationDescription", "; ".join(filter(None, (earlier, description))))
@@ -61,24 +61,27 @@ def add_provenance(
 
 
 def made_by_scintra(dataset: Dataset) -> bool:
-    """True if any one mark is left: de-identifiers replace UIDs, and some archives drop others."""
+    """Whether any one of Scintra's marks is present.
+
+    One is enough, because de-identifiers replace UIDs and some archives drop the other marks.
+    """
     return (
         is_derived_uid(text(dataset, "SOPInstanceUID"))
-        or text(dataset, "DerivationDescription").find(f"{_MAKER}: ") >= 0
+        or text(dataset, "DerivationDescription").find(f"{_MANUFACTURER}: ") >= 0
         or any(
             text(item, "CodingSchemeDesignator") == _SCHEME
             for item in items(dataset, "DerivationCodeSequence")
         )
         or any(
-            text(item, "Manufacturer") == _MAKER
+            text(item, "Manufacturer") == _MANUFACTURER
             for item in items(dataset, "ContributingEquipmentSequence")
         )
     )
 
 
 def described(what: str) -> str:
-    """A Derivation Description that `made_by_scintra` knows."""
-    return f"{_MAKER}: {what}"
+    """A Derivation Description that `made_by_scintra` recognises."""
+    return f"{_MANUFACTURER}: {what}"
 
 
 def last_step(dataset: Dataset) -> CodedConcept | None:
@@ -98,21 +101,21 @@ def is_simulation_study(dataset: Dataset) -> bool:
 
 
 def relabel(equipment: Draft, label: str) -> None:
-    if text(equipment.dataset, "Manufacturer") == _MAKER:
+    if text(equipment.dataset, "Manufacturer") == _MANUFACTURER:
         equipment.put_text("ContributionDescription", label)
 
 
 def label_of(dataset: Dataset) -> str:
     equipment = items(dataset, "ContributingEquipmentSequence")
-    ours = [item for item in equipment if text(item, "Manufacturer") == _MAKER]
+    ours = [item for item in equipment if text(item, "Manufacturer") == _MANUFACTURER]
     return text(ours[-1], "ContributionDescription") if ours else ""
 
 
 @lru_cache(maxsize=256)
 def _equipment(versions: str, label: str) -> Dataset:
-    # The methods' versions and not the program's: a new release must make the same object.
+    # Record the methods' versions, not the program's: a new release must make the same object.
     return new_item(
-        Manufacturer=_MAKER,
+        Manufacturer=_MANUFACTURER,
         SoftwareVersions=versions,
         ContributionDescription=label,
         PurposeOfReferenceCodeSequence=[code_item(_PROCESSING_EQUIPMENT)],

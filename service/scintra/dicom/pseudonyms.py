@@ -1,4 +1,4 @@
-"""Stand-ins for identifiers. They are the same under one secret and can't be undone without it."""
+"""Pseudonyms for identifiers. They are repeatable with the secret, and irreversible without it."""
 
 import hmac
 import json
@@ -29,21 +29,21 @@ def read_secret(path: Path) -> bytes:
     except OSError as error:
         raise UsageError(f"the secret {path} can't be read ({error.strerror}); {fix}") from None
     if len(secret) < _SHORTEST_SECRET:
-        raise UsageError(f"the secret {path} is under {_SHORTEST_SECRET} characters; {fix}")
+        raise UsageError(f"the secret {path} is shorter than {_SHORTEST_SECRET} characters; {fix}")
     return secret
 
 
 def patient_key(dataset: Dataset) -> tuple[str, ...]:
-    """What tells this patient from every other. Pseudonyms depend on it, so it must not change."""
+    """The values that identify this patient. Pseudonyms depend on them, so they must not change."""
     patient_id, name, study = patient_and_study(dataset)
-    born, issuers = text(dataset, "PatientBirthDate"), issuers_of(dataset)
+    birth_date, issuers = text(dataset, "PatientBirthDate"), issuers_of(dataset)
     if not is_placeholder(patient_id):
         return (patient_id, *issuers)
     if not is_placeholder(name):
-        return (f"{name} {born}", *filter(None, [patient_id]), *issuers)
-    # Nothing says who it is, so each study stands for a patient of its own.
+        return (f"{name} {birth_date}", *filter(None, [patient_id]), *issuers)
+    # There is no ID or name, so each study is treated as a separate patient.
     study = study or text(dataset, "SeriesInstanceUID") or text(dataset, "SOPInstanceUID")
-    return (study, *filter(None, (patient_id, name, born)), *issuers)
+    return (study, *filter(None, (patient_id, name, birth_date)), *issuers)
 
 
 def is_placeholder(value: str) -> bool:
@@ -68,24 +68,24 @@ class Pseudonyms:
     @classmethod
     def of(cls, dataset: Dataset, secret: bytes, uids_by_patient: bool = False) -> Self:
         patient = patient_key(dataset)
-        # Whatever tells two patients apart beyond an ID or a name must part their UIDs too.
+        # If more than one value is needed to identify the patient, the UIDs depend on them too.
         return cls(secret, patient, uids_by_patient or len(patient) > 1)
 
     @property
     def patient_id(self) -> str:
-        return f"ANON{self._keyed('patient', *self.patient)[:16].upper()}"
+        return f"ANON{self._keyed_hash('patient', *self.patient)[:16].upper()}"
 
     @property
     def date_shift(self) -> timedelta:
-        """How far back all of this patient's dates go."""
-        return timedelta(365 + int(self._keyed("days", *self.patient), 16) % 3650)
+        """The time that is subtracted from all of this patient's dates."""
+        return timedelta(365 + int(self._keyed_hash("days", *self.patient), 16) % 3650)
 
     def study_id(self, study_uid: str) -> str:
-        return self._keyed("study", study_uid, *self.patient)[:16].upper()
+        return self._keyed_hash("study", study_uid, *self.patient)[:16].upper()
 
     def uid(self, uid: str) -> str:
         patient = self.patient if self.uids_by_patient else ()
-        return uid and derived_uid(self._keyed("uid", uid, *patient))
+        return uid and derived_uid(self._keyed_hash("uid", uid, *patient))
 
-    def _keyed(self, *parts: str) -> str:
+    def _keyed_hash(self, *parts: str) -> str:
         return hmac.new(self.secret, json.dumps(parts).encode(), "sha256").hexdigest()

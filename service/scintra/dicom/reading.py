@@ -16,14 +16,14 @@ from pydicom.tag import SequenceDelimiterTag
 
 from scintra import limits
 from scintra.dicom import syntaxes
-from scintra.dicom.attributes import is_well_framed, text
+from scintra.dicom.attributes import has_valid_structure, text
 from scintra.dicom.budget import within_limits
 from scintra.dicom.encoding import UNDEFINED_LENGTH, encode
 from scintra.errors import NotDicomError, UnreadableError
 
 Source = bytes | mmap.mmap
 
-_LEFT_IN_PLACE_BYTES = 16 * 1024
+_DEFER_SIZE_BYTES = 16 * 1024
 
 
 @dataclass(frozen=True)
@@ -32,9 +32,9 @@ class DicomObject:
 
     dataset: Dataset
     syntax: str
-    # For an object whose UIDs another patient's object has too: it keeps their results apart.
+    # Set if another patient's object has the same UIDs. Derived UIDs then depend on the patient.
     uids_by_patient: bool = False
-    notes: tuple[str, ...] = ()  # of a derived object: what its user should know, from each step
+    notes: tuple[str, ...] = ()  # for a derived object: notes for its user, from each step
 
     @property
     def sop_class(self) -> str:
@@ -51,7 +51,7 @@ class DicomObject:
 
 
 def read_file(source: Path | BinaryIO) -> DicomObject:
-    """A file that is given open is closed."""
+    """Parse a DICOM file. If `source` is an open file, this closes it."""
     with source.open("rb") if isinstance(source, Path) else source as file:
         if not file.read(1):
             raise NotDicomError("it is an empty file")
@@ -60,14 +60,14 @@ def read_file(source: Path | BinaryIO) -> DicomObject:
 
 def read_bytes(source: Source) -> DicomObject:
     """Parse a DICOM file, with or without its preamble and file meta information."""
-    marked = source[128:132] == b"DICM"
-    if not marked and source[:2] not in (b"\x02\0", b"\x08\0", b"\0\x08"):
+    has_dicm_prefix = source[128:132] == b"DICM"
+    if not has_dicm_prefix and source[:2] not in (b"\x02\0", b"\x08\0", b"\0\x08"):
         raise NotDicomError("it is not a DICOM file")
     _check_size(len(source))
     try:
-        return _parse(source, start=132 if marked else 0)
+        return _parse(source, start=132 if has_dicm_prefix else 0)
     except UnreadableError:
-        if marked or b"1.2.840.10008." in source[:4096]:
+        if has_dicm_prefix or b"1.2.840.10008." in source[:4096]:
             raise
         raise NotDicomError("it is not a DICOM file") from None
 
@@ -77,7 +77,7 @@ def _parse(source: Source, start: int) -> DicomObject:
     try:
         meta = read_dataset(stream, False, True, stop_when=lambda tag, _vr, _size: tag >> 16 != 2)
         start = stream.tell()
-        syntax = text(meta, "TransferSyntaxUID") or _bare_syntax(source[start : start + 6])
+        syntax = text(meta, "TransferSyntaxUID") or _guess_syntax(source[start : start + 6])
         if syntax == syntaxes.DEFLATED:
             source, start = _inflate(memoryview(source)[start:]), 0
         dataset = _read_dataset(source, start, syntax)
@@ -102,7 +102,7 @@ def _stream(source: Source, start: int) -> BinaryIO:
     return stream
 
 
-def _bare_syntax(head: bytes) -> str:
+def _guess_syntax(head: bytes) -> str:
     if not (head[4:6].isalpha() and head[4:6].isupper()):
         return syntaxes.IMPLICIT
     return syntaxes.BIG_ENDIAN if head[:1] == b"\0" else syntaxes.EXPLICIT
@@ -121,9 +121,9 @@ def _read_dataset(source: Source, start: int, syntax: str) -> Dataset:
     with within_limits(stream) as counted:
         implicit = syntax == syntaxes.IMPLICIT
         dataset = read_dataset(
-            counted, implicit, little, stop_when=must_fit, defer_size=_LEFT_IN_PLACE_BYTES
+            counted, implicit, little, stop_when=must_fit, defer_size=_DEFER_SIZE_BYTES
         )
-    if not dataset:  # how pydicom answers when compressed pixel data has no end
+    if not dataset:  # pydicom returns this if compressed pixel data has no delimiter
         raise cut_short
     for tag, found in dataset.items():
         if isinstance(found, RawDataElement) and found.value is None and found.length:
@@ -135,9 +135,9 @@ def _read_dataset(source: Source, start: int, syntax: str) -> Dataset:
                 value = cast(bytes, view) if tag.group == 0x7FE0 else bytes(view)
             # Assigning to the dataset would parse a private element.
             dataset._dict[tag] = found._replace(value=value)
-    if not is_well_framed([dataset]):
+    if not has_valid_structure([dataset]):
         raise UnreadableError("its DICOM encoding is damaged: an item or a length is out of place")
-    # Written again, these would come first, and be taken for the file's own meta information.
+    # Remove group 0002: when written, it would come first and be read as file meta information.
     for tag in [tag for tag in dataset._dict if tag >> 16 == 2]:
         del dataset._dict[tag]
     return dataset
@@ -145,7 +145,8 @@ def _read_dataset(source: Source, start: int, syntax: str) -> Dataset:
 
 def _inflate(deflated: memoryview) -> bytes:
     size = 0
-    for chunk in _inflated_chunks(deflated):  # measure first, so that a bomb takes no memory
+    # Measure first, so that oversized data never fills memory.
+    for chunk in _inflated_chunks(deflated):
         size += len(chunk)
         _check_size(size)
     return zlib.decompress(deflated, -zlib.MAX_WBITS, bufsize=max(size, 1))

@@ -4,7 +4,7 @@ import hashlib
 import json
 
 # The UIDs are version 8 UUIDs (RFC 9562) under the root 2.25 (PS3.5 B.2). Their first 32 bits are
-# fixed, so Scintra knows its output even after an archive has stripped the provenance from it.
+# fixed, so Scintra recognises its output even after an archive has removed the provenance.
 _MARK = 0x5C1A7A0E
 _FIXED = _MARK << 96 | 0x8 << 76 | 0b10 << 62
 _FIXED_BITS = 0xFFFFFFFF << 96 | 0xF << 76 | 0b11 << 62
@@ -19,7 +19,7 @@ def derived_uid(*parts: object) -> str:
 
 
 def simulation_study_uid(study: object, *patient: str) -> str:
-    """`patient` is the ID and the name, where another patient has that study UID too."""
+    """Pass the ID and name as `patient` only if another patient has the same study UID."""
     return derived_uid("study", study, *patient)
 
 

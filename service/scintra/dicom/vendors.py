@@ -21,10 +21,10 @@ _LONGEST_UID = 64
 
 
 @dataclass(frozen=True)
-class Changes:
-    """What sets a derived object apart from its source."""
+class DerivedChanges:
+    """How a derived object differs from its source."""
 
-    uids: Mapping[str, str]  # the object's own, old to new
+    uids: Mapping[str, str]  # the object's own UIDs, from old to new
     settings: tuple[str, ...]  # what new private UIDs depend on
     label: Label | None = None
     fraction: float = 1.0
@@ -32,10 +32,10 @@ class Changes:
     statistics: tuple[FrameStatistics, FrameStatistics] | None = None  # before and after
 
 
-Update = Callable[[Draft, int, str, Changes], None]
+Update = Callable[[Draft, int, str, DerivedChanges], None]
 
 
-class Private(NamedTuple):
+class PrivateAttribute(NamedTuple):
     creator: str
     group: int
     offset: int
@@ -43,12 +43,12 @@ class Private(NamedTuple):
     update: Update
 
 
-def _per_frame(figure: Callable[[FrameStatistics], Counts]) -> Update:
+def _per_frame(statistic: Callable[[FrameStatistics], Counts]) -> Update:
     """One value for each frame, as two 16-bit words with the high word first."""
 
-    def update(draft: Draft, tag: int, vr: str, changes: Changes) -> None:
+    def update(draft: Draft, tag: int, vr: str, changes: DerivedChanges) -> None:
         if changes.statistics:
-            values = figure(changes.statistics[1]).astype(np.int64)
+            values = statistic(changes.statistics[1]).astype(np.int64)
             words = np.stack([values >> 16, values & 0xFFFF], axis=1).astype("<u2")
             draft.put_bytes(tag, vr, words.tobytes())
 
@@ -56,14 +56,14 @@ def _per_frame(figure: Callable[[FrameStatistics], Counts]) -> Update:
 
 
 def _scaled_for(simulate: Simulate) -> Update:
-    def update(draft: Draft, tag: int, vr: str, changes: Changes) -> None:
+    def update(draft: Draft, tag: int, vr: str, changes: DerivedChanges) -> None:
         if changes.simulate == simulate:
             draft.scale(tag, changes.fraction, vr)
 
     return update
 
 
-def _counts(draft: Draft, tag: int, vr: str, changes: Changes) -> None:
+def _update_counts(draft: Draft, tag: int, vr: str, changes: DerivedChanges) -> None:
     """Counts by frame or by head: recounted if they were the pixels' sums, else scaled."""
     if not changes.statistics:
         return
@@ -79,15 +79,15 @@ def _sums(totals: Counts, groups: int) -> list[float]:
     return [int(total) for total in totals.reshape(groups, -1).sum(1)]
 
 
-def _names(draft: Draft, tag: int, vr: str, changes: Changes) -> None:
+def _label_names(draft: Draft, tag: int, vr: str, changes: DerivedChanges) -> None:
     if changes.label and _is_text(draft, tag, vr):
         names = texts(draft.dataset, tag, vr)
-        labelled = list(map(changes.label.if_it_fits, names))
+        labelled = list(map(changes.label.prefixed_if_it_fits, names))
         if labelled != names:
             draft.put_text(tag, "\\".join(labelled), vr)
 
 
-def _uids(draft: Draft, tag: int, vr: str, changes: Changes) -> None:
+def _replace_uids(draft: Draft, tag: int, vr: str, changes: DerivedChanges) -> None:
     """UIDs, alone or as a list of the form UID, UID.1, UID.2. Blanks and marks like ** stay."""
     if not _is_text(draft, tag, vr):
         return
@@ -106,46 +106,54 @@ def _uids(draft: Draft, tag: int, vr: str, changes: Changes) -> None:
 
 
 def _is_text(draft: Draft, tag: int, vr: str) -> bool:
-    """If it is not, then it does not hold what the table says, and is left as it is."""
+    """Whether the element has a text VR. If not, it isn't what the table expects, so it is kept."""
     found = element(draft.dataset, tag)
     return found is not None and vr_of(found, vr) in STR_VR | {"OB"}
 
 
-def _references(draft: Draft, tag: int, vr: str, changes: Changes) -> None:
-    """A sequence in which references to the object itself must follow it."""
+def _update_references(draft: Draft, tag: int, vr: str, changes: DerivedChanges) -> None:
+    """In a sequence, replace references to the source's UIDs by the new UIDs."""
 
-    def follow(item: Draft) -> None:
+    def update_references(item: Draft) -> None:
         for found in elements(item.dataset):
             uid = texts(item.dataset, found.tag, "UI")
             if len(uid) == 1 and uid[0] in changes.uids:
                 item.put_text(found.tag, changes.uids[uid[0]], "UI")
 
     try:
-        draft.edit_items(tag, follow, vr)
+        draft.edit_items(tag, update_references, vr)
     except UnreadableError:
-        draft.give_up(tag)
+        draft.clear_unreadable(tag)
 
 
 PRIVATE_ATTRIBUTES = (
-    Private("SIEMENS MED NM", 0x7FE3, 0x14, "OW", _per_frame(lambda frames: frames.lowest)),
-    Private("SIEMENS MED NM", 0x7FE3, 0x15, "OW", _per_frame(lambda frames: frames.highest)),
-    Private("SIEMENS MED NM", 0x7FE3, 0x16, "OW", _per_frame(lambda frames: frames.totals)),
-    Private("SIEMENS MED NM", 0x0041, 0x11, "FL", _scaled_for("time")),  # each view's duration
-    Private("GEMS_GENIE_1", 0x0009, 0x1E, "UI", _uids),  # the dataset's
-    Private("GEMS_GENIE_1", 0x0011, 0x0B, "SL", _scaled_for("time")),  # duration
-    Private("GEMS_GENIE_1", 0x0011, 0x12, "LO", _names),
-    Private("GEMS_GENIE_1", 0x0011, 0x30, "LO", _names),
-    Private("GEMS_GENIE_1", 0x0011, 0x31, "LO", _uids),  # the parent's
-    Private("GEMS_GENIE_1", 0x0011, 0x50, "LO", _names),
-    Private("GEMS_GENIE_1", 0x0033, 0x07, "LO", _uids),  # the object's own
-    Private("GEMS_XELPRV_01", 0x0033, 0x70, "SQ", _references),
-    Private("QUASAR_INTERNAL_USE", 0x0009, 0x01, "UL", _scaled_for("activity")),  # rates
-    Private("QUASAR_INTERNAL_USE", 0x0009, 0x02, "UL", _counts),
-    Private("QUASAR_INTERNAL_USE", 0x0009, 0x03, "UL", _scaled_for("time")),  # durations
+    PrivateAttribute(
+        "SIEMENS MED NM", 0x7FE3, 0x14, "OW", _per_frame(lambda frames: frames.lowest)
+    ),
+    PrivateAttribute(
+        "SIEMENS MED NM", 0x7FE3, 0x15, "OW", _per_frame(lambda frames: frames.highest)
+    ),
+    PrivateAttribute(
+        "SIEMENS MED NM", 0x7FE3, 0x16, "OW", _per_frame(lambda frames: frames.totals)
+    ),
+    PrivateAttribute(
+        "SIEMENS MED NM", 0x0041, 0x11, "FL", _scaled_for("time")
+    ),  # each view's duration
+    PrivateAttribute("GEMS_GENIE_1", 0x0009, 0x1E, "UI", _replace_uids),  # UID of the dataset
+    PrivateAttribute("GEMS_GENIE_1", 0x0011, 0x0B, "SL", _scaled_for("time")),  # duration
+    PrivateAttribute("GEMS_GENIE_1", 0x0011, 0x12, "LO", _label_names),
+    PrivateAttribute("GEMS_GENIE_1", 0x0011, 0x30, "LO", _label_names),
+    PrivateAttribute("GEMS_GENIE_1", 0x0011, 0x31, "LO", _replace_uids),  # UID of the parent
+    PrivateAttribute("GEMS_GENIE_1", 0x0011, 0x50, "LO", _label_names),
+    PrivateAttribute("GEMS_GENIE_1", 0x0033, 0x07, "LO", _replace_uids),  # UID of the object itself
+    PrivateAttribute("GEMS_XELPRV_01", 0x0033, 0x70, "SQ", _update_references),
+    PrivateAttribute("QUASAR_INTERNAL_USE", 0x0009, 0x01, "UL", _scaled_for("activity")),  # rates
+    PrivateAttribute("QUASAR_INTERNAL_USE", 0x0009, 0x02, "UL", _update_counts),
+    PrivateAttribute("QUASAR_INTERNAL_USE", 0x0009, 0x03, "UL", _scaled_for("time")),  # durations
 )
 
 
-def update_private_attributes(draft: Draft, changes: Changes) -> None:
+def update_private_attributes(draft: Draft, changes: DerivedChanges) -> None:
     blocks = private_blocks(draft.dataset)
     for row in PRIVATE_ATTRIBUTES:
         if block := blocks.get((row.group, row.creator)):
@@ -155,7 +163,10 @@ def update_private_attributes(draft: Draft, changes: Changes) -> None:
 
 
 def safe_private_tags(dataset: Dataset) -> set[int]:
-    """The rows that hold only counts and durations, and their creators. No other is known safe."""
+    """The tags of the private counts and durations, and of their private creators.
+
+    No other private attribute is known to be free of identifying data.
+    """
     blocks, safe = private_blocks(dataset), set()
     for row in PRIVATE_ATTRIBUTES:
         block = blocks.get((row.group, row.creator))

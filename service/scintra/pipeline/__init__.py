@@ -1,1 +1,1 @@
-"""A recipe and an object in; derived objects or a refusal out. No sockets, no database."""
+"""Apply a recipe to an object, to make derived objects or refuse it. No network or database."""

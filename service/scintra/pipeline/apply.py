@@ -1,4 +1,4 @@
-"""The one pipeline behind the node, the command line and the Python functions."""
+"""The pipeline that the node, the command line and the Python functions all use."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -23,20 +23,22 @@ def apply_recipe(
 ) -> Iterator[Result]:
     """Yield what the recipe makes of an object, or raise RefusedError.
 
-    Results are made one at a time. A caller that drops each before it asks for the next needs
-    memory for only one. With `take_thinned`, a recipe that only denoises may be given the output
-    of an earlier one that only thinned; a node never allows that, lest it feed on itself.
+    Results are made one at a time. A caller that releases each before it asks for the next needs
+    memory for only one. With `take_thinned`, a recipe that only denoises accepts the output of an
+    earlier recipe that only thinned. A node never allows that, because it could then process its
+    own output in a loop.
     """
     kind = kind_of(source.dataset)
     results = _results(source, kind, recipe, take_thinned)
     if not recipe.deidentify:
         yield from results
         return
-    if kind is ObjectKind.EMISSION:  # first, or a screen save might be refused as a faulty scan
+    # Check first, so that a screen capture is refused for the right reason.
+    if kind is ObjectKind.EMISSION:
         check_header_for_text(source.dataset)
     secret, checked = read_secret(recipe.deidentify.secret_file), False
     for result in results:
-        if not checked:  # only now, so that a scan that isn't raw is refused as that
+        if not checked:  # check this late, so that a scan that isn't raw is refused for that reason
             check_for_burned_in_text(source)
         checked = True
         yield replace(result, dicom=deidentified(result.dicom, secret), unchanged=False)
@@ -65,10 +67,10 @@ def _results(
 def _from_counts(source: DicomObject, recipe: Recipe) -> Iterator[Result]:
     scan = read_acquisition(source)
     if recipe.thin:
-        for result, fewer in thinned(scan, recipe, recipe.thin):
+        for result, thinned_scan in thinned(scan, recipe, recipe.thin):
             yield result
             if recipe.denoise:
-                yield denoised(fewer, recipe, recipe.denoise, result.file_tag)
-            del result, fewer
+                yield denoised(thinned_scan, recipe, recipe.denoise, result.file_tag)
+            del result, thinned_scan
     elif recipe.denoise:
         yield denoised(scan, recipe, recipe.denoise)

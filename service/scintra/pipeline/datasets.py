@@ -1,4 +1,4 @@
-"""The pipeline for Python callers: a pydicom Dataset in, a new one out."""
+"""The pipeline for Python callers: it takes a pydicom Dataset and returns a new one."""
 
 from io import BytesIO
 
@@ -79,7 +79,7 @@ def _encode_texts(draft: Draft) -> None:
 
 
 def _bytes_as_read(value: object, dataset: Dataset) -> bytes | None:
-    """A person's name remembers its bytes. They hold unless the character set was changed."""
+    """The original bytes of a person's name, unless the character set has been changed."""
     if not isinstance(value, PersonName) or not value.encodings:
         return None
     same = list(codecs_named(tuple(value.encodings))) == encodings_of(dataset)

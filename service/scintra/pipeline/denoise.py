@@ -1,4 +1,4 @@
-"""The denoise stage: a raw or thinned scan in, a denoised series out."""
+"""The denoise stage: make a denoised series from a raw or thinned scan."""
 
 import json
 
@@ -13,7 +13,7 @@ from scintra.dicom import bit_depth, provenance
 from scintra.dicom.acquisition import Acquisition
 from scintra.dicom.attributes import integer
 from scintra.dicom.derived import Derivation, derive, series_digits
-from scintra.dicom.frames import runs_of
+from scintra.dicom.frames import frame_runs
 from scintra.errors import RefusedError
 from scintra.pipeline.result import Result
 from scintra.thinning.counts import Counts
@@ -22,10 +22,10 @@ _USING_NEIGHBOURS = ("learned", "llmmse", "llmmse-recursive")
 
 
 def denoised(scan: Acquisition, recipe: Recipe, settings: Denoise, file_tag: str = "") -> Result:
-    how = _derivation(scan, recipe, settings)
-    derived = derive(scan, _stored(_estimate(scan, settings), scan, settings), how)
+    derivation = _derivation(scan, recipe, settings)
+    derived = derive(scan, _to_stored_values(_estimate(scan, settings), scan, settings), derivation)
     facts: dict[str, object] = {
-        "method": how.versions,
+        "method": derivation.versions,
         "counts_before": scan.statistics.total,
         "counts_after": round(derived.statistics.total / settings.steps_per_count),
     }
@@ -37,13 +37,16 @@ def denoised(scan: Acquisition, recipe: Recipe, settings: Denoise, file_tag: str
         not file_tag and recipe.study == "same" and "same-study",
     ]
     tag = "-".join(word for word in words if word)
-    return Result(derived.source, how.label, tag, facts)
+    return Result(derived.source, derivation.label, tag, facts)
 
 
 def _estimate(scan: Acquisition, settings: Denoise) -> Frames:
-    """Gated SPECT has neighbours two ways, and the mean of both estimates is better than either."""
+    """Denoise each frame. For gated SPECT, average the estimates along time and along angle.
+
+    That average is better than either estimate alone.
+    """
     method = denoising.resolved(settings.method)
-    directions = runs_of(scan.source.dataset, scan.type, len(scan.counts))
+    directions = frame_runs(scan.source.dataset, scan.type, len(scan.counts))
     directions = directions if method in _USING_NEIGHBOURS else directions[:1]
     estimate = np.zeros(scan.counts.shape, np.float32)
     for run in (run for runs in directions for run in runs):
@@ -53,13 +56,13 @@ def _estimate(scan: Acquisition, settings: Denoise) -> Frames:
     return estimate
 
 
-def _stored(estimate: Frames, scan: Acquisition, settings: Denoise) -> Counts:
+def _to_stored_values(estimate: Frames, scan: Acquisition, settings: Denoise) -> Counts:
     steps, dtype = settings.steps_per_count, scan.counts.dtype
-    highest = bit_depth.ceiling(scan.source.dataset, dtype)
+    highest = bit_depth.highest_allowed(scan.source.dataset, dtype)
     if steps > 1 and estimate.max() * steps > highest:
         raise RefusedError(
-            f"its hottest pixel, {estimate.max():.0f} counts, would be over {highest:,} at "
-            f"{steps} steps a count; use at most {max(int(highest / estimate.max()), 1)}"
+            f"its highest pixel value, {estimate.max():.0f} counts, would be over {highest:,} at "
+            f"{steps} steps per count; use at most {max(int(highest / estimate.max()), 1)}"
         )
     return round_counts(estimate, steps, highest, dtype)
 
@@ -72,7 +75,7 @@ def _derivation(scan: Acquisition, recipe: Recipe, settings: Denoise) -> Derivat
     earlier = provenance.label_of(source) if thinned else ""
     # A thinned scan has its study and its label already.
     identity = [what, settings.steps_per_count, *([] if thinned else [recipe.study, recipe.label])]
-    # The number starts as the thinned series' does, with the percentage of the counts.
+    # The Series Number starts with the percentage of counts, as that of a thinned series does.
     digits = series_digits(source, json.dumps(identity))
     start = (integer(source, "SeriesNumber") or 0) % 2_000_000 if thinned else 1_000_000 + digits
     ending = 100 * (1 + list(denoising.VERSIONS).index(method)) + digits % 100

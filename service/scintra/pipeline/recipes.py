@@ -11,7 +11,7 @@ from scintra.errors import UsageError
 
 
 def make_recipe(error_type: type[Exception], same_study: bool, **settings: object) -> Recipe:
-    """Validate as a config file's recipe is, and raise `error_type` with the same wording."""
+    """Validate the settings like a recipe in a config file. Errors are raised as `error_type`."""
     try:
         return Recipe.model_validate(settings | {"study": "same" if same_study else "simulation"})
     except ValidationError as error:
@@ -22,10 +22,10 @@ def make_recipe(error_type: type[Exception], same_study: bool, **settings: objec
         raise error_type("\n".join(faults)) from None
 
 
-def checked_ladder(
+def checked_fractions(
     fractions: Sequence[str], denoiser: str | None
 ) -> tuple[tuple[float, ...], Method | None]:
-    """A command's fractions, largest first, and its denoiser."""
+    """Validate a command's fractions and denoiser. Returns the fractions largest first."""
     thin = {"fractions": list(dict.fromkeys(fractions))}
     recipe = make_recipe(UsageError, False, thin=thin, denoise=denoiser)
     assert recipe.thin

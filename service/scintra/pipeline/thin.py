@@ -1,4 +1,4 @@
-"""The thin stage: a raw scan in, a series for each fraction and replicate out."""
+"""The thin stage: make a series from a raw scan for each fraction and replicate."""
 
 import json
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ from scintra.dicom import provenance
 from scintra.dicom.acquisition import Acquisition
 from scintra.dicom.derived import Derivation, derive, series_digits
 from scintra.dicom.exposure import exposure_notes
-from scintra.dicom.frames import holds_only_some_frames, why_no_target
+from scintra.dicom.frames import holds_only_some_frames, target_counts_refusal
 from scintra.dicom.labels import LESS_TIME
 from scintra.errors import RefusedError
 from scintra.pipeline.result import Result
@@ -20,7 +20,7 @@ from scintra.thinning.draws import thin_several
 
 
 def thinned(scan: Acquisition, recipe: Recipe, thin: Thin) -> Iterator[tuple[Result, Acquisition]]:
-    """Each result, and the same as a scan for the next stage."""
+    """Yield each result, together with its Acquisition for the denoise stage."""
     if thin.simulate == "time" and scan.type == "DYNAMIC":
         raise RefusedError(
             "a dynamic study can't simulate less time, since shorter frames would falsify its "
@@ -29,7 +29,9 @@ def thinned(scan: Acquisition, recipe: Recipe, thin: Thin) -> Iterator[tuple[Res
     if not thin.fractions and holds_only_some_frames(
         scan.source.dataset, scan.type, len(scan.counts)
     ):
-        raise RefusedError(why_no_target(f"it holds only some frames of a {scan.type} acquisition"))
+        raise RefusedError(
+            target_counts_refusal(f"it holds only some frames of a {scan.type} acquisition")
+        )
     fractions = _fractions(thin, scan.statistics.total)
     for replicate in range(1, thin.replicates + 1):
         seed = f"{scan.source.sop_uid} {thin.seed} {replicate}"
@@ -58,23 +60,23 @@ class _Draw:
     fraction: float
 
     def result(self, scan: Acquisition, counts: Counts) -> tuple[Result, Acquisition]:
-        how = self.derivation(scan)
-        fewer = derive(scan, counts, how)
+        derivation = self.derivation(scan)
+        thinned_scan = derive(scan, counts, derivation)
         facts: dict[str, object] = {
-            "method": how.versions,
+            "method": derivation.versions,
             "fraction": self.fraction,
             "simulate": self.thin.simulate,
             "seed": self.thin.seed,
             "replicate": self.replicate,
             "counts_before": scan.statistics.total,
-            "counts_after": fewer.statistics.total,
+            "counts_after": thinned_scan.statistics.total,
             "dispersion": scan.dispersion,
         }
-        return Result(fewer.source, how.label, self.file_tag, facts), fewer
+        return Result(thinned_scan.source, derivation.label, self.file_tag, facts), thinned_scan
 
     @property
     def size(self) -> str:
-        """The amount as users gave it, with a letter if the parts of a split are alike."""
+        """The amount as the user gave it, with the numbers of the part and replicate if needed."""
         amounts = self.thin.amounts
         amount = amounts[self.index]
         size = percent(amount) if self.thin.fractions else _short_count(int(amount))
@@ -97,19 +99,28 @@ class _Draw:
 
     def derivation(self, scan: Acquisition) -> Derivation:
         thin, recipe = self.thin, self.recipe
-        family = [thinning.VERSION, thin.draw, thin.seed, thin.simulate, recipe.study, recipe.label]
+        shared_settings = [
+            thinning.VERSION,
+            thin.draw,
+            thin.seed,
+            thin.simulate,
+            recipe.study,
+            recipe.label,
+        ]
         # In a nested or split draw, each result also depends on those drawn before it.
         amounts = thin.amounts[0 if thin.draw != "independent" else self.index : self.index + 1]
         noise = "too few counts to measure" if scan.dispersion is None else scan.dispersion
-        band = max(round(self.fraction * 100), 1) if thin.fractions else 101
-        digits = series_digits(scan.source.dataset, json.dumps([family, amounts]), self.replicate)
+        number_prefix = max(round(self.fraction * 100), 1) if thin.fractions else 101
+        digits = series_digits(
+            scan.source.dataset, json.dumps([shared_settings, amounts]), self.replicate
+        )
         description = (
             f"simulated reduced {thin.simulate}; binomial thinning version {thinning.VERSION}, "
             f"fraction {self.fraction:.10g}, seed {thin.seed}, {thin.draw} draw, "
             f"replicate {self.replicate}; source dispersion {noise}"
         )
         return Derivation(
-            settings=json.dumps([family, bool(thin.fractions), amounts, self.replicate]),
+            settings=json.dumps([shared_settings, bool(thin.fractions), amounts, self.replicate]),
             label=f"{recipe.label} {self.size}{LESS_TIME if thin.simulate == 'time' else ''}",
             notes=(*exposure_notes(scan.source.dataset, thin.simulate, self.fraction), *scan.notes),
             description=provenance.described(description),
@@ -118,7 +129,7 @@ class _Draw:
             same_study=recipe.study == "same",
             fraction=self.fraction,
             simulate=thin.simulate,
-            series_number=band * 10_000 + digits,
+            series_number=number_prefix * 10_000 + digits,
         )
 
 

@@ -9,7 +9,7 @@ from scintra.denoising import Method
 from scintra.denoising.clip import Clip, Frames
 from scintra.denoising.methods import denoise_clip
 from scintra.dicom.acquisition import Acquisition, read_acquisition
-from scintra.dicom.frames import Run, runs_of
+from scintra.dicom.frames import FrameRun, frame_runs
 from scintra.dicom.kinds import ObjectKind, kind_of
 from scintra.dicom.reading import read_file
 from scintra.errors import NotDicomError, RefusedError
@@ -39,14 +39,14 @@ class FrameSequence:
     """A planar image; or the views, time slices or gates of one energy window and detector."""
 
     counts: Counts
-    run: Run
+    run: FrameRun
     shown: int  # the index in `counts` of the frame that pictures show
 
     @classmethod
     def of(cls, scan: Acquisition, frame: int | None) -> "FrameSequence":
         """The sequence that has `frame` (numbered from 1), or else the one with most counts."""
         totals = scan.statistics.totals
-        runs = runs_of(scan.source.dataset, scan.type, len(scan.counts))[-1]
+        runs = frame_runs(scan.source.dataset, scan.type, len(scan.counts))[-1]
         if frame and frame > len(totals):
             raise RefusedError(f"it has no frame {frame}; choose one from 1 to {len(totals)}")
         runs = [run for run in runs if not frame or frame - 1 in run.frames]
@@ -63,7 +63,7 @@ class FrameSequence:
             return self
         start = min(max(self.shown - size // 2, 0), len(self.counts) - size)
         kept = slice(start, start + size)
-        return FrameSequence(self.counts[kept], Run(self.run.frames[kept]), self.shown - start)
+        return FrameSequence(self.counts[kept], FrameRun(self.run.frames[kept]), self.shown - start)
 
     def denoise(self, counts: Counts, method: Method) -> Frames:
         return denoise_clip(Clip(counts, np.ones(len(counts)), self.run.cyclic), method)

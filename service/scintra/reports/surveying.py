@@ -33,7 +33,7 @@ def process_scans(
         in_parallel(job, [t.source for t in tasks]), len(tasks)
     )
     for task, outcome in zip(tasks, outcomes, strict=True):
-        if isinstance(outcome, NotAScanError) and not task.alone:
+        if isinstance(outcome, NotAScanError) and not task.is_single_file:
             results.skipped += 1
             continue
         with suppress(OSError):  # an unreadable file adds nothing to the report
