@@ -19,7 +19,11 @@ def error(estimate, truth):
     return np.square(estimate - truth).sum()
 
 
-@pytest.mark.parametrize(("sigma", "background"), [(1.5, 4), (2, 1), (2, 4), (3, 30), (4, 4)])
+@pytest.mark.parametrize(
+    ("sigma", "background"),
+    [(2, 4)]
+    + [pytest.param(*each, marks=pytest.mark.long) for each in ((1.5, 4), (2, 1), (3, 30), (4, 4))],
+)
 @pytest.mark.parametrize(("snr", "min_contrast"), [(4, 0.7), (6, 0.8), (10, 0.85)])
 def test_auto_keeps_the_contrast_of_hot_and_cold_lesions(sigma, background, snr, min_contrast):
     hot = spot_grid(snr, sigma, background, 16)

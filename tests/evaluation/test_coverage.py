@@ -66,7 +66,7 @@ def test_the_intervals_of_bias_and_spread_cover_the_true_values(name, fraction):
     assert understated == pytest.approx(1 - fraction, rel=0.15)
 
 
-@pytest.mark.parametrize("anatomy", ["known", "unknown"])
+@pytest.mark.parametrize("anatomy", ["known", pytest.param("unknown", marks=pytest.mark.long)])
 def test_the_interval_of_roc_area_covers_the_true_area(anatomy):
     def lumpy_scan(seed, frames):
         lumps = gaussian_filter(RNG(seed).normal(size=(frames, 144, 144)), (0, 3, 3))
