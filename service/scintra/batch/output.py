@@ -96,8 +96,8 @@ def _is_result_of_same_scan(task: Task, target: Path, result: Dataset, content: 
         if len(studies) > 1:
             return studies == _simulation_studies(task.source)
         # The series UID depends on the settings, and the instance UID on the settings and the
-        # pixels.
-        # So another instance UID in the same series means a different scan with the same UID.
+        # pixels. So a different instance UID in the same series means that the source was a
+        # different scan with the same UID.
         series, instance = (
             text(earlier, keyword) == text(result, keyword)
             for keyword in ("SeriesInstanceUID", "SOPInstanceUID")

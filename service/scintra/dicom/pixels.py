@@ -104,7 +104,7 @@ def _dtype(dataset: Dataset, bytes_per_value: float) -> np.dtype[np.integer[Any]
 def _checked_frames(frames: int, present: int, frame_bytes: int) -> int:
     if frames > present:
         raise UnreadableError(
-            f"its header gives {frames:,} frames, but its pixel data holds {present:,}"
+            f"its header claims {frames:,} frames, but its pixel data holds {present:,}"
         )
     if frames > limits.FRAMES:
         raise UnreadableError(f"it has {frames:,} frames, over the limit of {limits.FRAMES:,}")

@@ -1,4 +1,4 @@
-"""What the pipeline gives back."""
+"""The result that the pipeline returns for each output."""
 
 from dataclasses import dataclass, field
 
@@ -11,13 +11,13 @@ class Result:
     label: str
     file_tag: str = ""  # for file names: it differs wherever the settings do
     facts: dict[str, object] = field(default_factory=dict)  # for the audit trail
-    unchanged: bool = False  # then `dicom` is the source itself
+    unchanged: bool = False  # if true, `dicom` is the source itself
 
     def __post_init__(self) -> None:
-        if self.notes:  # so that whatever records the facts records these too
+        if self.notes:  # add the notes to the facts, so that they are recorded too
             object.__setattr__(self, "facts", self.facts | {"notes": list(self.notes)})
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """Plain sentences for whoever uses it. They name no patient."""
+        """Notes for the user of this result. They never name a patient."""
         return tuple(dict.fromkeys(self.dicom.notes))
