@@ -15,12 +15,26 @@ from tests.support.tools import missing
 
 PASSWORD = "correct horse battery"
 
+_UNUSED_FEATURES = (
+    # Each new window would load these as pages of their own, which costs more than our pages do.
+    *(
+        "PreloadTopChromeWebUI",
+        "WebUIOmniboxAimPopup",
+        "WebUIOmniboxFullPopup",
+        "WebUIOmniboxPopup",
+    ),
+    # From Playwright's own list, which this one replaces.
+    *("HttpsUpgrades", "MediaRouter", "OptimizationHints", "PaintHolding", "Translate"),
+)
+
 
 @contextmanager
 def chromium():
     path = os.environ.get("CHROMIUM") or shutil.which("chromium") or missing("Chromium")
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=path, args=["--no-proxy-server"])
+        unused = f"--disable-features={','.join(_UNUSED_FEATURES)}"
+        options = ["--no-proxy-server", "--disable-gpu", unused]
+        browser = playwright.chromium.launch(executable_path=path, args=options)
         yield browser
         browser.close()
 
