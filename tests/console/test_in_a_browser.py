@@ -92,7 +92,7 @@ def test_markup_in_a_name_stays_text_on_every_page(page, site):
 def test_retry_a_failed_delivery(page, site):
     node = site[0]
     go(page, "See the problems")
-    expect(page.locator("tbody")).to_contain_text("A900")
+    expect(page.locator("tbody").last).to_contain_text("A900")
     page.get_by_role("button", name="Retry", exact=True).click()
     wait_for(lambda: node.delivery_states() == ["delivered"] * 4)
     go(page, "Overview")
