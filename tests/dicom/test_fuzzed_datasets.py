@@ -50,3 +50,7 @@ def test_fragments_under_an_unknown_tag_do_not_become_a_sequence_in_implicit_vr(
     value = tag + b"OB\0\0\xff\xff\xff\xff" + fragments + b"\xfe\xff\xdd\xe0\0\0\0\0"
     written = b"".join(file_chunks(read_bytes(as_bytes(scan()) + value), ImplicitVRLittleEndian))
     assert list(dcmread(BytesIO(written)))[-1].value == fragments
+
+
+def test_a_first_attribute_with_a_damaged_vr_does_not_change_how_the_rest_is_read():
+    assert check_reading_and_writing(damaged_file(81675)) == "read"

@@ -132,7 +132,8 @@ def _element_header(tag: int, vr: str, size: int, implicit: bool) -> bytes:
         return _IMPLICIT(tag >> 16, tag & 0xFFFF, size)
     if vr in _LONG_VRS:
         return _LONG(tag >> 16, tag & 0xFFFF, vr.encode(), size)
-    if size > 0xFFFF:  # PS3.5 6.2.2
+    # PS3.5 6.2.2. A VR that is not two capitals would make a reader assume implicit VR.
+    if size > 0xFFFF or not (vr.isascii() and vr.isalpha() and vr.isupper()):
         return _LONG(tag >> 16, tag & 0xFFFF, b"UN", size)
     return _SHORT(tag >> 16, tag & 0xFFFF, vr.encode("latin-1"), size)
 
