@@ -13,7 +13,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.common import median_seconds, print_table
-from scintra.store.schema import audit, deliveries, objects
+from scintra.store.catalog.schema import audit, deliveries, objects
 from tests.support.browser import Web, add_user
 from tests.support.node import RunningNode
 from tests.support.objects import scan

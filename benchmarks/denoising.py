@@ -18,7 +18,7 @@ from benchmarks.common import print_table
 from scintra.denoising import anscombe
 from scintra.denoising.clip import Frames, smoothed
 from scintra.denoising.gaussian import WIDTHS
-from scintra.evaluation.gain import Denoiser, gains
+from scintra.evidence.scores.gain import Denoiser, gains
 from scintra.thinning.counts import Counts
 from tests.support.tools import real_file
 

@@ -9,11 +9,11 @@ import scintra
 from benchmarks.common import print_table
 from scintra.denoising.clip import Frames, smoothed
 from scintra.denoising.kuan import kuan
-from scintra.evaluation import lesions
-from scintra.evaluation.gain import Denoiser
-from scintra.evaluation.lesions import Floats
-from scintra.evaluation.observer import channel_outputs, roc_area
-from scintra.phantoms.measures import ejection_fraction, renogram
+from scintra.evidence.scores import lesions
+from scintra.evidence.scores.gain import Denoiser
+from scintra.evidence.scores.lesions import Floats
+from scintra.evidence.scores.observer import channel_outputs, roc_area
+from scintra.phantoms.measurements import ejection_fraction, renogram
 from scintra.phantoms.studies import study_of
 from scintra.thinning.counts import Counts
 from tests.support.sequences import moving_scene

@@ -17,7 +17,7 @@ from tempfile import TemporaryDirectory
 from pydicom import dcmread
 
 from benchmarks.common import median_seconds, medians_in_turn, print_table
-from scintra.store.schema import objects
+from scintra.store.catalog.schema import objects
 from tests.support.dcmtk import query, storescp, storescu
 from tests.support.node import RunningNode, peer
 from tests.support.objects import as_bytes, scan

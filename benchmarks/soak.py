@@ -14,7 +14,7 @@ from tempfile import TemporaryDirectory
 import psutil
 
 from benchmarks.common import print_table
-from scintra.phantoms.objects import ct_object
+from scintra.phantoms.datasets import ct_object
 from tests.support.dcmtk import storescp, storescu
 from tests.support.node import RunningNode
 from tests.support.objects import as_bytes, changed, scan, screenshot

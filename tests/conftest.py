@@ -22,7 +22,7 @@ _COMPILING = pytest.StashKey[subprocess.Popen]()
 @pytest.hookimpl(optionalhook=True)
 def pytest_xdist_setupnodes(config):
     """Compile the kernels once, while the tests are collected, and not in each process at once."""
-    program = "from scintra.node.jobs import warm_up; warm_up()"
+    program = "from scintra.processing.jobs import warm_up; warm_up()"
     config.stash[_COMPILING] = subprocess.Popen([sys.executable, "-c", program])
 
 

@@ -7,7 +7,7 @@ from scintra.errors import RefusedError, ScintraError
 from scintra.version import __version__
 
 if TYPE_CHECKING:
-    from scintra.denoising.dose import simulate_dose
+    from scintra.denoising.dose_simulation import simulate_dose
     from scintra.denoising.methods import denoise
     from scintra.pipeline.datasets import reduce
     from scintra.thinning.draws import thin, thin_several
@@ -26,7 +26,7 @@ __all__ = [
 # Loaded on first use, so that the command line starts without numba and pydicom.
 _HOMES = {
     "denoise": "scintra.denoising.methods",
-    "simulate_dose": "scintra.denoising.dose",
+    "simulate_dose": "scintra.denoising.dose_simulation",
     "reduce": "scintra.pipeline.datasets",
     "thin": "scintra.thinning.draws",
     "thin_several": "scintra.thinning.draws",

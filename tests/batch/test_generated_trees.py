@@ -16,7 +16,7 @@ from pydicom import dcmread
 from scintra.batch.output import remove_partial_files
 from scintra.batch.planning import planned
 from scintra.batch.run import run_batch
-from scintra.batch.tree import list_tasks
+from scintra.batch.tasks import list_tasks
 from scintra.config.recipe import Recipe
 from tests.support.objects import as_bytes, result_files, scan
 

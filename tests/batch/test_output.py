@@ -5,7 +5,7 @@ import pytest
 from pydicom import dcmread
 from pydicom.uid import RawDataStorage
 
-from scintra.phantoms.objects import ct_object
+from scintra.phantoms.datasets import ct_object
 from tests.support.objects import as_bytes, changed, halved, read_all, save, scan, with_pixels
 from tests.support.tools import scintra
 

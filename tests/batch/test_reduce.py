@@ -7,7 +7,7 @@ import pytest
 from pydicom import dcmread
 from pydicom.fileset import FileSet
 
-from scintra.phantoms.objects import ct_object
+from scintra.phantoms.datasets import ct_object
 from tests.support.objects import as_bytes, halved, read_all, save, scan, screenshot
 from tests.support.tools import run, scintra, wait_for
 from tests.support.wire import dataset_bytes
@@ -128,7 +128,7 @@ PEAK_MEMORY = """
 import sys
 from pathlib import Path
 from scintra.batch.job import reduce_file
-from scintra.batch.tree import Task
+from scintra.batch.tasks import Task
 from scintra.config.recipe import Recipe
 folder = Path(sys.argv[1])
 recipe = Recipe(thin={"fractions": [0.4, 0.3, 0.2, 0.1], "draw": sys.argv[2]})

@@ -6,8 +6,8 @@ from scipy.ndimage import median_filter
 
 import scintra
 from scintra.denoising.kuan import kuan
-from scintra.evaluation.lesions import contrast_kept, spot_grid
-from scintra.phantoms.measures import ejection_fraction, renogram
+from scintra.evidence.scores.lesions import contrast_kept, spot_grid
+from scintra.phantoms.measurements import ejection_fraction, renogram
 from scintra.phantoms.studies import study_of
 from tests.support.sequences import moving_scene
 

@@ -2,7 +2,7 @@
 
 from dicomanonymizer.dicom_anonymization_databases import dicomfields_2026c as other
 
-from scintra.dicom.basic_profile import basic_profile
+from scintra.dicom.deidentify.profile_actions import basic_profile
 
 
 def test_every_attribute_has_the_action_that_dicom_anonymizer_lists():

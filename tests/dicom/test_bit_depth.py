@@ -7,10 +7,10 @@ import pytest
 from pydicom import dcmread, uid
 
 from scintra import RefusedError
-from scintra.dicom import syntaxes
 from scintra.dicom.comparison import difference
-from scintra.dicom.conversion import file_chunks
-from scintra.dicom.reading import read_bytes
+from scintra.dicom.io import syntaxes
+from scintra.dicom.io.conversion import file_chunks
+from scintra.dicom.io.reading import read_bytes
 from tests.support.objects import as_bytes, changed, halved, results, save, scan, with_pixels
 from tests.support.tools import program, run
 

@@ -4,8 +4,8 @@ import pytest
 from pydicom import dcmread
 
 import scintra
-from scintra.dicom.attributes import items, text, texts
-from scintra.dicom.reading import read_bytes
+from scintra.dicom.io.attributes import items, text, texts
+from scintra.dicom.io.reading import read_bytes
 from tests.support.objects import as_bytes, halved, item, result_files, results, scan
 from tests.support.raw import file_with, stored
 

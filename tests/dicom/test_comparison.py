@@ -4,7 +4,7 @@ from pydicom.dataelem import RawDataElement
 from pydicom.tag import Tag
 
 from scintra.dicom.comparison import difference
-from scintra.dicom.reading import read_bytes
+from scintra.dicom.io.reading import read_bytes
 from tests.support.objects import as_bytes, changed, item, scan
 from tests.support.tools import program, real_files, run
 

@@ -6,11 +6,11 @@ from pydicom.encaps import generate_frames
 from pydicom.pixels import pixel_array
 
 from scintra import RefusedError
-from scintra.dicom import syntaxes
-from scintra.dicom.attributes import items, text
-from scintra.dicom.conversion import file_chunks
-from scintra.dicom.draft import Draft
-from scintra.dicom.reading import DicomObject, read_bytes
+from scintra.dicom.io import syntaxes
+from scintra.dicom.io.attributes import items, text
+from scintra.dicom.io.conversion import file_chunks
+from scintra.dicom.io.draft import Draft
+from scintra.dicom.io.reading import DicomObject, read_bytes
 from tests.support import awkward
 from tests.support.objects import as_bytes, item, result_files, scan
 

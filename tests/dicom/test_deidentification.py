@@ -11,8 +11,8 @@ from pydicom.datadict import DicomDictionary
 
 from scintra import RefusedError
 from scintra.config.recipe import Recipe
-from scintra.dicom.reading import read_bytes
-from scintra.phantoms.objects import ct_object
+from scintra.dicom.io.reading import read_bytes
+from scintra.phantoms.datasets import ct_object
 from scintra.pipeline.apply import apply_recipe
 from tests.support.dcmtk import validation_errors
 from tests.support.node import HALF, RunningNode

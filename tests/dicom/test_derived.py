@@ -6,8 +6,8 @@ import pytest
 from pydicom import dcmread, uid
 
 from scintra import RefusedError
-from scintra.dicom.kinds import RAW_TYPES
-from scintra.phantoms.objects import ct_object, nm_object
+from scintra.dicom.nm.kinds import RAW_TYPES
+from scintra.phantoms.datasets import ct_object, nm_object
 from tests.support.dcmtk import validation_errors
 from tests.support.objects import as_bytes, halved, item, result_files, results, scan, screenshot
 from tests.support.tools import real_file, real_files

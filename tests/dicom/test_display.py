@@ -3,7 +3,7 @@ import pytest
 from pydicom import uid
 from pydicom.pixels import apply_color_lut, apply_voi
 
-from scintra.phantoms.objects import ct_object
+from scintra.phantoms.datasets import ct_object
 from tests.support.objects import as_bytes, changed, halved, item, results, scan
 from tests.support.raw import file_with
 

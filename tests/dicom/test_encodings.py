@@ -9,11 +9,11 @@ from pydicom import dcmread, uid
 from pydicom.encaps import encapsulate
 
 from scintra import RefusedError, limits
-from scintra.dicom import syntaxes
 from scintra.dicom.comparison import difference
-from scintra.dicom.conversion import file_chunks
-from scintra.dicom.encoding import encode_file, file_header
-from scintra.dicom.reading import read_bytes
+from scintra.dicom.io import syntaxes
+from scintra.dicom.io.conversion import file_chunks
+from scintra.dicom.io.encoding import encode_file, file_header
+from scintra.dicom.io.reading import read_bytes
 from tests.support.objects import as_bytes, halved, item, result_files, save, scan
 from tests.support.tools import program, run
 from tests.support.wire import dataset_bytes

@@ -7,8 +7,8 @@ import pytest
 from pydicom import dcmread
 from pydicom.uid import ImplicitVRLittleEndian
 
-from scintra.dicom.conversion import file_chunks
-from scintra.dicom.reading import read_bytes
+from scintra.dicom.io.conversion import file_chunks
+from scintra.dicom.io.reading import read_bytes
 from scintra.errors import UnreadableError
 from tests.support.damaged_files import check_reading_and_writing, damaged_file
 from tests.support.objects import as_bytes, halved, scan

@@ -4,8 +4,8 @@ from pydicom import dcmread, uid
 from scipy.ndimage import gaussian_filter
 
 from scintra import RefusedError
-from scintra.dicom.kinds import RAW_TYPES
-from scintra.phantoms.objects import nm_object
+from scintra.dicom.nm.kinds import RAW_TYPES
+from scintra.phantoms.datasets import nm_object
 from tests.support.objects import as_bytes, changed, halved, item, scan, with_pixels
 from tests.support.tools import real_file
 

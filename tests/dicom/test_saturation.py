@@ -3,7 +3,7 @@ import pytest
 
 from scintra import RefusedError
 from scintra.config.recipe import Recipe
-from scintra.dicom.reading import read_bytes
+from scintra.dicom.io.reading import read_bytes
 from scintra.pipeline.apply import apply_recipe
 from tests.support.objects import as_bytes, halved, results, scan, with_pixels
 

@@ -9,7 +9,7 @@ from pydicom import uid
 from pynetdicom import AE, evt
 from pynetdicom import sop_class as classes
 
-from scintra.phantoms.objects import ct_object
+from scintra.phantoms.datasets import ct_object
 from tests.support.dcmtk import background, storescu
 from tests.support.node import RunningNode, peer
 from tests.support.objects import changed, item, read_all, save, scan

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from scintra.phantoms.objects import ct_object
+from scintra.phantoms.datasets import ct_object
 from tests.support.node import HALF, RunningNode, peer
 from tests.support.objects import as_bytes, changed, halved, read_all, scan
 from tests.support.orthanc import orthanc

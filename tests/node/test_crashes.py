@@ -10,18 +10,18 @@ from tests.support.tools import ROOT
 
 # Each step, and whether the node has taken charge of the object by then.
 STEPS = {
-    "after scintra.store.files.NewFile.write": False,
-    "after scintra.store.files.NewFile.finish": False,
-    "after scintra.node.intake._accept": False,
-    "after scintra.node.intake.Intake._keep": True,
-    "after scintra.network.exchange.Exchange.answer": True,
-    "before scintra.node.jobs.apply_recipe": True,
-    "after scintra.store.files.ObjectFiles.put": True,
-    "after scintra.node.processing.record_findings": True,
-    "before scintra.node.processing.Processing._recorded": True,
-    "before scintra.network.storage.StorageLink.store": True,
-    "after scintra.network.storage.StorageLink.store": True,
-    "after scintra.store.deliveries.record_attempt": True,
+    "after scintra.store.files.local.NewFile.write": False,
+    "after scintra.store.files.local.NewFile.finish": False,
+    "after scintra.intake.receive._accept": False,
+    "after scintra.intake.receive.Intake._keep": True,
+    "after scintra.dimse.exchange.Exchange.answer": True,
+    "before scintra.processing.jobs.apply_recipe": True,
+    "after scintra.store.files.local.ObjectFiles.put": True,
+    "after scintra.processing.workers.record_job_result": True,
+    "before scintra.processing.workers.Processing._recorded": True,
+    "before scintra.dimse.scu.storage.StorageLink.store": True,
+    "after scintra.dimse.scu.storage.StorageLink.store": True,
+    "after scintra.store.catalog.deliveries.record_attempt": True,
 }
 
 
@@ -56,7 +56,10 @@ def test_a_crash_at_any_step_loses_nothing_that_was_acknowledged(tmp_path, step,
 
 
 def test_an_object_that_kills_its_worker_is_set_aside_and_the_rest_go_on(tmp_path, pacs):
-    node, step = RunningNode(tmp_path / "node", pacs[0]), "before scintra.node.jobs.apply_recipe"
+    node, step = (
+        RunningNode(tmp_path / "node", pacs[0]),
+        "before scintra.processing.jobs.apply_recipe",
+    )
     start_to_crash(node, CRASH_AT=step, CRASH_ON=scan(1).PatientID)
     try:
         send(node.port, *map(scan, range(4)))

@@ -5,8 +5,8 @@ import pytest
 
 import scintra
 from scintra.denoising import VERSIONS
-from scintra.dicom.frames import frame_runs
-from scintra.phantoms.objects import ct_object
+from scintra.dicom.nm.frames import frame_runs
+from scintra.phantoms.datasets import ct_object
 from tests.support.dcmtk import validation_errors
 from tests.support.node import HALF, RunningNode
 from tests.support.objects import changed, read_all, result_files, results, save, scan, with_pixels

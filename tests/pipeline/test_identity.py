@@ -5,7 +5,7 @@ import pytest
 from pydicom import dcmread, uid
 
 import scintra
-from scintra.phantoms.objects import ct_object
+from scintra.phantoms.datasets import ct_object
 from tests.support.objects import as_bytes, halved, result_files, results, save, scan, with_pixels
 
 

@@ -5,7 +5,7 @@ from typer.testing import CliRunner
 
 from scintra.cli import app
 from scintra.config.recipe import Recipe
-from scintra.dicom.reading import read_bytes
+from scintra.dicom.io.reading import read_bytes
 from scintra.pipeline.apply import apply_recipe
 from tests.support.objects import as_bytes, halved, item, results, save, scan
 from tests.support.raw import file_with

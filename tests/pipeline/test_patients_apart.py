@@ -5,9 +5,9 @@ from dataclasses import replace
 import pytest
 
 from scintra.config.recipe import Recipe
-from scintra.dicom.attributes import text
-from scintra.dicom.reading import read_bytes
-from scintra.phantoms.objects import ct_object
+from scintra.dicom.io.attributes import text
+from scintra.dicom.io.reading import read_bytes
+from scintra.phantoms.datasets import ct_object
 from scintra.pipeline.apply import apply_recipe
 from tests.support.objects import as_bytes, changed, scan
 

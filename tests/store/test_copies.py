@@ -6,11 +6,11 @@ import yaml
 
 from scintra.cli import copies
 from scintra.config.model import NodeSettings
-from scintra.dicom.reading import read_file
+from scintra.dicom.io.reading import read_file
 from scintra.errors import ScintraError, UsageError
-from scintra.store import catalog, deliveries
-from scintra.store.audit import Event
-from scintra.store.deletion import delete_objects
+from scintra.store.catalog import deliveries, object_rows
+from scintra.store.catalog.audit_rows import Event
+from scintra.store.maintenance.deletion import delete_objects
 from scintra.store.store import Store
 from tests.support.disks import small_disk
 from tests.support.objects import as_bytes, scan
@@ -19,10 +19,10 @@ from tests.support.objects import as_bytes, scan
 def add(store, padding=0):
     """Gives the new object's number, and its delivery's."""
     file = store.files.put([as_bytes(scan(EncapsulatedDocument=bytes(padding)))])
-    description = catalog.Description.of(read_file(store.files.path(file.key)), file)
+    description = object_rows.Description.of(read_file(store.files.path(file.key)), file)
 
     def change(transaction):
-        number = catalog.add_object(transaction, description, fate="done")
+        number = object_rows.add_object(transaction, description, fate="done")
         deliveries.queue(transaction, number, "2.25.1", ["pacs"], wanted_by=None)
         transaction.audit(Event.RECEIVED, object=number)
         newest = transaction.connection.exec_driver_sql("SELECT max(id) FROM deliveries")
@@ -33,7 +33,7 @@ def add(store, padding=0):
 
 def delete(store, *numbers):
     with store.engine.connect() as connection:
-        rows = [catalog.get_object(connection, number) for number in numbers]
+        rows = [object_rows.get_object(connection, number) for number in numbers]
     store.writer.commit(lambda t: delete_objects(t, rows, Event.PURGED))
 
 

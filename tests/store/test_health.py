@@ -3,10 +3,10 @@ from functools import partial
 import pytest
 
 from scintra.config.model import NodeSettings
-from scintra.store import catalog, deliveries
+from scintra.store.catalog import deliveries, object_rows
+from scintra.store.catalog.keys import COLUMNS
+from scintra.store.catalog.status import state_of
 from scintra.store.health import Bulletin, read_backlog, share_troubles
-from scintra.store.keys import COLUMNS
-from scintra.store.status import state_of
 from scintra.store.store import Store
 from scintra.system.troubles import Trouble
 
@@ -21,7 +21,7 @@ def add(store, **columns):
     blank = dict.fromkeys([*COLUMNS, "file", "sha256", "syntax"], "") | {"size": 0}
 
     def change(transaction):
-        number = catalog.add_object(transaction, catalog.Description(blank), **columns)
+        number = object_rows.add_object(transaction, object_rows.Description(blank), **columns)
         deliveries.queue(transaction, number, "2.25.1", ["pacs"], wanted_by=None)
 
     store.writer.commit(change)

@@ -11,9 +11,9 @@ import pytest
 
 from scintra.config.model import NodeSettings
 from scintra.errors import UsageError
-from scintra.store import database
-from scintra.store.audit import Event
-from scintra.store.database import open_database
+from scintra.store.catalog import database
+from scintra.store.catalog.audit_rows import Event
+from scintra.store.catalog.database import open_database
 from scintra.store.store import Store
 from tests.support import services
 from tests.support.certificates import Authority

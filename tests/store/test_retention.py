@@ -4,13 +4,13 @@ import pytest
 from sqlalchemy import insert, select
 
 from scintra.config.model import Config
-from scintra.store import audit
-from scintra.store.keys import COLUMNS
-from scintra.store.retention import expire
-from scintra.store.schema import deliveries, objects
+from scintra.store.catalog import audit_rows
+from scintra.store.catalog.keys import COLUMNS
+from scintra.store.catalog.schema import deliveries, objects
+from scintra.store.maintenance.retention import expire
 from scintra.store.store import Store
 
-OLD, NEW = audit.ago(days=40), audit.ago(days=5)
+OLD, NEW = audit_rows.ago(days=40), audit_rows.ago(days=5)
 PEERS = {
     "camera": {"ae_title": "CAM", "host": "127.0.0.1"},
     "pacs": {"ae_title": "PACS", "host": "127.0.0.1", "keeps_copy": True},
@@ -83,7 +83,7 @@ def filled(tmp_path, backend):
                     | {
                         "label": name,
                         "sop_uid": name,
-                        "twin_id": first,
+                        "duplicate_of": first,
                         "relation": twin.get("fate", "repeat"),
                     },
                     [],
@@ -95,7 +95,10 @@ def kept_after(store, **retention):
     deleted = expire(store, Config.model_validate({"peers": PEERS, "retention": retention}))
     with store.engine.connect() as connection:
         rows = connection.execute(select(objects)).all()
-        assert len(list(audit.search(connection, audit.Search(events=["expired"])))) == deleted
+        assert (
+            len(list(audit_rows.search(connection, audit_rows.Search(events=["expired"]))))
+            == deleted
+        )
     assert sorted(store.files.keys()) == sorted(row.file for row in rows)
     return {row.label for row in rows}
 

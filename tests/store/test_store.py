@@ -4,10 +4,10 @@ from alembic.migration import MigrationContext
 
 from scintra.config.model import NodeSettings
 from scintra.errors import UsageError
-from scintra.store import audit
-from scintra.store.audit import Event, Subject
-from scintra.store.database import is_sqlite
-from scintra.store.schema import metadata
+from scintra.store.catalog import audit_rows
+from scintra.store.catalog.audit_rows import Event, Subject
+from scintra.store.catalog.database import is_sqlite
+from scintra.store.catalog.schema import metadata
 from scintra.store.store import Store
 
 
@@ -31,7 +31,7 @@ def tamper(store, statement):
 
 def fault_in(store, logged=None):
     with store.engine.connect() as connection:
-        return audit.verify(connection, logged)[1]
+        return audit_rows.verify(connection, logged)[1]
 
 
 def test_the_migrations_build_the_schema_that_the_code_uses(store):
@@ -76,7 +76,7 @@ def test_a_change_that_fails_leaves_nothing_and_spares_its_group(store):
     [
         *(
             (f"UPDATE audit SET {column} = 'x' WHERE number = 3", "record 3 was altered")
-            for column in audit.COLUMNS[1:]
+            for column in audit_rows.COLUMNS[1:]
         ),
         ("DELETE FROM audit WHERE number = 1", "record 1 is missing"),
         ("DELETE FROM audit WHERE number > 3", "ends at record 3, but 5 was logged"),
@@ -123,7 +123,7 @@ def test_two_writers_keep_one_chain(store, settings):
         for done in [writer.submit(lambda t: t.audit(Event.QUERY)) for writer in writers]:
             done.result()
     with store.engine.connect() as connection:
-        head, fault = audit.verify(connection)
+        head, fault = audit_rows.verify(connection)
     assert (head.number, fault) == (205, None)
 
 

@@ -44,7 +44,7 @@ def test_a_store_of_format_1_opens_whole_and_goes_on(tmp_path, request, database
             verdict = json.loads(node.command("verify", "--json").stdout)
             assert (verdict["objects"], verdict["faults"]) == (len(objects), {})
             assert verdict["audit_fault"] is None
-            relations = node.column("relation FROM objects WHERE twin_id > 0 ORDER BY id")
+            relations = node.column("relation FROM objects WHERE duplicate_of > 0 ORDER BY id")
             assert relations == ["repeat", "unchecked", "set-aside", "kept", "conflict"]
 
             node.command("resume", "pool")

@@ -8,7 +8,7 @@ from pydicom import dcmread, uid
 from pydicom.encaps import generate_fragments
 from pydicom.pixels import compress
 
-from scintra.dicom.encoding import file_header
+from scintra.dicom.io.encoding import file_header
 from tests.support.objects import as_bytes, item, save, scan, with_pixels
 from tests.support.tools import program, run
 from tests.support.wire import dataset_bytes

@@ -9,7 +9,7 @@ import pkgutil
 import signal
 
 from scintra.cli import main
-from scintra.dicom.attributes import text
+from scintra.dicom.io.attributes import text
 
 when, place = os.environ["CRASH_AT"].split()
 owner_name, _, name = place.rpartition(".")

@@ -12,9 +12,9 @@ import numpy as np
 from pydicom import dcmwrite, uid
 
 from scintra import limits
-from scintra.dicom import attributes
-from scintra.dicom.encoding import dataset_offset, encode_file, file_header
-from scintra.dicom.reading import read_bytes
+from scintra.dicom.io import attributes
+from scintra.dicom.io.encoding import dataset_offset, encode_file, file_header
+from scintra.dicom.io.reading import read_bytes
 from scintra.errors import UnreadableError
 from tests.support.objects import as_bytes, changed, item, scan, with_pixels
 from tests.support.raw import element_bytes, item_bytes

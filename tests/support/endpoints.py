@@ -9,10 +9,10 @@ from pynetdicom import build_context
 from pynetdicom.dimse_primitives import C_FIND, C_GET, C_STORE
 
 from scintra.config.model import Config, Peer
-from scintra.network.client import Client
-from scintra.network.server import Server
-from scintra.network.storage import StorageLink
-from scintra.network.tuning import take_spool
+from scintra.dimse.scp.server import Server
+from scintra.dimse.scu.client import Client
+from scintra.dimse.scu.storage import StorageLink
+from scintra.dimse.tuning import take_spool
 from tests.support import wire
 from tests.support.node import peer
 

@@ -101,7 +101,7 @@ def _warm_up():
             importlib.import_module(module.name)
     for name in _IMPORTED_LATE:
         importlib.import_module(name)
-    sys.modules["scintra.node.jobs"].warm_up()
+    sys.modules["scintra.processing.jobs"].warm_up()
     del sys.modules["scintra.__main__"]  # it is to be run, not imported
     assert threading.active_count() == 1, "a process with threads is not safe to fork"
     gc.freeze()

@@ -13,8 +13,8 @@ from contextlib import contextmanager, suppress
 from pynetdicom import build_context
 from structlog.testing import capture_logs
 
-from scintra.network.client import UnreachableError
-from scintra.network.storage import StorageLink
+from scintra.dimse.scu.client import UnreachableError
+from scintra.dimse.scu.storage import StorageLink
 from tests.support import wire
 from tests.support.endpoints import EXPLICIT, NM, Acceptor, client_of, match, scripted_acceptor
 from tests.support.tools import wait_for

@@ -7,9 +7,9 @@ import numpy as np
 from pydicom import Dataset, dcmread, dcmwrite, uid
 
 from scintra.config.recipe import Recipe
-from scintra.dicom.conversion import file_chunks
-from scintra.dicom.reading import read_bytes
-from scintra.phantoms.objects import nm_object
+from scintra.dicom.io.conversion import file_chunks
+from scintra.dicom.io.reading import read_bytes
+from scintra.phantoms.datasets import nm_object
 from scintra.phantoms.studies import study_of
 from scintra.pipeline.apply import apply_recipe
 

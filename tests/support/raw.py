@@ -5,8 +5,8 @@ import struct
 from pydicom.dataelem import RawDataElement
 from pydicom.tag import Tag
 
-from scintra.dicom.encoding import encode_file
-from scintra.dicom.reading import read_bytes
+from scintra.dicom.io.encoding import encode_file
+from scintra.dicom.io.reading import read_bytes
 from tests.support.objects import as_bytes, scan
 
 _LONG_VRS = ("OB", "OW", "SQ", "UN", "UT", "UC")

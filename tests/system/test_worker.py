@@ -5,8 +5,8 @@ import sys
 import pytest
 
 from scintra import limits
-from scintra.dicom.pixels import decode_pixels
-from scintra.dicom.reading import read_file
+from scintra.dicom.io.pixels import decode_pixels
+from scintra.dicom.io.reading import read_file
 from scintra.errors import WorkerDiedError, WorkerFaultError
 from scintra.system.worker import Worker
 from tests.support import awkward

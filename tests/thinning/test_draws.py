@@ -8,7 +8,7 @@ from hypothesis.extra import numpy as arrays
 from scipy import stats
 
 import scintra
-from scintra.thinning.tables import HIGH_BITS, LOW_BITS, high_table, low_table
+from scintra.thinning.alias_tables import HIGH_BITS, LOW_BITS, high_table, low_table
 
 SAMPLES = 200_000
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from scintra.batch.job import reduce_file
 from scintra.batch.report import Report
-from scintra.batch.tree import Task
+from scintra.batch.tasks import Task
 from scintra.config.recipe import Recipe
 from scintra.errors import UsageError
 from scintra.system.extras import optional

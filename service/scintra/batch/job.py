@@ -7,14 +7,14 @@ from pathlib import Path
 
 from pydicom.uid import RawDataStorage
 
-from scintra.batch.formats import why_not_copied
+from scintra.batch.other_formats import why_not_copied
 from scintra.batch.output import place
 from scintra.batch.report import Report, WrittenFile
-from scintra.batch.tree import Task
+from scintra.batch.tasks import Task
 from scintra.config.recipe import Recipe
-from scintra.dicom.attributes import text
-from scintra.dicom.conversion import file_chunks
-from scintra.dicom.reading import read_file
+from scintra.dicom.io.attributes import text
+from scintra.dicom.io.conversion import file_chunks
+from scintra.dicom.io.reading import read_file
 from scintra.errors import NotDicomError, RefusedError, ScintraError
 from scintra.pipeline.result import Result
 from scintra.system.files import read_chunks

@@ -10,12 +10,12 @@ import xxhash
 from pydicom import Dataset
 
 from scintra.batch.report import Report
-from scintra.batch.tree import Task
-from scintra.dicom.attributes import items, text
+from scintra.batch.tasks import Task
+from scintra.dicom.deidentify.pseudonyms import patient_key
+from scintra.dicom.derive.provenance import made_by_scintra
 from scintra.dicom.identity import patient_and_study
-from scintra.dicom.provenance import made_by_scintra
-from scintra.dicom.pseudonyms import patient_key
-from scintra.dicom.reading import read_file
+from scintra.dicom.io.attributes import items, text
+from scintra.dicom.io.reading import read_file
 from scintra.dicom.uids import is_derived_uid, simulation_study_uid
 from scintra.errors import ScintraError, UnreadableError
 from scintra.system.access import Access, narrow

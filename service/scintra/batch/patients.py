@@ -9,11 +9,11 @@ from typing import Self
 
 from pydicom import Dataset
 
-from scintra.batch.tree import Task
-from scintra.dicom.attributes import text
-from scintra.dicom.draft import Draft
+from scintra.batch.tasks import Task
+from scintra.dicom.deidentify.pseudonyms import Pseudonyms, is_placeholder, issuers_of, patient_key
 from scintra.dicom.identity import patient_and_study
-from scintra.dicom.pseudonyms import Pseudonyms, is_placeholder, issuers_of, patient_key
+from scintra.dicom.io.attributes import text
+from scintra.dicom.io.draft import Draft
 from scintra.dicom.uids import simulation_study_uid
 
 _UIDS = ("StudyInstanceUID", "SeriesInstanceUID", "SOPInstanceUID", "FrameOfReferenceUID")

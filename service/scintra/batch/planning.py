@@ -8,20 +8,20 @@ from typing import TypeVar
 
 from pydicom import Dataset
 
-from scintra.batch.formats import data_files_of, file_key, not_dicom_reason
+from scintra.batch.other_formats import data_files_of, file_key, not_dicom_reason
 from scintra.batch.patients import (
     ObjectToDeidentify,
     StudyMember,
     with_separate_pseudonyms,
     with_separate_studies,
 )
-from scintra.batch.tree import Task
+from scintra.batch.tasks import Task
 from scintra.config.recipe import Recipe
-from scintra.dicom.attributes import text
-from scintra.dicom.frames import SEQUENCE_TYPES, target_counts_refusal
-from scintra.dicom.kinds import ObjectKind, acquisition_type, kind_of
-from scintra.dicom.pseudonyms import read_secret
-from scintra.dicom.reading import read_file
+from scintra.dicom.deidentify.pseudonyms import read_secret
+from scintra.dicom.io.attributes import text
+from scintra.dicom.io.reading import read_file
+from scintra.dicom.nm.frames import SEQUENCE_TYPES, target_counts_refusal
+from scintra.dicom.nm.kinds import ObjectKind, acquisition_type, kind_of
 from scintra.errors import RefusedError
 
 T = TypeVar("T")

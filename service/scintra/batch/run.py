@@ -5,7 +5,7 @@ from functools import partial
 
 from scintra.batch.job import reduce_file
 from scintra.batch.report import Report
-from scintra.batch.tree import Task
+from scintra.batch.tasks import Task
 from scintra.config.recipe import Recipe
 from scintra.system.pool import in_parallel
 

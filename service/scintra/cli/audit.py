@@ -42,7 +42,7 @@ def audit(
 ) -> None:
     """Search, export or verify the audit trail."""
     from scintra.config.values import suggestion
-    from scintra.store import audit as trail
+    from scintra.store.catalog import audit_rows as trail
 
     if as_json and as_csv:
         raise UsageError("choose one of --json and --csv")
@@ -74,7 +74,7 @@ def _moment(written: str | None, *, end: bool = False) -> datetime | None:
 
 
 def _verify(connection: "Connection", logged: str | None, as_json: bool) -> None:
-    from scintra.store.audit import Head, verify
+    from scintra.store.catalog.audit_rows import Head, verify
 
     match = re.fullmatch(r"(\d+):([0-9a-f]{64})", (logged or "").strip().lower())
     if logged and not match:
@@ -91,7 +91,7 @@ def _verify(connection: "Connection", logged: str | None, as_json: bool) -> None
 
 
 def _print_lines(records: Records) -> None:
-    from scintra.store.audit import in_brief
+    from scintra.store.catalog.audit_rows import in_brief
 
     for record in records:
         patient = f"{record['patient_name']} {record['patient_id']}".strip()

@@ -11,7 +11,7 @@ from scintra.batch.output import remove_partial_files
 from scintra.batch.planning import planned
 from scintra.batch.report import Outcome, Report
 from scintra.batch.run import run_batch
-from scintra.batch.tree import list_tasks
+from scintra.batch.tasks import list_tasks
 from scintra.cli.output import print_json, print_table, say
 from scintra.config.recipe import Recipe
 from scintra.system.progress import with_progress

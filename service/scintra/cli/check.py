@@ -15,7 +15,7 @@ def check(
 ) -> None:
     """Validate the config, and optionally test the peers."""
     from scintra.config.loading import load_config
-    from scintra.network.tls import check_certificates
+    from scintra.config.tls import check_certificates
 
     config = load_config(config_file)
     node = config.node
@@ -27,7 +27,7 @@ def check(
         return
     from concurrent.futures import ThreadPoolExecutor
 
-    from scintra.network.client import Client
+    from scintra.dimse.scu.client import Client
 
     with ThreadPoolExecutor(16) as threads:
         echoes = {

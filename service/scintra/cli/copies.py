@@ -16,7 +16,7 @@ from scintra.system.words import counted
 
 if TYPE_CHECKING:
     from scintra.config.model import NodeSettings
-    from scintra.store.copying import Checked
+    from scintra.store.maintenance.copying import Checked
     from scintra.store.store import Store
 
 
@@ -26,8 +26,8 @@ def backup(
 ) -> None:
     """Copy the store as it stands at one moment. The node may be running."""
     from scintra.config.model import NodeSettings
-    from scintra.store.database import sqlite_file
-    from scintra.store.unfinished import mark_file
+    from scintra.store.catalog.database import sqlite_file
+    from scintra.store.maintenance.unfinished import mark_file
 
     settings = NodeSettings(data_dir=folder, min_free_mb=0)
     is_a_copy = sqlite_file(settings).exists() or mark_file(folder).exists()
@@ -59,7 +59,7 @@ def move(
 
 def verify(config_file: ConfigFile = None, as_json: AsJson = False) -> None:
     """Read every file back and check it against the catalog; check the audit trail too."""
-    from scintra.store.verifying import verify_store
+    from scintra.store.maintenance.verifying import verify_store
 
     with opened(config_file) as (_, store):
         verdict = verify_store(store, with_progress)
@@ -78,7 +78,7 @@ def verify(config_file: ConfigFile = None, as_json: AsJson = False) -> None:
 def _copy(source: "Store", settings: "NodeSettings") -> "Checked":
     from sqlalchemy.exc import DBAPIError
 
-    from scintra.store.copying import copy_store
+    from scintra.store.maintenance.copying import copy_store
     from scintra.store.store import Store
     from scintra.system.logs import describe_fault
 

@@ -15,7 +15,7 @@ from scintra.system.words import counted
 if TYPE_CHECKING:
     from pydicom import Dataset
 
-    from scintra.node.node import Node
+    from scintra.node import Node
 
 
 def demo(
@@ -49,8 +49,8 @@ def _serve(folder: Path, node: "Node") -> None:
     import secrets
 
     from scintra.config.model import Console
-    from scintra.console.server import ConsoleServer
-    from scintra.store.accounts import User, remove_user, set_user
+    from scintra.store.catalog.accounts import User, remove_user, set_user
+    from scintra.web.server import ConsoleServer
 
     signals, password = catch_signals(), secrets.token_urlsafe(12)
     set_user(node.store, user_name(), User("demo", "administrator"), password)
@@ -66,8 +66,8 @@ def _serve(folder: Path, node: "Node") -> None:
 def _report(folder: Path, node: "Node", scans: list["Dataset"]) -> None:
     from scintra.demo import run
     from scintra.demo.picture import draw_comparison
-    from scintra.store.audit import verify
-    from scintra.store.status import read_status
+    from scintra.store.catalog.audit_rows import verify
+    from scintra.store.catalog.status import read_status
 
     with node.store.engine.connect() as connection:
         status = read_status(connection, [], most=len(scans))

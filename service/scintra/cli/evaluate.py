@@ -50,12 +50,12 @@ def evaluate(
     """Report how the quality of a scan, or of a folder of scans, changes with fewer counts."""
     from scintra.system.worker import start_ahead
 
-    start_ahead("scintra.reports.assessment")
-    from scintra.evaluation.regions import Region
+    start_ahead("scintra.evidence.reports.assessment")
+    from scintra.evidence.reports.assessment import EvaluationSettings, assess
+    from scintra.evidence.reports.evaluation_report import write_evaluation
+    from scintra.evidence.reports.scan_results import process_scans
+    from scintra.evidence.scores.regions import Region
     from scintra.pipeline.recipes import checked_fractions
-    from scintra.reports.assessment import EvaluationSettings, assess
-    from scintra.reports.dose import write_evaluation
-    from scintra.reports.surveying import process_scans
 
     fractions, method = checked_fractions(fraction or _DEFAULT_FRACTIONS, denoise)
     if not 0 < len(fractions := tuple(f for f in fractions if f < 1)) <= _MAX_FRACTIONS:

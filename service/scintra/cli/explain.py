@@ -22,8 +22,8 @@ def explain(
 ) -> None:
     """Show which rules a DICOM file would match, and what they would make."""
     from scintra.config.loading import load_config
-    from scintra.dicom.reading import read_file
-    from scintra.node.dry_run import dry_run
+    from scintra.dicom.io.reading import read_file
+    from scintra.routing.dry_run import dry_run
 
     config = load_config(config_file)
     called_ae = (called_ae or config.node.ae_title).strip()

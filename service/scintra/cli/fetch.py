@@ -41,11 +41,11 @@ def fetch(
 ) -> None:
     """Find NM studies on a PACS, and pull them through a rule."""
     from scintra.config.loading import load_config
+    from scintra.dimse.scu.client import Client
     from scintra.fetching.fetch import checked_rule, fetch_studies
     from scintra.fetching.finding import find_studies
     from scintra.fetching.lists import read_list
     from scintra.fetching.wanted import Wanted, read_date
-    from scintra.network.client import Client
     from scintra.system.logs import configure_logging
 
     config = load_config(config_file)

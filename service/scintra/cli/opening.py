@@ -9,7 +9,7 @@ from scintra.errors import ConfigError, ScintraError
 
 if TYPE_CHECKING:
     from scintra.config.model import Config
-    from scintra.node.health import Health
+    from scintra.health.account import Health
     from scintra.store.store import Store
 
 
@@ -28,7 +28,7 @@ def opened_for_health(
 ) -> Iterator[tuple["Config", "Store", "Health"]]:
     """A running node outlives a bad edit to its config, and its health must then still show."""
     from scintra.config.loading import load_config
-    from scintra.node.health import health_from_outside
+    from scintra.health.account import health_from_outside
 
     try:
         config, fault = load_config(config_file), ""

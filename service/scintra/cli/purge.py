@@ -20,7 +20,8 @@ def purge(
     yes: Annotated[bool, typer.Option("--yes", help="Don't ask for confirmation.")] = False,
 ) -> None:
     """Erase a patient or a study that was sent by mistake, and all that was made from it."""
-    from scintra.store import deliveries, purging
+    from scintra.store.catalog import deliveries
+    from scintra.store.maintenance import purging
 
     patient, study = patient.strip(), study.strip()
     if not (patient or study):

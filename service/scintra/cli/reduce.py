@@ -50,7 +50,7 @@ def reduce(
 
     start_ahead("scintra.pipeline.apply")
     from scintra.cli.batch import run_and_report
-    from scintra.dicom.pseudonyms import read_secret
+    from scintra.dicom.deidentify.pseudonyms import read_secret
     from scintra.pipeline.recipes import make_recipe
 
     if bool(fraction) == bool(target_counts):

@@ -25,7 +25,7 @@ def retry(
     ] = False,
 ) -> None:
     """Queue failed objects and deliveries again: all, or those named."""
-    from scintra.store import repairs
+    from scintra.store.catalog import repairs
 
     with opened(config_file) as (config, store):
         config.check_destination(destination)
@@ -41,7 +41,7 @@ def cancel(
     objects: Objects = None, config_file: ConfigFile = None, destination: OnlyTo = None
 ) -> None:
     """Give up on waiting or failed work. No file is deleted."""
-    from scintra.store import repairs
+    from scintra.store.catalog import repairs
 
     with opened(config_file) as (config, store):
         ended = store.writer.commit(
@@ -57,7 +57,7 @@ def route(
     config_file: ConfigFile = None,
 ) -> None:
     """Send stored objects through the rules as they now stand."""
-    from scintra.node.rerouting import route_again
+    from scintra.routing.rerouting import route_again
     from scintra.system.logs import describe_fault
 
     routed = 0
@@ -84,7 +84,7 @@ def resend(
     ] = False,
 ) -> None:
     """Send a stored object, an original or a result, again."""
-    from scintra.node import rerouting
+    from scintra.routing import rerouting
 
     with opened(config_file) as (config, store):
         config.check_destination(destination)
@@ -103,7 +103,7 @@ def settle(
     config_file: ConfigFile = None,
 ) -> None:
     """Settle conflicts between objects with one UID. No file is deleted."""
-    from scintra.node import settling
+    from scintra.routing import settling
 
     outcomes = {
         "first": "is set aside",
@@ -141,7 +141,7 @@ def resume(
 ) -> None:
     """Let a paused destination's deliveries go on."""
     if moved:
-        from scintra.store.known_peers import set_mount_point
+        from scintra.store.catalog.known_peers import set_mount_point
 
         with opened(config_file) as (config, store):
             config.check_destination(destination)
@@ -152,7 +152,7 @@ def resume(
 
 
 def _set_paused(destination: str, config_file: ConfigFile, paused: bool) -> None:
-    from scintra.store.repairs import set_paused
+    from scintra.store.catalog.repairs import set_paused
 
     with opened(config_file) as (config, store):
         config.check_destination(destination)

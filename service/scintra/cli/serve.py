@@ -12,7 +12,7 @@ from scintra.cli.options import ConfigFile
 from scintra.system import troubles
 
 if TYPE_CHECKING:
-    from scintra.node.node import Node
+    from scintra.node import Node
 
 _RELOADING = "reloading the config"
 _LOOK_SECONDS = 5
@@ -22,7 +22,7 @@ def serve(config_file: ConfigFile = None) -> None:
     """Run the node until SIGTERM or Ctrl-C. SIGHUP reloads the config."""
     signals = catch_signals()
     from scintra.config.loading import config_in_use, load_config
-    from scintra.node.node import Node
+    from scintra.node import Node
     from scintra.system.logs import configure_logging
     from scintra.system.threads import notice_other_threads
 
@@ -33,7 +33,7 @@ def serve(config_file: ConfigFile = None) -> None:
     with ExitStack() as running:
         node = running.enter_context(Node(config))
         if config.console:
-            from scintra.console.server import ConsoleServer
+            from scintra.web.server import ConsoleServer
 
             running.enter_context(ConsoleServer(node, config.console))
         gc.freeze()  # what has been loaded stays, so the collector need not visit it again

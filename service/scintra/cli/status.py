@@ -17,7 +17,7 @@ def status(
     limit: Annotated[int, typer.Option(min=0, help="The most problems to list.")] = 50,
 ) -> None:
     """Show the node's health, each object's fate, the queues, and what went wrong."""
-    from scintra.store.status import read_status
+    from scintra.store.catalog.status import read_status
 
     # The node tries the bucket itself, with credentials that this command may lack.
     with (

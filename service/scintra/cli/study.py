@@ -48,9 +48,9 @@ def make(
     as_json: AsJson = False,
 ) -> None:
     """Make a study from a folder of scans. `scintra study IN OUT` does the same."""
+    from scintra.evidence.reading_study.making import KEY_FILE, StudyDesign, make_cases, write_study
+    from scintra.evidence.reports.scan_results import process_scans
     from scintra.pipeline.recipes import checked_fractions
-    from scintra.reports.blinding import KEY_FILE, StudyDesign, make_cases, write_study
-    from scintra.reports.surveying import process_scans
 
     if (out / KEY_FILE).exists():
         raise UsageError(
@@ -90,8 +90,8 @@ def score(
     as_json: AsJson = False,
 ) -> None:
     """Score the readers' answers against the study's key."""
-    from scintra.reports import scoring
-    from scintra.reports.writing import with_interval
+    from scintra.evidence.reading_study import scoring
+    from scintra.evidence.reports.writing import with_interval
 
     scores = scoring.score(folder.parent if folder.is_file() else folder, answers)
     if as_json:

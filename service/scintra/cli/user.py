@@ -12,7 +12,7 @@ from scintra.errors import UsageError
 from scintra.system.user import user_name
 
 if TYPE_CHECKING:
-    from scintra.store.accounts import User
+    from scintra.store.catalog.accounts import User
     from scintra.store.store import Store
 
 user = typer.Typer(help="Manage the console's users.", no_args_is_help=True, rich_markup_mode=None)
@@ -27,7 +27,7 @@ def add(
     config_file: ConfigFile = None,
 ) -> None:
     """Add a user. The password is asked for, or read from standard input."""
-    from scintra.store.accounts import User, checked_name, set_user
+    from scintra.store.catalog.accounts import User, checked_name, set_user
 
     with opened(config_file, create=True) as (_, store):
         if (name := checked_name(name)) in _users(store):
@@ -39,7 +39,7 @@ def add(
 @user.command()
 def password(name: str, config_file: ConfigFile = None) -> None:
     """Give a user a new password, which also lifts the limit on their attempts."""
-    from scintra.store.accounts import set_user
+    from scintra.store.catalog.accounts import set_user
 
     with opened(config_file) as (_, store):
         set_user(store, user_name(), _named(store, name), _password())
@@ -49,7 +49,7 @@ def password(name: str, config_file: ConfigFile = None) -> None:
 @user.command()
 def remove(name: str, config_file: ConfigFile = None) -> None:
     """Remove a user, who is signed out at once."""
-    from scintra.store.accounts import remove_user
+    from scintra.store.catalog.accounts import remove_user
 
     with opened(config_file) as (_, store):
         name = _named(store, name).name
@@ -65,7 +65,7 @@ def list_them(config_file: ConfigFile = None) -> None:
 
 
 def _users(store: "Store") -> dict[str, "User"]:
-    from scintra.store.accounts import list_users
+    from scintra.store.catalog.accounts import list_users
 
     with store.engine.connect() as connection:
         return {found.name: found for found in list_users(connection)}

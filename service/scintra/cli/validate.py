@@ -26,7 +26,7 @@ def validate(
     as_json: AsJson = False,
 ) -> None:
     """Commission this installation: check thinning on generated floods, or on your own."""
-    from scintra.reports.commissioning import commission
+    from scintra.evidence.reports.validation_report import commission
 
     if len(full or ()) != len(half or ()):
         raise UsageError("give one --half for each --full")

@@ -9,8 +9,8 @@ from pydantic import AfterValidator, Field, field_validator, model_validator
 from pydicom.datadict import keyword_dict
 
 from scintra.config.values import AeTitle, OneOrMore, Section, suggestion
-from scintra.dicom.attributes import standard_vr
-from scintra.dicom.kinds import ACQUISITION_TYPES, standard_type
+from scintra.dicom.io.attributes import standard_vr
+from scintra.dicom.nm.kinds import ACQUISITION_TYPES, standard_type
 
 _HEX = "[0-9A-Fa-f]"
 _NUMBERED = re.compile(rf"\(?({_HEX}{{4}}), ?({_HEX}{{4}})\)?")

@@ -23,7 +23,7 @@ from scintra.config.values import (
     suggestion,
     url_like,
 )
-from scintra.dicom.pseudonyms import read_secret
+from scintra.dicom.deidentify.pseudonyms import read_secret
 from scintra.errors import UsageError
 
 Right = Literal["store", "query", "retrieve", "identified", "originals"]

@@ -24,6 +24,6 @@ def _compile() -> None:
     round_counts(np.ones((1, 2, 2), np.float32), 1, 1, np.dtype(np.uint16))
 
     # By now the parent has compiled these modules, so importing them is quick.
-    from scintra.node.jobs import warm_up
+    from scintra.processing.jobs import warm_up
 
     warm_up()

@@ -13,12 +13,12 @@ from pynetdicom import AE, evt
 from pynetdicom.events import Event
 
 from scintra.config.loading import load_config
-from scintra.dicom import syntaxes
-from scintra.dicom.kinds import RAW_TYPES
+from scintra.dicom.io import syntaxes
+from scintra.dicom.nm.kinds import RAW_TYPES
 from scintra.errors import ScintraError, UsageError
-from scintra.node.node import Node
-from scintra.phantoms.objects import ct_object, nm_object
-from scintra.store.status import read_status
+from scintra.node import Node
+from scintra.phantoms.datasets import ct_object, nm_object
+from scintra.store.catalog.status import read_status
 
 _MARKER = ".made-by-scintra-demo"
 _PATIENCE_SECONDS = 300

@@ -8,8 +8,9 @@ from pydicom.datadict import keyword_for_tag
 from pydicom.tag import BaseTag
 from pydicom.valuerep import BYTES_VR, CUSTOMIZABLE_CHARSET_VR
 
-from scintra.dicom import syntaxes
-from scintra.dicom.attributes import (
+from scintra.dicom.identity import Identity, content_digest, patient_and_study
+from scintra.dicom.io import syntaxes
+from scintra.dicom.io.attributes import (
     Element,
     element,
     elements,
@@ -21,9 +22,8 @@ from scintra.dicom.attributes import (
     texts,
     vr_of,
 )
-from scintra.dicom.identity import Identity, content_digest, patient_and_study
-from scintra.dicom.pixels import pixel_bytes
-from scintra.dicom.reading import DicomObject
+from scintra.dicom.io.pixels import pixel_bytes
+from scintra.dicom.io.reading import DicomObject
 from scintra.errors import UnreadableError
 
 # Commands, file meta, storage media and icons, authorization, signatures and padding.

@@ -3,10 +3,10 @@
 import xxhash
 from pydicom import Dataset
 
-from scintra.dicom.attributes import element, elements, items, standard_vr, text
-from scintra.dicom.encoding import encode
-from scintra.dicom.pixels import decode_pixels, pixel_bytes
-from scintra.dicom.reading import DicomObject
+from scintra.dicom.io.attributes import element, elements, items, standard_vr, text
+from scintra.dicom.io.encoding import encode
+from scintra.dicom.io.pixels import decode_pixels, pixel_bytes
+from scintra.dicom.io.reading import DicomObject
 from scintra.errors import RefusedError
 from scintra.thinning.counts import fingerprint
 

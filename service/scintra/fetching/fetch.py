@@ -11,8 +11,8 @@ from scintra.config.values import suggestion
 from scintra.errors import UsageError
 from scintra.fetching.finding import Retrieval
 from scintra.fetching.pulling import Puller, Way
-from scintra.node.node import Node
-from scintra.store.status import read_status
+from scintra.node import Node
+from scintra.store.catalog.status import read_status
 from scintra.store.store import Store, folder_is_in_use
 
 Pulled = Iterator[tuple[Retrieval, str | None]]

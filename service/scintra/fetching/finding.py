@@ -9,15 +9,15 @@ from pydicom import Dataset
 from pynetdicom import build_context
 from pynetdicom.association import Association
 
-from scintra.dicom import syntaxes
-from scintra.dicom.attributes import text
-from scintra.dicom.draft import Draft
+from scintra.dicom.io import syntaxes
+from scintra.dicom.io.attributes import text
+from scintra.dicom.io.draft import Draft
 from scintra.dicom.uids import is_derived_uid
+from scintra.dimse.contexts import FIND, STUDY_ROOT
+from scintra.dimse.scu.client import Client
 from scintra.errors import ScintraError
 from scintra.fetching.narrowing import Answer, Keys, Narrower
 from scintra.fetching.wanted import Study, Wanted
-from scintra.network.client import Client
-from scintra.network.contexts import FIND, STUDY_ROOT
 
 _RETURNED = {
     "STUDY": (

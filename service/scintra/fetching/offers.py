@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from pydicom import uid
 from pynetdicom import StoragePresentationContexts
 
-from scintra.dicom import syntaxes
-from scintra.network.contexts import MOST_CONTEXTS
+from scintra.dicom.io import syntaxes
+from scintra.dimse.contexts import MOST_CONTEXTS
 
 Offer = list[tuple[str, list[str]]]  # for each context: its SOP class, and its syntaxes
 

@@ -14,21 +14,21 @@ from pynetdicom.association import Association
 from pynetdicom.dimse_primitives import C_STORE
 from pynetdicom.presentation import PresentationContext
 
+from scintra.config.callers import Caller
 from scintra.config.model import Config, Rule
-from scintra.dicom.encoding import file_header
+from scintra.dicom.io.encoding import file_header
+from scintra.dimse.contexts import GET, MOVE, STUDY_ROOT
+from scintra.dimse.exchange import Exchange
+from scintra.dimse.scu.client import Client
+from scintra.dimse.tuning import Spool
 from scintra.errors import ScintraError
 from scintra.fetching.finding import Retrieval, identifier, what_it_said
 from scintra.fetching.offers import PLAIN, Offer, offers
-from scintra.network.access import Caller
-from scintra.network.client import Client
-from scintra.network.contexts import GET, MOVE, STUDY_ROOT
-from scintra.network.exchange import Exchange
-from scintra.network.tuning import Spool
-from scintra.node.intake import Intake
-from scintra.node.signals import Signals
-from scintra.store import fetches
-from scintra.store.catalog import ObjectRow
+from scintra.intake.receive import Intake
+from scintra.store.catalog import fetches
+from scintra.store.catalog.object_rows import ObjectRow
 from scintra.store.store import Store
+from scintra.system.wakeups import Wakeups
 from scintra.system.words import counted
 
 Way = Literal["get", "move"]
@@ -71,7 +71,7 @@ class Puller:
             way,
         )
         self._action = json.dumps(rule.model_dump(mode="json"))
-        self._intake = Intake(lambda: config, store, Signals())
+        self._intake = Intake(lambda: config, store, Wakeups())
         self._clients: list[Client] = []
 
     def already_pulled(self) -> set[str]:

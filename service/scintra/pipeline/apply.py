@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from scintra.config.recipe import Recipe
-from scintra.dicom import provenance
-from scintra.dicom.acquisition import read_acquisition
-from scintra.dicom.deidentification import deidentified
-from scintra.dicom.derived import copy_for_simulation
-from scintra.dicom.kinds import ObjectKind, kind_of
-from scintra.dicom.lettering import check_for_burned_in_text, check_header_for_text
-from scintra.dicom.pseudonyms import read_secret
-from scintra.dicom.reading import DicomObject
+from scintra.dicom.deidentify.burned_in_text import check_for_burned_in_text, check_header_for_text
+from scintra.dicom.deidentify.profile import deidentified
+from scintra.dicom.deidentify.pseudonyms import read_secret
+from scintra.dicom.derive import provenance
+from scintra.dicom.derive.derived import copy_for_simulation
+from scintra.dicom.io.reading import DicomObject
+from scintra.dicom.nm.acquisition import read_acquisition
+from scintra.dicom.nm.kinds import ObjectKind, kind_of
 from scintra.errors import RefusedError
 from scintra.pipeline.denoise import denoised
 from scintra.pipeline.result import Result

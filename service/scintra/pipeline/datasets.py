@@ -6,15 +6,15 @@ from pydicom import Dataset, dcmread
 from pydicom.dataelem import RawDataElement
 from pydicom.valuerep import CUSTOMIZABLE_CHARSET_VR, PersonName
 
-from scintra.dicom import syntaxes
-from scintra.dicom.attributes import elements, encodings_of, text
-from scintra.dicom.charsets import codecs_named
-from scintra.dicom.conversion import file_chunks
-from scintra.dicom.draft import Draft
-from scintra.dicom.encoding import encode_file, padded
-from scintra.dicom.exposure import Simulate
-from scintra.dicom.kinds import ObjectKind, kind_of
-from scintra.dicom.reading import DicomObject, read_bytes
+from scintra.dicom.derive.exposure import Simulate
+from scintra.dicom.io import syntaxes
+from scintra.dicom.io.attributes import elements, encodings_of, text
+from scintra.dicom.io.charsets import codecs_named
+from scintra.dicom.io.conversion import file_chunks
+from scintra.dicom.io.draft import Draft
+from scintra.dicom.io.encoding import encode_file, padded
+from scintra.dicom.io.reading import DicomObject, read_bytes
+from scintra.dicom.nm.kinds import ObjectKind, kind_of
 from scintra.errors import RefusedError
 from scintra.pipeline.apply import apply_recipe
 from scintra.pipeline.recipes import make_recipe

@@ -9,11 +9,12 @@ from scintra.config.recipe import Denoise, Recipe
 from scintra.denoising.clip import Clip, Frames
 from scintra.denoising.methods import denoise_clip
 from scintra.denoising.rounding import round_counts
-from scintra.dicom import bit_depth, provenance
-from scintra.dicom.acquisition import Acquisition
-from scintra.dicom.attributes import integer
-from scintra.dicom.derived import Derivation, derive, series_digits
-from scintra.dicom.frames import frame_runs
+from scintra.dicom.derive import provenance
+from scintra.dicom.derive.derived import Derivation, derive, series_digits
+from scintra.dicom.io.attributes import integer
+from scintra.dicom.nm import bit_depth
+from scintra.dicom.nm.acquisition import Acquisition
+from scintra.dicom.nm.frames import frame_runs
 from scintra.errors import RefusedError
 from scintra.pipeline.result import Result
 from scintra.thinning.counts import Counts

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from scintra.dicom.reading import DicomObject
+from scintra.dicom.io.reading import DicomObject
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 from scintra import thinning
 from scintra.config.recipe import Recipe, Thin
-from scintra.dicom import provenance
-from scintra.dicom.acquisition import Acquisition
-from scintra.dicom.derived import Derivation, derive, series_digits
-from scintra.dicom.exposure import exposure_notes
-from scintra.dicom.frames import holds_only_some_frames, target_counts_refusal
-from scintra.dicom.labels import LESS_TIME
+from scintra.dicom.derive import provenance
+from scintra.dicom.derive.derived import Derivation, derive, series_digits
+from scintra.dicom.derive.exposure import exposure_notes
+from scintra.dicom.derive.series_labels import LESS_TIME
+from scintra.dicom.nm.acquisition import Acquisition
+from scintra.dicom.nm.frames import holds_only_some_frames, target_counts_refusal
 from scintra.errors import RefusedError
 from scintra.pipeline.result import Result
 from scintra.system.words import percent

@@ -12,21 +12,21 @@ from typing import Any
 
 from sqlalchemy import Connection, delete, func, insert, select
 
-from scintra.store import audit
-from scintra.store.audit import Event
-from scintra.store.database import begin_snapshot
-from scintra.store.files import ObjectFiles
-from scintra.store.schema import (
+from scintra.store.catalog import audit_rows
+from scintra.store.catalog.audit_rows import Event
+from scintra.store.catalog.database import begin_snapshot
+from scintra.store.catalog.schema import (
     Commitment,
     DeliveryState,
-    Fate,
+    ObjectState,
     commitment_requests,
     deliveries,
     objects,
     troubles,
 )
-from scintra.store.status import count_fate, read_queues
-from scintra.store.writer import Transaction
+from scintra.store.catalog.status import count_fate, read_queues
+from scintra.store.catalog.writer import Transaction
+from scintra.store.files.local import ObjectFiles
 from scintra.system.troubles import Trouble
 from scintra.system.words import counted
 
@@ -103,7 +103,7 @@ def try_folder(files: ObjectFiles) -> None:
 def share_troubles(node: str, current: Sequence[Trouble], transaction: Transaction) -> None:
     """Replace a node's rows. It writes even if there are none, and so tests the catalog."""
     connection, seen = transaction.connection, {"node": node, "last_seen": transaction.time}
-    long_gone = (troubles.c.last_seen < audit.ago(days=1)) & (troubles.c.node != "")
+    long_gone = (troubles.c.last_seen < audit_rows.ago(days=1)) & (troubles.c.node != "")
     connection.execute(delete(troubles).where((troubles.c.node == node) | long_gone))
     rows = [
         seen | {"subject": one.subject, "reason": one.reason, "since": one.since}
@@ -116,48 +116,61 @@ def share_troubles(node: str, current: Sequence[Trouble], transaction: Transacti
 def read_backlog(connection: Connection, destinations: Destinations, node: str) -> Backlog:
     """`node` is left out of the replicas whose troubles are read."""
     begin_snapshot(connection)
-    fates = {fate.value: count_fate(connection, fate) for fate in Fate if fate is not Fate.DONE}
+    fates = {
+        fate.value: count_fate(connection, fate)
+        for fate in ObjectState
+        if fate is not ObjectState.DONE
+    }
     queues = read_queues(connection, destinations)
     oldest = connection.scalar(
-        select(objects.c.created).filter_by(fate=Fate.WAITING).order_by(objects.c.id).limit(1)
+        select(objects.c.created)
+        .filter_by(fate=ObjectState.WAITING)
+        .order_by(objects.c.id)
+        .limit(1)
     )
     # A row keeps its first time when it is queued again, and is not late for that.
-    again = audit.last_time_of(connection, _QUEUED_AGAIN)
+    again = audit_rows.last_time_of(connection, _QUEUED_AGAIN)
     found = [
         *_of_objects(connection, fates, oldest and max(oldest, again)),
         *(trouble for name, queue in queues.items() for trouble in _of_queue(name, queue, again)),
         *_of_commitment(connection, destinations),
         *_of_replicas(connection, node),
     ]
-    unsent = audit.read_head(connection).number - audit.last_sent(connection)
+    unsent = audit_rows.read_head(connection).number - audit_rows.last_sent(connection)
     return Backlog(fates, queues, oldest, unsent, found)
 
 
 def _of_objects(
     connection: Connection, fates: dict[str, int], oldest: str | None
 ) -> Iterator[Trouble]:
-    def newest(fate: Fate, *conditions: Any) -> Any:
+    def newest(fate: ObjectState, *conditions: Any) -> Any:
         columns = objects.c["id", "created", "reason", "calling_ae", "called_ae"]
         query = select(*columns).where(objects.c.fate == fate, *conditions)
         return connection.execute(query.order_by(objects.c.id.desc()).limit(1)).first()
 
     for fate, subject, advice in (
-        (Fate.FAILED, "failed objects", "could not be processed; see `scintra retry`"),
-        (Fate.CONFLICT, "objects in conflict", "came under a UID in use; see `scintra settle`"),
+        (ObjectState.FAILED, "failed objects", "could not be processed; see `scintra retry`"),
+        (
+            ObjectState.CONFLICT,
+            "objects in conflict",
+            "came under a UID in use; see `scintra settle`",
+        ),
     ):
         if row := newest(fate):
             yield Trouble(subject, f"{counted(fates[fate], 'object')} {advice}", row.created)
-    if row := newest(Fate.WAITING, objects.c.reason.is_not(None)):
+    if row := newest(ObjectState.WAITING, objects.c.reason.is_not(None)):
         yield Trouble("waiting objects", f"object {row.id} waits: {row.reason}", row.created)
-    elif oldest and oldest < audit.ago(minutes=_LONGEST_WORK_MINUTES):
+    elif oldest and oldest < audit_rows.ago(minutes=_LONGEST_WORK_MINUTES):
         reason = f"one has waited for a worker for more than {_LONGEST_WORK_MINUTES} minutes"
         yield Trouble("waiting objects", reason, oldest)
     # A stray object stops counting once it is no longer new, and others have been routed since.
-    if row := newest(Fate.UNROUTED):
-        last_done = connection.scalar(select(func.max(objects.c.id)).filter_by(fate=Fate.DONE))
-        if row.id > (last_done or 0) or row.created > audit.ago(hours=_UNROUTED_HOURS):
+    if row := newest(ObjectState.UNROUTED):
+        last_done = connection.scalar(
+            select(func.max(objects.c.id)).filter_by(fate=ObjectState.DONE)
+        )
+        if row.id > (last_done or 0) or row.created > audit_rows.ago(hours=_UNROUTED_HOURS):
             reason = (
-                f"no rule matches {counted(fates[Fate.UNROUTED], 'object')}; "
+                f"no rule matches {counted(fates[ObjectState.UNROUTED], 'object')}; "
                 f"{row.calling_ae} sent the latest to {row.called_ae}"
             )
             yield Trouble("unrouted objects", reason, row.created)
@@ -166,7 +179,7 @@ def _of_objects(
 def _of_queue(name: str, queue: dict[str, Any], queued_again: str) -> Iterator[Trouble]:
     cause = queue["problem"] or queue["held_up"]
     since = queue["oldest"] and max(queue["oldest"], queued_again)
-    if since and not cause and since < audit.ago(minutes=_LONGEST_DELIVERY_MINUTES):
+    if since and not cause and since < audit_rows.ago(minutes=_LONGEST_DELIVERY_MINUTES):
         cause = f"the oldest was queued more than {_LONGEST_DELIVERY_MINUTES} minutes ago"
     if cause and queue["waiting"]:
         reason = f"{queue['waiting']:,} waiting: {cause}"
@@ -183,7 +196,7 @@ def _of_commitment(connection: Connection, destinations: Destinations) -> Iterat
         deliveries.c.commitment == Commitment.AWAITED,
         deliveries.c.state + "" == DeliveryState.DELIVERED,  # not by this column's index
         to.in_(name for name, is_asked in destinations.items() if is_asked),
-        sent < audit.ago(hours=_LONGEST_COMMITMENT_HOURS),
+        sent < audit_rows.ago(hours=_LONGEST_COMMITMENT_HOURS),
     )
     for name, count, since in connection.execute(unconfirmed.group_by(to)):
         reason = (
@@ -193,7 +206,8 @@ def _of_commitment(connection: Connection, destinations: Destinations) -> Iterat
         yield Trouble(f"commitment from {name}", reason, since)
     came, peer = commitment_requests.c.created, commitment_requests.c.peer
     unreported = select(peer, func.count(), func.min(came)).where(
-        came < audit.ago(hours=_LONGEST_REPORT_HOURS), came > audit.ago(days=_REPORT_SHOWN_DAYS)
+        came < audit_rows.ago(hours=_LONGEST_REPORT_HOURS),
+        came > audit_rows.ago(days=_REPORT_SHOWN_DAYS),
     )
     for name, count, since in connection.execute(unreported.group_by(peer)):
         reason = (
@@ -205,7 +219,7 @@ def _of_commitment(connection: Connection, destinations: Destinations) -> Iterat
 
 def _of_replicas(connection: Connection, node: str) -> Iterator[Trouble]:
     """None is vital here: one replica's trouble does not stop another from storing objects."""
-    recent = troubles.c.last_seen > audit.ago(seconds=_REPLICA_SILENT_SECONDS)
+    recent = troubles.c.last_seen > audit_rows.ago(seconds=_REPLICA_SILENT_SECONDS)
     for row in connection.execute(
         select(troubles).where(recent, troubles.c.node.not_in([node, ""]))
     ):

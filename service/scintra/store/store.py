@@ -10,13 +10,13 @@ from sqlalchemy import select
 
 from scintra.config.model import NodeSettings
 from scintra.errors import UsageError
-from scintra.store import unfinished
-from scintra.store.bucket import BucketFiles
-from scintra.store.claims import Claims
-from scintra.store.database import open_database, sqlite_file
-from scintra.store.files import ObjectFiles, floor_for
-from scintra.store.schema import objects
-from scintra.store.writer import Writer
+from scintra.store.catalog.database import open_database, sqlite_file
+from scintra.store.catalog.locks import Locks
+from scintra.store.catalog.schema import objects
+from scintra.store.catalog.writer import Writer
+from scintra.store.files.bucket import BucketFiles
+from scintra.store.files.local import ObjectFiles, floor_for
+from scintra.store.maintenance import unfinished
 from scintra.system.files import make_folder
 
 _LOCK = "node.lock"
@@ -61,7 +61,7 @@ class Store:
             with self.engine.connect() as connection:
                 if not to_fill and unfinished.is_unfinished(folder, connection):
                     raise unfinished.refusal(folder)
-            self.claims = Claims(self.engine)
+            self.claims = Locks(self.engine)
             opened.callback(self.claims.close)
             if as_node and not self.announce_node():
                 raise UsageError("another node uses this catalog; replicas need node.objects_url")

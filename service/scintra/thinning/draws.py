@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from scintra.errors import RefusedError
 from scintra.thinning import DrawMode, check_fractions
+from scintra.thinning.alias_tables import high_table, low_table
 from scintra.thinning.counts import Counts, as_counts, fingerprint, flat_unsigned, read_only
 from scintra.thinning.kernels import draw_large, draw_small
-from scintra.thinning.tables import high_table, low_table
 
 
 def thin(counts: ArrayLike, fraction: ArrayLike, *, seed: int = 0) -> Counts:

@@ -7,7 +7,7 @@ from numpy import uint64
 from numpy.typing import NDArray
 
 from scintra.system.jit import kernel
-from scintra.thinning.tables import HIGH_BITS, LOW_BITS
+from scintra.thinning.alias_tables import HIGH_BITS, LOW_BITS
 
 _BLOCK = 256
 _GOLDEN_RATIO = uint64(0x9E3779B97F4A7C15)

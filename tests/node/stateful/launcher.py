@@ -12,7 +12,7 @@ import threading
 from pathlib import Path
 
 from scintra import cli
-from scintra.node import backoff
+from scintra.delivery import retries
 from scintra.system.worker import start_ahead
 
 FULL_DISK = "disk-is-full"
@@ -33,7 +33,7 @@ def shorten_pauses():
         return wait(event, min(timeout, 0.1) if is_pause else timeout)
 
     threading.Event.wait = wait_less
-    backoff.LONGEST_PAUSE_SECONDS = 0.15
+    retries.LONGEST_PAUSE_SECONDS = 0.15
 
 
 def main():
@@ -42,7 +42,7 @@ def main():
     signal.signal(signal.SIGUSR2, lambda *_: os.dup2(log, 2))
     shorten_pauses()
     for _ in range(_WORKERS):
-        start_ahead("scintra.node.jobs")
+        start_ahead("scintra.processing.jobs")
     cli.main()
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from pydicom import uid
 
-from scintra.phantoms.objects import nm_object
+from scintra.phantoms.datasets import nm_object
 from scintra.phantoms.studies import PhantomStudy
 from tests.support.objects import changed
 

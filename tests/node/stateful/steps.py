@@ -11,7 +11,7 @@ from signal import SIGKILL
 
 from scintra.cli.opening import opened
 from scintra.config.model import Retention
-from scintra.store import retention
+from scintra.store.maintenance import retention
 from tests.node.stateful import promises
 from tests.node.stateful.destinations import retrieve
 from tests.node.stateful.model import NO_RULE, Rule, Standing, State

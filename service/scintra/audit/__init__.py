@@ -1,0 +1,1 @@
+"""The audit trail: its records, their DICOM audit messages, and syslog."""

@@ -1,0 +1,211 @@
+"""An audit record as a DICOM audit message (PS3.15 A.5) in RFC 5424 syslog (PS3.15 A.6)."""
+
+import base64
+import ipaddress
+import json
+import re
+import socket
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+from xml.etree.ElementTree import Element, SubElement, tostring
+
+from scintra.config.model import Config
+from scintra.store.catalog.audit_rows import Event
+
+
+class Code(NamedTuple):
+    value: str
+    meaning: str
+    scheme: str = "DCM"
+
+
+class Kind(NamedTuple):
+    id: Code
+    action: str
+    type: Code | None = None
+
+
+_ACTIVITY, _ALERT = Code("110100", "Application Activity"), Code("110113", "Security Alert")
+_TRANSFERRED = Code("110104", "DICOM Instances Transferred")
+_ACCESSED = Code("110103", "DICOM Instances Accessed")
+_BEGUN = Code("110102", "Begin Transferring DICOM Instances")
+_DELETED = Code("110105", "DICOM Study Deleted")
+_ABOUT_A_STUDY = (_BEGUN, _TRANSFERRED, _DELETED)
+_SIGN_IN = Code("110114", "User Authentication")
+_SOURCE, _DESTINATION = Code("110153", "Source Role ID"), Code("110152", "Destination Role ID")
+
+KINDS = {
+    Event.NODE_STARTED: Kind(_ACTIVITY, "E", type=Code("110120", "Application Start")),
+    Event.NODE_STOPPED: Kind(_ACTIVITY, "E", type=Code("110121", "Application Stop")),
+    Event.ASSOCIATION_REFUSED: Kind(_ALERT, "E", Code("110126", "Node Authentication")),
+    Event.FORBIDDEN: Kind(_ALERT, "E", Code("110132", "Use of Restricted Function")),
+    Event.RECEIVED: Kind(_TRANSFERRED, "C"),
+    Event.DERIVED: Kind(_ACCESSED, "C"),
+    Event.DELIVERED: Kind(_TRANSFERRED, "R"),
+    Event.DELIVERY_FAILED: Kind(_TRANSFERRED, "R"),
+    Event.DELIVERY_POSTPONED: Kind(_TRANSFERRED, "R"),
+    Event.VIEWED: Kind(_ACCESSED, "R"),
+    Event.EXPIRED: Kind(_ACCESSED, "D"),
+    Event.PURGED: Kind(_DELETED, "D"),
+    Event.SIGNED_IN: Kind(_SIGN_IN, "E", type=Code("110122", "Login")),
+    Event.SIGN_IN_FAILED: Kind(_SIGN_IN, "E", Code("110122", "Login")),
+    Event.SIGNED_OUT: Kind(_SIGN_IN, "E", type=Code("110123", "Logout")),
+    Event.QUERY: Kind(Code("110112", "Query"), "E"),
+    Event.RETRIEVAL_STARTED: Kind(_BEGUN, "E"),
+    Event.RETRIEVED: Kind(_TRANSFERRED, "R"),
+}
+
+# A minor failure may be tried again. After a serious one, the action has ended.
+_SUCCESS, _MINOR_FAILURE, _SERIOUS_FAILURE = "0", "4", "8"
+_FAILURES = {
+    **dict.fromkeys(
+        (
+            Event.ASSOCIATION_REFUSED,
+            Event.CONFLICT,
+            Event.DELIVERY_POSTPONED,
+            Event.DESTINATION_DOWN,
+            Event.FORBIDDEN,
+            Event.SIGN_IN_FAILED,
+        ),
+        _MINOR_FAILURE,
+    ),
+    **dict.fromkeys(
+        (Event.NOT_STORED, Event.REFUSED, Event.FAILED, Event.DELIVERY_FAILED), _SERIOUS_FAILURE
+    ),
+}
+
+
+def syslog_frame(record: Mapping[str, Any], config: Config, *, ends_study: bool = True) -> bytes:
+    """With its length in front, as RFC 5425 has it. 85 is a notice about security."""
+    head = f"<85>1 {record['time']} {socket.gethostname() or '-'} scintra - DICOM+RFC3881 - "
+    body = tostring(audit_message(record, config, ends_study=ends_study), encoding="unicode")
+    # XML can't hold control characters, and some repositories end a message at a line break.
+    body = re.sub("[\0-\x1f\ud800-\udfff\ufffe\uffff]", "\ufffd", body)
+    message = f'{head}\ufeff<?xml version="1.0" encoding="UTF-8"?>{body}'.encode()
+    return b"%d %b" % (len(message), message)
+
+
+def audit_message(record: Mapping[str, Any], config: Config, *, ends_study: bool = True) -> Element:
+    """A purge has a record for each object. Only the one that `ends_study` says it was deleted."""
+    event, details = record["event"], record["details"]
+    kind = _kind_of(record)
+    if kind.id == _DELETED and not ends_study:
+        kind = Kind(_ACCESSED, "D")
+    message = Element("AuditMessage")
+    identification = SubElement(
+        message,
+        "EventIdentification",
+        EventActionCode=kind.action,
+        EventDateTime=record["time"],
+        EventOutcomeIndicator=_outcome_of(record),
+    )
+    _add_code(identification, "EventID", kind.id)
+    _add_code(identification, "EventTypeCode", kind.type)
+    said = {"record": f"{record['number']}:{record['hash']}", **details}
+    said.pop("encoded_query", None)
+    SubElement(identification, "EventOutcomeDescription").text = json.dumps(said)[:3000]
+    _add_participants(message, record, kind, config)
+    source = SubElement(message, "AuditSourceIdentification", AuditSourceID=config.node.ae_title)
+    SubElement(source, "AuditSourceTypeCode", {"csd-code": "4"})  # an application server
+    if event == Event.QUERY:
+        query = _add_object(
+            message, details["sop_class"], "2", "3", Code("110181", "SOP Class UID")
+        )
+        SubElement(query, "ParticipantObjectQuery").text = details["encoded_query"]
+        syntax = base64.b64encode(details["syntax"].encode()).decode()
+        SubElement(query, "ParticipantObjectDetail", type="TransferSyntax", value=syntax)
+        return message
+    if record["study_uid"] or kind.id in _ABOUT_A_STUDY:
+        study = _add_object(
+            message, record["study_uid"], "2", "3", Code("110180", "Study Instance UID")
+        )
+        SubElement(study, "ParticipantObjectName").text = record["study_uid"]
+    if any(record[key] for key in ("study_uid", "patient_id", "patient_name", "sop_uid")):
+        number = Code("2", "Patient Number", "RFC-3881")
+        patient = _add_object(message, record["patient_id"], "1", "1", number)
+        SubElement(patient, "ParticipantObjectName").text = record["patient_name"]
+    return message
+
+
+def _kind_of(record: Mapping[str, Any]) -> Kind:
+    event = record["event"]
+    kind = KINDS.get(event)
+    if kind and (kind.id != _ACCESSED or record["study_uid"]):
+        return kind
+    if event == Event.VIEWED and (record["patient_id"] or record["patient_name"]):
+        return Kind(Code("110110", "Patient Record"), "R")
+    return Kind(Code(event, event.replace("-", " "), "99SCINTRA"), "E")
+
+
+def _outcome_of(record: Mapping[str, Any]) -> str:
+    """Some events record both outcomes: a retrieval, a query, an echo, a commitment report."""
+    details = record["details"]
+    if details.get("fault") or details.get("failed"):
+        return _FAILURES.get(record["event"], _MINOR_FAILURE)
+    return _FAILURES.get(record["event"], _SUCCESS)
+
+
+def _address_type(address: str) -> str:
+    try:
+        ipaddress.ip_address(address)
+    except ValueError:
+        return "1"  # a machine's name
+    return "2"
+
+
+def _add_participants(
+    message: Element, record: Mapping[str, Any], kind: Kind, config: Config
+) -> None:
+    def add(user: str, asked: bool, role: Code | None, address: str | None = None) -> None:
+        participant = SubElement(
+            message, "ActiveParticipant", UserID=user, UserIsRequestor=str(asked).lower()
+        )
+        if address:
+            participant.set("NetworkAccessPointID", address)
+            participant.set("NetworkAccessPointTypeCode", _address_type(address))
+        _add_code(participant, "RoleIDCode", role)
+
+    def add_peer(name: str, role: Code | None) -> None:
+        peer = config.peers.get(name)
+        add(peer.ae_title or name if peer else name, False, role, peer.host if peer else None)
+
+    event, details, node = record["event"], record["details"], config.node.ae_title
+    caller = details.get("calling_ae") or details.get("user") or details.get("address")
+    if event in (Event.RECEIVED, Event.QUERY):
+        add(caller, True, _SOURCE, details["address"])
+        add(node, False, _DESTINATION)
+    elif details.get("service") == "C-GET":
+        add(node, False, _SOURCE)
+        add(caller, True, _DESTINATION, details.get("address"))
+    elif kind.id in (_BEGUN, _TRANSFERRED):
+        add(node, not caller, _SOURCE)
+        add_peer(details.get("to", record["peer"]), _DESTINATION)
+        if caller:
+            add(caller, True, None, details.get("address"))
+    else:
+        is_activity = event in (Event.NODE_STARTED, Event.NODE_STOPPED)
+        add(node, False, Code("110150", "Application") if is_activity else None)
+        if caller:  # PS3.15 A.5.3.11: whoever causes a security alert is not its requestor
+            add(caller, kind.id != _ALERT, None, details.get("address"))
+
+
+def _add_object(message: Element, identity: str, kind: str, role: str, id_type: Code) -> Element:
+    found = SubElement(
+        message,
+        "ParticipantObjectIdentification",
+        ParticipantObjectID=identity,
+        ParticipantObjectTypeCode=kind,
+        ParticipantObjectTypeCodeRole=role,
+    )
+    _add_code(found, "ParticipantObjectIDTypeCode", id_type)
+    return found
+
+
+def _add_code(parent: Element, name: str, code: Code | None) -> None:
+    if code:
+        values = {
+            "csd-code": code.value,
+            "codeSystemName": code.scheme,
+            "originalText": code.meaning,
+        }
+        SubElement(parent, name, values)

@@ -1,0 +1,1 @@
+"""Send stored objects to destinations, with a queue and retries for each."""

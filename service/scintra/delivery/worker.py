@@ -1,0 +1,199 @@
+"""Work through one destination's queue. Each destination has its own, so none holds up another."""
+
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from functools import partial
+from typing import NamedTuple
+
+import structlog
+from sqlalchemy.exc import DBAPIError
+
+from scintra.delivery.folder import Folder
+from scintra.delivery.retries import Setbacks, pause_after
+from scintra.dimse.scu.client import UnreachableError
+from scintra.dimse.scu.sender import DimseDestination, ObjectMustWaitError, unsendable
+from scintra.dimse.scu.storage import Outcome
+from scintra.health import metrics
+from scintra.store.catalog import deliveries
+from scintra.store.catalog.deliveries import DeliveryRow, Lane
+from scintra.store.catalog.keys import storable
+from scintra.store.catalog.schema import DeliveryState
+from scintra.store.catalog.writer import Transaction
+from scintra.store.store import Store
+from scintra.system import troubles
+from scintra.system.logs import describe_fault
+from scintra.system.threads import start_thread
+from scintra.system.wakeups import POLL_SECONDS
+
+log = structlog.get_logger()
+
+_LINGER_SECONDS = 1.0  # how long an idle association stays open
+
+
+class _Recording(NamedTuple):
+    change: Callable[[Transaction], None]
+    done: Future[None]
+
+
+class DeliveryWorker:
+    def __init__(
+        self,
+        lane: Lane,
+        destination: DimseDestination | Folder,
+        store: Store,
+        stopping: threading.Event,
+        bell: threading.Event,
+    ) -> None:
+        self._lane, self._destination, self._store = lane, destination, store
+        self._name, self._stopping, self._wake = lane.destination, stopping, bell
+        self._claim = f"deliveries {lane.index} to {lane.destination}"
+        self._setbacks = Setbacks()
+        self._outage: str | None = "not yet tried"
+        self._position = 0  # in the queue, so that what keeps failing can't block what follows
+        self._recording: dict[int | None, _Recording] = {}  # by delivery; none for the outage
+        self._last_sent = 0.0
+        self._subject = f"deliveries to {lane.destination}"
+        self._thread: threading.Thread | None = None
+
+    def start(self, after: Callable[[], object]) -> None:
+        """`after` returns once the couriers that this one relieves have finished."""
+        self._thread = start_thread(self._subject, partial(self._run, after), self._stopping)
+
+    def has_finished(self, within_seconds: float) -> bool:
+        if self._thread:
+            self._thread.join(max(within_seconds, 0))
+        return not (self._thread and self._thread.is_alive())
+
+    def interrupt(self) -> None:
+        self._destination.interrupt()
+
+    def _run(self, after: Callable[[], object]) -> None:
+        after()
+        self._destination.prepare()
+        failures = 0
+        while not self._stopping.is_set():
+            try:
+                self._step()
+                failures = 0
+                troubles.clear(self._subject)
+                continue
+            except UnreachableError as error:
+                self._note_outage(str(error))
+            except Exception as error:  # noqa: BLE001 - the thread must outlive a catalog fault
+                if troubles.report(self._subject, describe_fault(error)):
+                    log.error("deliveries are held up", to=self._name, fault=describe_fault(error))
+            failures, self._position = failures + 1, 0
+            self._store.claims.drop(self._claim)  # another replica may have better luck
+            self._stopping.wait(pause_after(failures))
+        self._destination.rest()
+        wait([recording.done for recording in self._recording.values()])
+        self._store.claims.drop(self._claim)
+
+    def _step(self) -> None:
+        self._wake.clear()
+        self._forget_recorded()
+        if not self._store.claims.take(self._claim):
+            self._stopping.wait(POLL_SECONDS)
+            return
+        with self._store.engine.connect() as connection:
+            page = deliveries.waiting_deliveries(connection, self._lane, self._position)
+        stale = time.monotonic() + POLL_SECONDS  # so that a pause or a cancel soon takes hold
+        for delivery in page:
+            if time.monotonic() > stale:
+                return
+            self._position = delivery.id
+            if delivery.id in self._recording or not self._setbacks.is_due(delivery.id):
+                continue
+            if self._stopping.is_set() or not self._attempt(delivery, page):
+                return
+        if len(page) < deliveries.PAGE:
+            self._position = 0
+            if time.monotonic() - self._last_sent > _LINGER_SECONDS:
+                self._destination.rest()
+            if not self._stopping.is_set():
+                self._wake.wait(self._setbacks.seconds_to_next(POLL_SECONDS))
+
+    def _forget_recorded(self) -> None:
+        """What the catalog could not take is recorded again, and nothing is sent until it has."""
+        faults = []
+        for key, (change, done) in list(self._recording.items()):
+            if done.done() and (fault := done.exception()):
+                faults.append(fault)
+                self._submit(key, change)
+            elif done.done():
+                del self._recording[key]
+        if faults:
+            raise faults[0]
+
+    def _submit(self, key: int | None, change: Callable[[Transaction], None]) -> None:
+        self._recording[key] = _Recording(change, self._store.writer.submit(change))
+
+    def _attempt(self, delivery: DeliveryRow, page: list[DeliveryRow]) -> bool:
+        """Try one delivery, and return whether to go on with the page."""
+        try:
+            outcome = self._deliver(delivery, page)
+        except ObjectMustWaitError as error:
+            self._setbacks.delay(delivery.id)
+            self._record(delivery, Outcome("waiting", str(error)))
+            self._note_outage(None)
+            return True
+        if outcome.verdict != "delivered" and self._stopping.is_set():
+            return False
+        was_failing = self._setbacks.failures_in_a_row > 1
+        if outcome.verdict == "waiting" and self._setbacks.postponed(delivery.id):
+            reason = f"set aside, as it kept failing while others got through: {outcome.reason}"
+            outcome = Outcome("failed", reason, outcome.comment)
+        if outcome.verdict != "waiting":
+            self._setbacks.settled(delivery.id, delivered=outcome.verdict == "delivered")
+        if outcome.verdict == "delivered":
+            self._store.files.done_with(delivery.file)
+        self._record(delivery, outcome)
+        self._note_outage(None)
+        self._last_sent = time.monotonic()
+        if (failures := self._setbacks.failures_in_a_row) > 1:
+            if failures > 4:
+                self._destination.rest()
+            self._stopping.wait(pause_after(failures - 1))
+        elif was_failing:  # the destination is back: start again from the oldest
+            self._position = 0
+            return False
+        return True
+
+    def _deliver(self, delivery: DeliveryRow, page: list[DeliveryRow]) -> Outcome:
+        try:
+            with metrics.DELIVERING.time():
+                return self._destination.deliver(delivery, page)
+        except (UnreachableError, ObjectMustWaitError, DBAPIError):
+            raise
+        except Exception as error:  # noqa: BLE001 - one bad object must not block the queue
+            return unsendable(error)
+
+    def _record(self, delivery: DeliveryRow, outcome: Outcome) -> None:
+        """Without waiting: after a crash, the worst is that the same bytes are sent again."""
+        reason = outcome.reason
+        if outcome.comment:
+            reason = storable(f"{reason}: {outcome.comment}")
+        state = DeliveryState(outcome.verdict)
+        change = partial(
+            deliveries.record_attempt,
+            lane=self._lane,
+            delivery=delivery,
+            state=state,
+            reason=reason,
+        )
+        self._submit(delivery.id, change)
+        if not outcome.reason:
+            log.info("delivered", object=delivery.object_id, to=self._name)
+        elif reason != delivery.reason or state is not DeliveryState.WAITING:
+            log.warning(
+                f"delivery {state}", object=delivery.object_id, to=self._name, reason=outcome.reason
+            )
+
+    def _note_outage(self, reason: str | None) -> None:
+        if reason != self._outage and not self._stopping.is_set():
+            self._outage = reason
+            self._submit(None, lambda t: deliveries.set_outage(t, self._name, reason))
+            if reason:
+                log.warning("destination is down", to=self._name, reason=reason)

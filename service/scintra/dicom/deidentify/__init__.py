@@ -1,0 +1,1 @@
+"""Remove from a result all that identifies its patient."""

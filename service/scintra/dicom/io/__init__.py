@@ -1,0 +1,1 @@
+"""Read and write DICOM files, attributes and pixels."""

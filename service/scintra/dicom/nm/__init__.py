@@ -1,0 +1,1 @@
+"""Decide whether a nuclear-medicine object holds raw counts, and read them."""

@@ -1,0 +1,1 @@
+"""DICOM networking. This is the only package that imports pynetdicom."""

@@ -1,0 +1,1 @@
+"""The services that the node provides to peers that call it."""

@@ -1,0 +1,208 @@
+"""Listen for associations, admit those of known peers, and hand on their requests."""
+
+import ssl
+import sys
+import threading
+import time
+from collections.abc import Callable, Mapping
+from typing import Any, Protocol
+from weakref import WeakKeyDictionary
+
+import structlog
+from pynetdicom import evt
+from pynetdicom.association import Association
+from pynetdicom.events import Event
+from pynetdicom.presentation import PresentationContext
+
+from scintra.config.callers import Caller, identify, why_unknown
+from scintra.config.model import Config
+from scintra.config.tls import describe_network_fault, tls_context
+from scintra.config.values import same_title
+from scintra.dicom.io.encoding import file_header
+from scintra.dimse import tuning
+from scintra.dimse.contexts import sort_proposals
+from scintra.dimse.exchange import CANNOT_UNDERSTAND, NOT_AUTHORISED, Exchange
+from scintra.dimse.scp.listener import Listener, WaitingRoom
+from scintra.errors import UsageError
+from scintra.system.logs import describe_fault
+
+log = structlog.get_logger()
+
+# For each kind of request: the right that it needs, and what serves it.
+Services = Mapping[type, tuple[str, Callable[[Caller, Exchange], None]]]
+
+# The result, source and reason of a rejection (PS3.8 table 9-21).
+_Rejection = tuple[int, int, int]
+_NO_RIGHT, _UNKNOWN_CALLING_TITLE, _UNKNOWN_CALLED_TITLE = (1, 1, 1), (1, 1, 3), (1, 1, 7)
+_TRY_LATER, _TOO_MANY = (2, 1, 1), (2, 3, 2)
+
+
+class AdmissionHooks(Protocol):
+    def refused(self, caller: Caller, reason: str) -> None: ...
+    def open_spool(self) -> tuning.Spool: ...
+
+
+class _Nowhere:
+    def write(self, chunk: bytes | memoryview) -> None: ...
+    def discard(self) -> None: ...
+
+
+class Server:
+    def __init__(
+        self, config: Callable[[], Config], keeper: AdmissionHooks, services: Services
+    ) -> None:
+        self._config, self._keeper, self._services = config, keeper, services
+        self._callers: WeakKeyDictionary[Association, Caller] = WeakKeyDictionary()
+        node, tls = config().node, config().tls
+        self._entity = tuning.Entity(
+            node.ae_title, node.timeout_seconds, self._open_spool, self._serve
+        )
+        # pynetdicom would count every connection, even a closed or silent one.
+        self._entity.maximum_associations = sys.maxsize
+        self._admitting = threading.Lock()
+        self._waiting = WaitingRoom(node.max_associations, node.timeout_seconds)
+        self._listeners = [self._listen(node.port, None)]
+        if tls and tls.port:
+            self._listeners.append(self._listen(tls.port, tls_context(tls, server=True)))
+        self.port: int = self._listeners[0].server_address[1]
+
+    def start(self) -> None:
+        for listener in self._listeners:
+            listener.start()
+
+    def stop(self, grace_seconds: float) -> None:
+        """Stop listening, and give senders a moment to finish. They resend what had no answer."""
+        for listener in self._listeners:
+            listener.stop()
+        self._waiting.close_all()
+        deadline = time.monotonic() + grace_seconds
+        associations = self._entity.active_associations
+        for assoc in associations:
+            if assoc.is_established:
+                assoc.join(max(deadline - time.monotonic(), 0))
+            tuning.wire_of(assoc).sever()
+        for assoc in associations:
+            if assoc.dul.is_alive():
+                assoc.dul.join(2)
+
+    def reload(self) -> None:
+        """Take up new certificates. Rights that were withdrawn end for open associations too."""
+        config = self._config()
+        for listener in self._listeners[1:]:
+            listener.tls = tls_context(config.tls, server=True)
+        for assoc in self._entity.active_associations:
+            if was := self._callers.get(assoc):
+                self._callers[assoc] = _identify(config, assoc, was.calling_ae, was.called_ae)
+
+    def associations_of(self, peer: str) -> list[Association]:
+        live = filter(tuning.is_alive, self._entity.active_associations)
+        return [a for a in live if a in self._callers and self._callers[a].name == peer]
+
+    def _listen(self, port: int, tls: ssl.SSLContext | None) -> Listener:
+        host = self._config().node.host
+        handlers: list[Any] = [(evt.EVT_REQUESTED, self._on_request)]
+        try:
+            return Listener(
+                self._entity, (host, port), handlers, self._waiting, tls, self._handshake_failed
+            )
+        except OSError as error:
+            raise UsageError(f"can't listen on {host}:{port}: {error.strerror}") from None
+
+    def _handshake_failed(self, address: str, error: ssl.SSLError) -> None:
+        self._refuse(Caller("", "", address), describe_network_fault(error))
+
+    def _on_request(self, event: Event) -> None:
+        """pynetdicom ignores an error in this handler, and accepts the association."""
+        assoc = event.assoc
+        rejection: _Rejection | None = _TRY_LATER
+        try:
+            rejection = self._admit(assoc)
+        except Exception as error:  # noqa: BLE001 - a caller that was not checked stays out
+            reason = f"the node could not check the caller: {describe_fault(error)}"
+            self._refuse(Caller(*_titles(assoc), assoc.requestor.address), reason)
+        finally:
+            if rejection:
+                assoc.acse.send_reject(*rejection)
+                assoc.kill()
+
+    def _admit(self, assoc: Association) -> _Rejection | None:
+        config, request = self._config(), assoc.requestor.primitive
+        assert request is not None
+        caller = _identify(config, assoc, *_titles(assoc))
+        if not caller.peers:
+            self._refuse(caller, why_unknown(config, caller))
+            return _UNKNOWN_CALLING_TITLE
+        if not any(same_title(title, caller.called_ae) for title in config.called_titles):
+            self._refuse(caller, "neither the node nor any rule has the title that was called")
+            return _UNKNOWN_CALLED_TITLE
+        receives = [uid for uid, role in assoc.requestor.role_selection.items() if role.scp_role]
+        proposed = request.presentation_context_definition_list
+        contexts, lacking = sort_proposals(proposed, caller.rights, receives)
+        if lacking:
+            reason = f"the peer's entry lacks `may: [{', '.join(sorted(lacking))}]`"
+            self._refuse(caller, f"in part: {reason}" if contexts else reason)
+            if not contexts:
+                return _NO_RIGHT
+        elif not contexts:
+            self._refuse(caller, "it proposed no service or syntax that the node offers")
+        if not self._take_slot(assoc, caller, config.node.max_associations):
+            self._refuse(caller, "too many associations at once; told to try later")
+            return _TOO_MANY
+        if self._config() is not config:  # a reload came meanwhile, and did not see this caller
+            self._callers[assoc] = _identify(self._config(), assoc, *_titles(assoc))
+        self._waiting.leave(tuning.wire_of(assoc).connection)
+        assoc.acceptor.supported_contexts = contexts
+        return None
+
+    def _take_slot(self, assoc: Association, caller: Caller, slots: int) -> bool:
+        with self._admitting:
+            admitted = (a for a in self._entity.active_associations if a in self._callers)
+            if sum(a.dul.is_alive() and not a.is_released for a in admitted) >= slots:
+                return False
+            self._callers[assoc] = caller
+            return True
+
+    def _refuse(self, caller: Caller, reason: str) -> None:
+        try:
+            self._keeper.refused(caller, reason)
+        except Exception as error:  # noqa: BLE001 - the caller must have its answer all the same
+            details = caller.origin | {"reason": reason, "fault": describe_fault(error)}
+            log.error("a refusal could not be recorded", **details)
+
+    def _open_spool(
+        self, assoc: Association, sop_class: str, uid: str, syntax: str
+    ) -> tuning.Spool:
+        header = file_header(sop_class, uid, syntax)  # first, since a bad UID makes it fail
+        allowed = assoc in self._callers and "store" in self._callers[assoc].rights
+        spool = self._keeper.open_spool() if allowed else _Nowhere()
+        spool.write(header)
+        return spool
+
+    def _serve(self, assoc: Association, request: Any, context: PresentationContext) -> bool:
+        caller = self._callers[assoc]
+        right, serve = self._services.get(type(request), ("echo", None))
+        if not (caller.peers and right in caller.rights):
+            self._refuse(caller, f"it sent a {request.msg_type} without the right to {right}")
+            Exchange(assoc, request, context).answer(NOT_AUTHORISED)
+        elif serve:
+            exchange = Exchange(assoc, request, context)
+            try:
+                serve(caller, exchange)
+            except Exception as error:  # noqa: BLE001 - the peer must have an answer
+                fault = describe_fault(error)
+                log.error(f"{request.msg_type} failed", peer=caller.name, fault=fault)
+                exchange.answer(CANNOT_UNDERSTAND)
+        else:
+            return False
+        return True
+
+
+def _titles(assoc: Association) -> tuple[str, str]:
+    request = assoc.requestor.primitive
+    assert request is not None
+    return request.calling_ae_title, request.called_ae_title
+
+
+def _identify(config: Config, assoc: Association, calling_ae: str, called_ae: str) -> Caller:
+    encrypted = isinstance(tuning.wire_of(assoc).connection, ssl.SSLSocket)
+    return identify(config, calling_ae, called_ae, assoc.requestor.address, encrypted)

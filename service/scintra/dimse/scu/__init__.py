@@ -1,0 +1,1 @@
+"""The services that the node uses when it calls a peer."""

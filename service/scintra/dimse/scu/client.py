@@ -1,0 +1,124 @@
+"""Connect and associate with a peer, and say why if that fails."""
+
+import socket
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from pynetdicom import build_context
+from pynetdicom.association import Association
+from pynetdicom.presentation import PresentationContext
+
+from scintra.config.model import Config, Peer
+from scintra.config.tls import describe_network_fault, tls_context
+from scintra.dicom.io.syntaxes import IMPLICIT
+from scintra.dimse import tuning
+from scintra.dimse.contexts import VERIFICATION
+from scintra.dimse.slots import Slots
+from scintra.dimse.sockets import shut_down
+from scintra.errors import ScintraError
+
+_CONNECT_SECONDS = 10
+
+
+class UnreachableError(ScintraError):
+    """A peer can't be reached, or won't accept an association."""
+
+
+def connect(config: Config, host: str, port: int, *, tls: bool) -> socket.socket:
+    context = tls_context(config.tls, server=False) if tls else None
+    try:
+        timeout = min(config.node.timeout_seconds, _CONNECT_SECONDS)
+        connection = socket.create_connection((host, port), timeout)
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        return context.wrap_socket(connection, server_hostname=host) if context else connection
+    except OSError as error:
+        cause = describe_network_fault(error)
+        raise UnreachableError(f"can't connect to {host}:{port}: {cause}") from None
+
+
+class Client:
+    """One association at a time with one peer."""
+
+    def __init__(
+        self, config: Config, peer: Peer, slots: Slots | None = None, title: str | None = None
+    ) -> None:
+        self.peer, self.slots = peer, slots or Slots()
+        self._config, self._title = config, title or config.node.ae_title
+        self._connection: socket.socket | None = None
+        self._assoc: Association | None = None
+        self._has_slot = False
+
+    @property
+    def is_open(self) -> bool:
+        return bool(self._assoc and self._assoc.is_established)
+
+    def open(self, contexts: Sequence[PresentationContext], **options: Any) -> Association:
+        """`options` are those of `tuning.associate`. The peer may have accepted no context."""
+        self.release()
+        self._has_slot = self.slots.take(self._config.node.timeout_seconds)
+        if not self._has_slot:
+            raise UnreachableError("all of its associations are in use")
+        try:
+            self._assoc = self._associate(contexts, options)
+        except BaseException:
+            self.release()
+            raise
+        return self._assoc
+
+    @contextmanager
+    def using(
+        self, service: str, contexts: Sequence[PresentationContext], **options: Any
+    ) -> Iterator[Association]:
+        """An association on which the first context, that of the named service, was accepted."""
+        try:
+            assoc = self.open(contexts, **options)
+            first = [c.transfer_syntax for c in assoc.accepted_contexts if c.context_id == 1]
+            if not first:
+                raise UnreachableError(f"it does not offer {service}, or not to us")
+            if not set(first[0]) & {*contexts[0].transfer_syntax, IMPLICIT}:
+                raise UnreachableError(f"it accepts {service} in a syntax that was not offered")
+            yield assoc
+        finally:
+            self.release()
+
+    def echo(self) -> None:
+        with self.using("verification", [build_context(VERIFICATION)]) as assoc:
+            if assoc.send_c_echo().get("Status") != 0:
+                raise UnreachableError("it did not answer the echo with success")
+
+    def release(self) -> None:
+        if self._assoc:
+            self._assoc.release()
+        if self._has_slot:
+            self.slots.give_back()
+        self._assoc, self._has_slot = None, False
+
+    def sever(self) -> None:
+        """End whatever is under way. Any thread may call this."""
+        if self._connection:
+            shut_down(self._connection)
+
+    def _associate(self, contexts: Sequence[PresentationContext], options: Any) -> Association:
+        peer, timeout = self.peer, self._config.node.timeout_seconds
+        if not (peer.host and peer.port and peer.ae_title):
+            raise UnreachableError("its entry in the config has no port")
+        self._connection = connect(self._config, peer.host, peer.port, tls=peer.tls)
+        try:
+            assoc = tuning.associate(
+                self._connection, self._title, peer.ae_title, list(contexts), timeout, **options
+            )
+        except OSError as error:
+            raise self._unanswered(error) from None
+        if assoc.is_rejected and (answer := assoc.acceptor.primitive):
+            raise UnreachableError(f"it rejected the association: {answer.reason_str}")
+        if not (assoc.is_established or assoc.rejected_contexts):
+            raise self._unanswered(tuning.wire_of(assoc).fault or TimeoutError())
+        return assoc
+
+    def _unanswered(self, error: OSError) -> UnreachableError:
+        cause = describe_network_fault(error)
+        # In TLS 1.3 a server judges our certificate after the handshake, and may just hang up.
+        if self.peer.tls and "certificate" not in cause:
+            cause += "; it may not accept our certificate"
+        return UnreachableError(f"it gave no answer when asked to associate: {cause}")

@@ -1,0 +1,207 @@
+"""DIMSE messages whose datasets go between the socket and a file, not through memory."""
+
+import itertools
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import cache
+from queue import Empty
+from struct import Struct
+from typing import Any, Protocol
+
+from pynetdicom import dimse_messages as tables
+from pynetdicom.association import Association
+from pynetdicom.dimse import _RQ_TO_MESSAGE, _RSP_TO_MESSAGE, DIMSEServiceProvider
+from pynetdicom.dimse_primitives import C_CANCEL, C_FIND, C_GET, C_MOVE
+from pynetdicom.pdu_primitives import P_DATA
+
+from scintra import limits
+from scintra.dicom.io.attributes import standard_vr, tag_of
+from scintra.dicom.io.encoding import Chunk, padded
+from scintra.dimse.tuning.wire import TICK_SECONDS, ConnectionLostError, Wire
+from scintra.errors import ScintraError
+
+_COMMAND, _LAST = 1, 2  # the bits of a fragment's first byte (PS3.8 E.2)
+_PDU_WITH_ONE_VALUE = Struct(">BxIIBB").pack
+_COMMAND_ELEMENT = Struct("<2xHI").pack
+_MOST_QUEUED, _MOST_UNANSWERED = 4, 16  # messages; then the peer must wait, or is aborted
+_PENDING = set(itertools.product((C_FIND, C_GET, C_MOVE), (0xFF00, 0xFF01)))
+
+
+class Spool(Protocol):
+    def write(self, chunk: bytes | memoryview) -> None: ...
+    def discard(self) -> None: ...
+
+
+# Takes the association, the SOP class and instance, and the transfer syntax.
+OpenSpool = Callable[[Association, str, str, str], Spool]
+
+
+class Messages(DIMSEServiceProvider):
+    """Requests wait in `_requests` to be served. `msg_queue` has what our own request awaits."""
+
+    def __init__(self, assoc: Association, wire: Wire, open_spool: OpenSpool | None) -> None:
+        super().__init__(assoc)
+        self.wire, self._open_spool = wire, open_spool
+        self.activity = threading.Event()  # there may be something for the association to do
+        self.spools: dict[Any, Spool] = {}  # by request; under None, the one still arriving
+        self.serving: Any = object()  # the peer's request
+        self.awaited: Any = None  # our request, until its last response
+        self._requests: deque[tuple[int, Any]] = deque()
+        self._asking, self._sending = threading.Lock(), threading.Lock()
+        self._message_ids = itertools.cycle(range(1, 0x100))
+        self._held_bytes = self._interruptions = 0
+
+    @property
+    def peer_has_finished(self) -> bool:
+        return bool(self.dul._kill_thread or self.dul.to_user_queue.queue)
+
+    @property
+    def can_send(self) -> bool:
+        ended = self.dul._kill_thread or self.assoc.is_aborted
+        return not ended and self.dul.state_machine.current_state in ("Sta6", "Sta8")
+
+    def receive_fragment(self, context_id: int, fragment: memoryview) -> None:
+        flags, message = fragment[0], self.message or tables.DIMSEMessage()
+        if bool(flags & _COMMAND) == (type(message) is not tables.DIMSEMessage):
+            raise ScintraError("the peer sent a command and its dataset out of order")
+        if (spool := self.spools.get(None)) is not None:
+            spool.write(fragment[1:])
+            if not flags & _LAST:
+                return
+            fragment = fragment[:1]
+        self._held_bytes += len(fragment)
+        if self._held_bytes > limits.MESSAGE_BYTES or len(self.spools) > _MOST_UNANSWERED:
+            raise ScintraError("the peer sent too large a message, or too many at once")
+        self.message, data = message, P_DATA()
+        data.presentation_data_value_list.append((context_id, bytes(fragment)))
+        if message.decode_msg(data, self.assoc):
+            self.message, self._held_bytes = None, 0
+            self._route(message.context_id or 0, message.message_to_primitive())
+        elif flags & _COMMAND and isinstance(message, tables.C_STORE_RQ) and self._open_spool:
+            command = message.command_set
+            syntax = self.assoc._accepted_cx[context_id].transfer_syntax[0]
+            self.spools[None] = self._open_spool(
+                self.assoc, command.AffectedSOPClassUID, command.AffectedSOPInstanceUID, syntax
+            )
+
+    def _route(self, context_id: int, message: Any) -> None:
+        answered, awaited = message.MessageIDBeingRespondedTo, self.awaited
+        if None in self.spools:
+            self.spools[message] = self.spools.pop(None)
+        elif awaited and not isinstance(message, type(awaited)):
+            self._interruptions += 1  # bytes move, but only an object is worth the wait
+        if max(self._interruptions, len(self._requests)) > _MOST_UNANSWERED:
+            raise ScintraError("the peer sends other messages in place of an answer")
+        if isinstance(message, C_CANCEL):
+            self.cancel_req[answered] = message
+        elif answered is None and not isinstance(awaited, C_GET):
+            self.cancel_req.pop(message.MessageID, None)  # it came late, for an earlier request
+            self._requests.append((context_id, message))
+            self.activity.set()
+        elif awaited:  # otherwise it is a stray response, which pynetdicom ignores too
+            if answered is not None:
+                is_awaited = (type(message), answered) == (type(awaited), awaited.MessageID)
+                if not (is_awaited and message.is_valid_response):
+                    raise ScintraError("the peer's response does not fit the request")
+                self.awaited = awaited if (type(message), message.Status) in _PENDING else None
+            self.msg_queue.put((context_id, message))
+        # A response may be behind the peer's own requests, so those can't stop us reading it.
+        while self.msg_queue.qsize() + (0 if self.awaited else len(self._requests)) > _MOST_QUEUED:
+            if self.dul._kill_thread or self.dul.to_provider_queue.queue:
+                break
+            time.sleep(0.001)
+
+    def get_msg(self, block: bool = False, extra_seconds: float = 0) -> Any:
+        """Only the association's loop asks without blocking, and it must never take a response."""
+        if not block:
+            return self._requests.popleft() if self._requests else (None, None)
+        while True:
+            is_last_look = self.peer_has_finished
+            with suppress(Empty):
+                return self.msg_queue.get(not is_last_look, TICK_SECONDS)
+            limit = (self.dimse_timeout or self.wire.stall_seconds) + extra_seconds
+            if is_last_look or self.wire.silent_seconds() > limit:
+                return None, None
+
+    def send_msg(self, primitive: Any, context_id: int) -> None:
+        keyword = tables._DATASET_KEYWORDS.get(_message_type(primitive).__name__, "")
+        given = getattr(primitive, keyword, None)
+        with suppress(ConnectionLostError):  # whoever awaits the answer finds the association ended
+            self.send_with_dataset(primitive, context_id, given and iter([given.getvalue()]))
+
+    def ask(self, request: Any, context_id: int, dataset: Iterator[bytes]) -> Any | None:
+        """Send a request and wait for its response, while the peer's own requests are served."""
+        response = None
+        with self._asking:
+            request.MessageID, started = next(self._message_ids), time.monotonic()
+            try:
+                with suppress(ConnectionLostError):
+                    self.send_with_dataset(request, context_id, dataset)
+                    # What was slow to send may still be in the buffers of a tunnel or of the peer.
+                    response = self.get_msg(True, extra_seconds=time.monotonic() - started)[1]
+            finally:
+                if response is None:
+                    self.assoc.abort(block=False)
+                    self.dul.join(1)  # it sends the A-ABORT, unless the peer has stopped reading
+                    self.wire.sever()
+        return response
+
+    def send_with_dataset(
+        self, primitive: Any, context_id: int, dataset: Iterator[bytes] | None
+    ) -> None:
+        """Send from the calling thread. A chunk leaves only once the next one has been read."""
+        if not self.can_send:
+            raise ConnectionLostError
+        if primitive.MessageIDBeingRespondedTo is None:
+            self.awaited, self._interruptions = primitive, 0
+        command = _command_set(primitive, has_dataset=dataset is not None)
+        pdus = self._frame(command, context_id, _COMMAND, last=True)
+        with self._sending:
+            chunk = next(dataset, b"") if dataset else None
+            while chunk is not None and dataset:
+                following = next(dataset, None)
+                pdus += self._frame(chunk, context_id, 0, last=following is None)
+                if (chunk := following) is not None:
+                    self.wire.write(b"".join(pdus))
+                    pdus = []
+            self.wire.write(b"".join(pdus))
+
+    def _frame(self, data: bytes, context_id: int, kind: int, last: bool) -> list[Chunk]:
+        room = min(self.maximum_pdu_size or limits.PDU_BYTES, limits.PDU_BYTES)
+        step, view = max((room - 6) & ~1, 2), memoryview(data)
+        pdus: list[Chunk] = []
+        for start in range(0, len(data) or 1, step):
+            part = view[start : start + step]
+            flags = kind | (_LAST if last and start + step >= len(data) else 0)
+            pdus += _PDU_WITH_ONE_VALUE(4, len(part) + 6, len(part) + 2, context_id, flags), part
+        return pdus
+
+
+def _message_type(primitive: Any) -> Any:
+    is_request = primitive.MessageIDBeingRespondedTo is None
+    return (_RQ_TO_MESSAGE if is_request else _RSP_TO_MESSAGE)[type(primitive)]
+
+
+@cache
+def _layout(message_type: Any) -> tuple[int, list[tuple[int, str, str]]]:
+    """A message's command field; and its elements' numbers, keywords and VRs, in order."""
+    name = message_type.__name__.replace("_", "-")
+    field = next(code for code, known in tables._MESSAGE_TYPES.items() if known[0] == name)
+    keywords = set(tables._COMMAND_SET_KEYWORDS[name]) - {"CommandGroupLength"}
+    return field, sorted((int(tag_of(k)), k, standard_vr(tag_of(k))) for k in keywords)
+
+
+def _command_set(primitive: Any, has_dataset: bool) -> bytes:
+    """From pynetdicom's tables. Its own way, through a Dataset encoded twice, is far slower."""
+    field, layout = _layout(_message_type(primitive))
+    fixed = {"CommandField": field, "CommandDataSetType": 0x0001 if has_dataset else 0x0101}
+    body = b""
+    for number, keyword, vr in layout:
+        value: Any = fixed.get(keyword) or getattr(primitive, keyword, None)
+        if value is not None and vr != "AT":
+            data = value.to_bytes(2, "little") if vr == "US" else padded(value.encode(), vr)
+            body += _COMMAND_ELEMENT(number, len(data)) + data
+    return _COMMAND_ELEMENT(0, 4) + len(body).to_bytes(4, "little") + body

@@ -1,0 +1,1 @@
+"""Evidence for the physicist: scores, reports and reading studies."""

@@ -1,0 +1,1 @@
+"""Make a blinded reading study, and score its answers."""

@@ -1,0 +1,83 @@
+"""Write a report as one self-contained page, with its tables as CSV beside it."""
+
+import base64
+import csv
+import io
+import platform
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from scintra import denoising, thinning
+from scintra.system.access import OPEN, Access
+from scintra.system.files import write_atomically
+from scintra.system.words import counted, percent, spreadsheet_cell
+from scintra.version import __version__
+
+Row = dict[str, Any]
+Tables = Mapping[str, Sequence[Row]]
+
+
+def versions() -> dict[str, str]:
+    libraries = {name: version(name) for name in ("numpy", "numba", "pydicom", "onnxruntime")}
+    methods = [("thinning", thinning.VERSION), *denoising.VERSIONS.items()]
+    return {
+        "scintra": __version__,
+        "methods": ", ".join(f"{name} {number}" for name, number in methods),
+        "python": platform.python_version(),
+        **libraries,
+        "system": f"{platform.system()} {platform.machine()}",
+    }
+
+
+def render(template: str, **values: Any) -> bytes:
+    environment = Environment(
+        loader=PackageLoader("scintra.evidence.reports"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    filters = (counted, percent, in_base64, with_interval)
+    environment.filters.update({function.__name__: function for function in filters})
+    return environment.get_template(f"{template}.html").render(values).encode(errors="replace")
+
+
+def write_report(
+    out: Path, name: str, tables: Tables, access: Access = OPEN, **values: Any
+) -> Path:
+    now = f"{datetime.now().astimezone():%Y-%m-%d %H:%M %Z}"
+    page = out / f"{name}.html"
+    write_atomically(page, [render(name, now=now, versions=versions(), **tables, **values)], access)
+    for table, rows in tables.items():
+        path = out / f"{name}-{table}.csv"
+        if rows:
+            write_atomically(path, [_as_csv(rows)], access)
+        else:
+            path.unlink(missing_ok=True)  # a file from an earlier run would not match this page
+    return page
+
+
+def in_base64(data: bytes) -> str:
+    return base64.b64encode(data).decode()
+
+
+def with_interval(row: Row, name: str, spec: str = ".2f", unit: float = 1) -> str:
+    value, low, high = (row[key] for key in (name, f"{name}_low", f"{name}_high"))
+    if value is None or low is None or not unit:
+        return "too few counts" if name != "share" else "no choices"
+    if high is None:
+        return f"at least {low / unit:{spec}}"
+    return f"{value / unit:{spec}} ({low / unit:{spec}} to {high / unit:{spec}})"
+
+
+def _as_csv(rows: Sequence[Row]) -> bytes:
+    writer = csv.DictWriter(text := io.StringIO(), dict.fromkeys(k for row in rows for k in row))
+    writer.writeheader()
+    writer.writerows({key: spreadsheet_cell(cell) for key, cell in row.items()} for row in rows)
+    # Without a byte order mark, Excel misreads accented letters.
+    return text.getvalue().encode("utf-8-sig")

@@ -1,0 +1,88 @@
+"""How well a model observer detects lesions that were inserted into a real scan.
+
+Each location gives one case, so every case has independent noise. Replicates of one location would
+share their noise.
+
+An observer that does not know the anatomy makes far more errors from anatomy than from noise, so
+its score hides the effect of fewer counts. An observer that knows the anatomy exactly is limited
+only by counting noise. Both scores are reported.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from scintra.errors import RefusedError
+from scintra.evidence.scores.estimate import Estimate
+from scintra.evidence.scores.gain import Denoiser
+from scintra.evidence.scores.lesions import Floats, spot
+from scintra.evidence.scores.observer import channel_outputs, roc_area
+from scintra.evidence.scores.replicates import NOT_DENOISED
+from scintra.thinning.counts import Counts
+from scintra.thinning.draws import thin, thin_several
+
+FWHM_OVER_SIGMA = 2.3548
+
+_MIN_LOCATIONS, _MAX_LOCATIONS = 40, 4000
+
+
+class Detectability(NamedTuple):
+    fraction: float
+    anatomy: Literal["known", "unknown"]
+    denoiser: str
+    roc_area: Estimate
+
+
+class InsertedLesions:
+    """One lesion in each tile that has activity. `contrast` is its peak over the tile's mean."""
+
+    def __init__(self, counts: Counts, sigma: float, contrast: float, seed: int = 0) -> None:
+        if sigma * FWHM_OVER_SIGMA < 1:
+            raise RefusedError("the lesion is smaller than a pixel; use a larger --lesion-mm")
+        self._sigma, self._side, self._seed = sigma, max(round(6 * sigma), 8), seed
+        rows, columns = (size - size % self._side for size in counts.shape[1:])
+        self._counts = counts[:, :rows, :columns]
+        means = self._tiles(self._counts).mean((-2, -1))
+        active = means > (0.25 * np.percentile(means[means > 0], 90) if means.any() else 0)
+        self._chosen = active & (active.cumsum().reshape(active.shape) <= _MAX_LOCATIONS)
+        self._levels = means[self._chosen][:, None, None]
+        if len(self) < _MIN_LOCATIONS:
+            raise RefusedError(
+                f"the scan has room for only {len(self)} lesions of this size, and "
+                f"{_MIN_LOCATIONS} are needed; try a smaller --lesion-mm"
+            )
+        added = np.kron(means * self._chosen, contrast * spot(self._side, sigma))
+        self._added = np.random.default_rng(seed).poisson(added)
+
+    def __len__(self) -> int:
+        return len(self._levels)
+
+    def roc_areas(
+        self, fractions: Sequence[float], denoisers: Mapping[str, Denoiser]
+    ) -> Iterator[Detectability]:
+        """`fractions` must be in falling order. The draws are nested, so the trend is smooth."""
+        scans, lesions = (
+            thin_several(counts, fractions, draw="nested", seed=self._seed)
+            for counts in (self._counts, self._added)
+        )
+        for fraction, absent, added in zip(fractions, scans, lesions, strict=True):
+            # The difference of two halves has all of a scan's noise, and none of its anatomy.
+            noise = absent - 2.0 * thin(absent, 0.5, seed=self._seed)
+            outputs = map(self._outputs, (noise + added, noise))
+            yield Detectability(fraction, "known", NOT_DENOISED, roc_area(*outputs))
+            for name, denoiser in denoisers.items():
+                outputs = map(self._outputs, map(denoiser, (absent + added, absent)))
+                yield Detectability(fraction, "unknown", name, roc_area(*outputs))
+
+    def _outputs(self, image: Floats) -> Floats:
+        patches = self._tiles(image)[self._chosen]
+        # Subtract each patch's own mean. The lesion-free tile's mean would reveal that tile's noise
+        # to the observer.
+        patches -= patches.mean((1, 2), keepdims=True)
+        return channel_outputs(patches / np.sqrt(self._levels), self._sigma)
+
+    def _tiles(self, image: Floats | Counts) -> Floats:
+        (frames, rows, columns), side = image.shape, self._side
+        shape = frames, rows // side, side, columns // side, side
+        return image.astype(np.float64).reshape(shape).swapaxes(2, 3)

@@ -1,0 +1,26 @@
+"""Statistics of the answers in a reading study."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from scipy import stats
+
+from scintra.evidence.scores.estimate import Estimate
+
+
+def exact_share(chosen: int, total: int) -> Estimate:
+    """The proportion `chosen / total`, with the exact (Clopper-Pearson) 95% interval."""
+    if not total:
+        return Estimate(None, None, None)
+    return Estimate(chosen / total, *map(float, stats.binomtest(chosen, total).proportion_ci()))
+
+
+def agreement(cases: Sequence[Sequence[str]]) -> tuple[float | None, float | None]:
+    """From each case's answers: the share of pairs of readers that agree, and Fleiss's kappa."""
+    if not cases:
+        return None, None
+    readers, totals = len(cases[0]), Counter(answer for case in cases for answer in case)
+    agreeing_pairs = sum(n * (n - 1) for case in cases for n in Counter(case).values())
+    observed = agreeing_pairs / (len(cases) * readers * (readers - 1))
+    by_chance = sum((n / totals.total()) ** 2 for n in totals.values())
+    return observed, (observed - by_chance) / (1 - by_chance) if len(totals) > 1 else None

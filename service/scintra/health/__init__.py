@@ -1,0 +1,1 @@
+"""The one account of the node's health, and its metrics."""

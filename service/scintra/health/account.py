@@ -1,0 +1,124 @@
+"""The one account of health, which the console, the commands and the metrics all read."""
+
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import partial
+
+from scintra.config.model import Config
+from scintra.store import health
+from scintra.store.catalog.audit_rows import timestamp
+from scintra.store.files.bucket import BucketFiles
+from scintra.store.health import Backlog, Bulletin, Destinations
+from scintra.store.store import Store, folder_is_in_use
+from scintra.system import troubles
+from scintra.system.logs import describe_fault
+from scintra.system.threads import SharedCall
+from scintra.system.troubles import Trouble
+
+CATALOG = "writing to the catalog"
+
+_ANSWER_SECONDS = 4.0  # a load balancer's check gives up at about 5
+_SILENT_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Health:
+    troubles: list[Trouble]  # the vital ones first
+    backlog: Backlog | None  # none if the catalog can't be read
+    as_of: str
+    destinations: Destinations
+
+    @property
+    def why_not_ready(self) -> str | None:
+        return why_not_ready(self.troubles)
+
+
+def why_not_ready(found: Iterable[Trouble]) -> str | None:
+    return "; ".join(f"{one.subject}: {one.reason}" for one in found if one.vital) or None
+
+
+def destinations_of(config: Config) -> Destinations:
+    return {name: peer.commitment for name, peer in config.destinations.items()}
+
+
+class Checks:
+    """Tries what storing an object needs. No call waits long, whatever has stopped answering."""
+
+    def __init__(
+        self,
+        store: Store,
+        destinations: Callable[[], Destinations],
+        node: str,
+        *,
+        bucket: bool = True,
+    ) -> None:
+        self._store, self._destinations, self._node = store, destinations, node
+        self.to_share: Callable[[], list[Trouble]] = list
+        self.writing_as = node
+        writes: dict[str, Callable[[], None]] = {
+            "writing to the data folder": partial(health.try_folder, store.files),
+            CATALOG: self._try_catalog,
+        }
+        if bucket and isinstance(store.files, BucketFiles):
+            writes["writing to the object storage"] = store.files.try_bucket
+        self._writes = {name: SharedCall(job, _ANSWER_SECONDS) for name, job in writes.items()}
+        self._reading = SharedCall(self._read_backlog, _ANSWER_SECONDS)
+
+    def try_writes(self) -> bool:
+        """Report or clear the trouble of each, and return whether all worked."""
+        answers = {subject: write.start() for subject, write in self._writes.items()}
+        worked = True
+        for subject, answer in answers.items():
+            try:
+                answer()
+                troubles.clear(subject)
+            except Exception as error:  # noqa: BLE001 - whatever it was, it is the answer
+                troubles.report(subject, describe_fault(error), vital=True)
+                worked = False
+        return worked
+
+    def account(self, also: Iterable[Trouble] = ()) -> Health:
+        as_of, reading = timestamp(), self._reading.start()
+        self.try_writes()
+        try:
+            backlog = reading()
+            stored = backlog.troubles
+        except Exception as error:  # noqa: BLE001 - the rest of the account is still true
+            backlog, stored = None, [Trouble("reading the catalog", describe_fault(error), as_of)]
+        found = {one.subject: one for one in (*troubles.current(), *also, *stored)}
+        in_order = sorted(found.values(), key=lambda one: not one.vital)
+        return Health(in_order, backlog, as_of, self._destinations())
+
+    def _try_catalog(self) -> None:
+        self._store.writer.commit(partial(health.share_troubles, self.writing_as, self.to_share()))
+
+    def _read_backlog(self) -> Backlog:
+        with self._store.engine.connect() as connection:
+            return health.read_backlog(connection, self._destinations(), self._node)
+
+
+def health_from_outside(
+    store: Store, config: Config, *, bucket: bool, config_fault: str = ""
+) -> Health:
+    """For a command: its own checks, with what only the node's process knows.
+
+    With a `config_fault`, the config has only its node section.
+    """
+    node, destinations = "", destinations_of(config)
+    told: list[Trouble] = []
+    if folder_is_in_use(store.folder):
+        bulletin = Bulletin.read(store.folder)
+        node, told = (bulletin.node, bulletin.troubles) if bulletin else ("", [])
+        if config_fault:
+            told = [*told, Trouble("the config file", config_fault, "")]
+            destinations = bulletin.destinations if bulletin else {}
+        if not bulletin or time.time() - bulletin.written > _SILENT_SECONDS:
+            reason = "it is not reporting; it is starting, is frozen, or can't write to its folder"
+            told = [*told, Trouble("the node's process", reason, "", vital=True)]
+    elif not store.node_is_running():
+        told = [Trouble("the node's process", "the node is not running", "", vital=True)]
+    store.writer.patience_seconds = _ANSWER_SECONDS
+    checks = Checks(store, lambda: destinations, node, bucket=bucket)
+    checks.writing_as = "a command"
+    return checks.account(told)

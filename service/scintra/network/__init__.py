@@ -1,1 +1,0 @@
-"""DICOM services offered and called, on pynetdicom."""

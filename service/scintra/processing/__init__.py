@@ -1,0 +1,1 @@
+"""Make results: the job queue, the worker processes, and the recording of what they made."""

@@ -1,0 +1,77 @@
+"""In a worker process: compare an object with the earlier versions under its SOP Instance UID."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from scintra.dicom.comparison import (
+    Difference,
+    difference,
+    essential_difference,
+    other_patient_or_study,
+)
+from scintra.dicom.identity import Identity, patient_and_study
+from scintra.dicom.io.reading import DicomObject
+from scintra.errors import DamagedFileError
+from scintra.processing.jobs import read_stored
+from scintra.store.catalog.keys import storable
+from scintra.store.catalog.object_rows import Description
+from scintra.store.files.local import ObjectFiles, StoredFile
+
+
+@dataclass(frozen=True)
+class Version:
+    id: int
+    file: StoredFile
+    identity: Identity
+    is_result: bool
+    can_be_corrected: bool
+
+
+@dataclass(frozen=True)
+class Comparison:
+    version_id: int
+    difference: Difference | None = None  # none for a repeat
+    sound_copy: Description | None = None  # of the new object, for a version that is damaged
+
+
+def compare(files: ObjectFiles, file: StoredFile, versions: Sequence[Version]) -> Comparison:
+    """`versions` has the one that queries find first."""
+    new = read_stored(files, file)
+    identity = tuple(map(storable, patient_and_study(new.dataset)))
+    differing: list[Comparison] = []
+    damaged: list[Version] = []
+    for version in versions:
+        try:
+            found = other_patient_or_study(version.identity, identity)
+            found = found or _difference(files, version, file, new)
+        except DamagedFileError:
+            if version.file.sha256 == file.sha256:
+                return _mending(files, version, file, new)
+            damaged.append(version)
+            continue
+        if found is None:
+            return Comparison(version.id)
+        if not (found.is_conflict or version.can_be_corrected):
+            found = Difference(True, f"other values of {found.what}")
+        differing.append(Comparison(version.id, found))
+    for comparison in differing:
+        if comparison.difference and not comparison.difference.is_conflict:
+            return comparison
+    return _mending(files, damaged[0], file, new) if damaged else differing[0]
+
+
+def _difference(
+    files: ObjectFiles, version: Version, file: StoredFile, new: DicomObject
+) -> Difference | None:
+    held = read_stored(files, version.file)
+    if version.file.sha256 == file.sha256:
+        return None
+    # Whatever a destination has done to a result's header, it does not correct the result.
+    return essential_difference(held, new) if version.is_result else difference(held, new)
+
+
+def _mending(
+    files: ObjectFiles, version: Version, file: StoredFile, new: DicomObject
+) -> Comparison:
+    copy = files.put(files.checked_chunks(file.key, file.sha256))
+    return Comparison(version.id, sound_copy=Description.of(new, copy))

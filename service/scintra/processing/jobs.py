@@ -1,0 +1,89 @@
+"""What runs in a worker process. It reads and writes files, and never the catalog."""
+
+import errno
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from scintra.dicom.io.conversion import file_chunks
+from scintra.dicom.io.reading import DicomObject, read_file
+from scintra.dicom.nm.acquisition import FrameStatistics
+from scintra.dicom.nm.kinds import ObjectKind, kind_of
+from scintra.errors import NoRoomError, RefusedError
+from scintra.pipeline.apply import apply_recipe
+from scintra.routing.plan import read_plan
+from scintra.store.catalog.object_rows import Description
+from scintra.store.files.local import ObjectFiles, StoredFile
+from scintra.thinning.counts import as_counts
+from scintra.thinning.dispersion import common_divisor, dispersion
+from scintra.thinning.draws import thin
+
+
+@dataclass(frozen=True)
+class DerivedFile:
+    action: int  # its place in the plan
+    description: Description
+    label: str
+    facts: dict[str, object]
+
+
+@dataclass
+class JobResult:
+    made: list[DerivedFile] = field(default_factory=list)
+    unchanged: list[int] = field(default_factory=list)  # actions that pass the object on
+    goes_with_results: bool = False  # a CT that stays as it is, under `study: same`
+    refusals: dict[int, str] = field(default_factory=dict)  # by action
+
+
+def warm_up() -> None:
+    """Load or compile the kernels before the first object has to wait for that."""
+    counts = thin(as_counts([[[300] * 2] * 2]), 0.5)
+    FrameStatistics.of(counts.astype("u2"))
+    dispersion(counts)
+    common_divisor(counts)
+
+
+def process(files: ObjectFiles, file: StoredFile, plan: str, uids_by_patient: bool) -> JobResult:
+    source = replace(read_stored(files, file), uids_by_patient=uids_by_patient)
+    findings = JobResult()
+    try:
+        for index, action in enumerate(read_plan(plan).all_actions):
+            try:
+                for result in apply_recipe(source, action) if action.derives else ():
+                    if result.unchanged:
+                        findings.unchanged.append(index)
+                        findings.goes_with_results = (
+                            kind_of(source.dataset) is ObjectKind.ATTENUATION
+                        )
+                        continue
+                    description = _stored(files, result.dicom, findings)
+                    findings.made.append(
+                        DerivedFile(index, description, result.label, result.facts)
+                    )
+                    del result
+            except RefusedError as error:
+                findings.refusals[index] = str(error)
+    except BaseException:
+        for made in findings.made:
+            files.delete(made.description.file)
+        raise
+    return findings
+
+
+def convert(files: ObjectFiles, file: StoredFile, syntax: str, target: Path) -> None:
+    with target.open("wb") as converted:
+        converted.writelines(file_chunks(read_stored(files, file), syntax))
+
+
+def read_stored(files: ObjectFiles, file: StoredFile) -> DicomObject:
+    return read_file(files.open_checked(file.key, file.sha256))
+
+
+def _stored(files: ObjectFiles, result: DicomObject, so_far: JobResult) -> Description:
+    chunks = file_chunks(result)
+    try:
+        return Description.of(result, files.put(chunks))
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        earlier = sum(made.description.size for made in so_far.made)
+        raise NoRoomError(earlier + sum(map(len, chunks))) from None

@@ -1,0 +1,1 @@
+"""Find and select stored objects for a peer, as plain values."""

@@ -1,0 +1,70 @@
+"""What the node would do with an object, without storing or sending anything."""
+
+from dataclasses import dataclass, field
+
+from scintra.config.callers import entries_titled
+from scintra.config.model import Config, Rule
+from scintra.config.values import same_title
+from scintra.dicom.io.attributes import text
+from scintra.dicom.io.reading import DicomObject
+from scintra.dicom.nm.kinds import acquisition_type
+from scintra.errors import RefusedError
+from scintra.pipeline.apply import apply_recipe
+from scintra.routing.matching import Arrival, misses
+from scintra.routing.plan import Plan
+
+
+@dataclass
+class RuleVerdict:
+    rule: str
+    matches: bool
+    failed_conditions: list[str]
+    makes: list[str] = field(default_factory=list)
+    refused: str | None = None
+    notes: list[str] = field(default_factory=list)  # on what it makes
+
+
+@dataclass
+class DryRun:
+    object: str
+    turned_away: str | None  # why the association itself would be refused
+    rules: list[RuleVerdict]
+
+
+def dry_run(config: Config, source: DicomObject, called_ae: str, calling_ae: str | None) -> DryRun:
+    entries = entries_titled(config, calling_ae) if calling_ae else {}
+    turned_away = None
+    if calling_ae and not any("store" in peer.may for peer in entries.values()):
+        turned_away = f"no peer with the title {calling_ae} has `may: [store]`"
+    elif not any(same_title(called_ae, title) for title in config.called_titles):
+        turned_away = f"the node answers only to {', '.join(config.called_titles)}"
+    arrival = Arrival(source.dataset, called_ae, calling_ae or "")
+    verdicts = []
+    for rule in config.rules:
+        failed = list(map(str, misses(rule.when, arrival)))
+        verdicts.append(RuleVerdict(rule.name, not failed, failed))
+        if not failed:
+            _foresee(verdicts[-1], rule, source, Plan(actions=(rule,), senders=tuple(entries)))
+    kind = f"{text(source.dataset, 'Modality')} {acquisition_type(source.dataset)}".strip()
+    return DryRun(kind, turned_away, verdicts)
+
+
+def _foresee(verdict: RuleVerdict, rule: Rule, source: DicomObject, plan: Plan) -> None:
+    def unchanged(destinations: list[str]) -> str:
+        return f"the object itself, to {', '.join(destinations) or 'no one else'}"
+
+    if rule.send_original_to:
+        verdict.makes.append(unchanged(plan.originals_to))
+    try:
+        for result in apply_recipe(source, rule) if rule.derives else ():
+            if result.unchanged:
+                verdict.makes.append(unchanged(plan.not_back(rule.send_to)))
+                continue
+            verdict.notes += [note for note in result.notes if note not in verdict.notes]
+            counts = result.facts.get("counts_after")
+            where = f"to {', '.join(rule.send_to)}" if rule.send_to else "kept on the node"
+            verdict.makes.append(
+                f"{result.label}{f' ({counts:,} counts)' if counts else ''}, {where}"
+            )
+    except RefusedError as error:
+        verdict.refused = str(error)

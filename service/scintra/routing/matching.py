@@ -1,0 +1,120 @@
+"""Test an object, and the titles that it came with, against each rule's conditions."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from pydicom import Dataset
+
+from scintra.config.conditions import Condition, Step, When, magnitude, parse_path
+from scintra.config.values import same_title
+from scintra.dicom.io.attributes import NUMBER_FORMATS, items, private_blocks, standard_vr, texts
+from scintra.dicom.nm.kinds import acquisition_type
+
+_ORDERED_VRS = ("DS", "IS", "DA", "TM", "AS", *NUMBER_FORMATS)
+
+
+@dataclass(frozen=True)
+class Arrival:
+    dataset: Dataset
+    called_ae: str
+    calling_ae: str
+
+
+@dataclass(frozen=True)
+class Miss:
+    """A condition that failed. `found` may identify a patient, so it stays out of logs."""
+
+    subject: str
+    wanted: str
+    found: str
+
+    def __str__(self) -> str:
+        return f"{self.subject} is {self.found}, but the rule wants {self.wanted}"
+
+
+def matches(when: When, arrival: Arrival) -> bool:
+    return next(misses(when, arrival), None) is None
+
+
+def misses(when: When, arrival: Arrival) -> Iterator[Miss]:
+    if when.called_ae and not any(same_title(arrival.called_ae, t) for t in when.called_ae):
+        yield Miss("called_ae", " or ".join(when.called_ae), repr(arrival.called_ae))
+    if when.calling_ae and not _holds(when.calling_ae, [arrival.calling_ae], "AE"):
+        yield Miss("calling_ae", _wording(when.calling_ae), repr(arrival.calling_ae))
+    if when.acquisition and (kind := acquisition_type(arrival.dataset)) not in when.acquisition:
+        yield Miss("acquisition", " or ".join(when.acquisition), kind or "not an NM one")
+    for path, condition in when.tags.items():
+        steps = parse_path(path)
+        values = list(_values(arrival.dataset, steps))
+        if not _holds(condition, values or [""], standard_vr(steps[-1].tag)):
+            yield Miss(path, _wording(condition), ", ".join(map(repr, values)) or "empty or absent")
+    if when.any and not any(matches(choice, arrival) for choice in when.any):
+        reasons = "; ".join(str(next(misses(choice, arrival))) for choice in when.any)
+        yield Miss("any", "one of them", f"met by no choice ({reasons})")
+    if when.negated and matches(when.negated, arrival):
+        yield Miss("not", "the opposite", "met")
+
+
+def _values(dataset: Dataset, steps: tuple[Step, ...]) -> Iterator[str]:
+    tag = steps[0].tag
+    if creator := steps[0].creator:
+        if not (block := private_blocks(dataset).get((tag >> 16, creator))):
+            return
+        tag = block | tag & 0xFF
+    if len(steps) == 1:
+        yield from texts(dataset, tag, "LO" if standard_vr(tag) == "UN" else None)
+        return
+    for item in items(dataset, tag, "SQ"):
+        yield from _values(item, steps[1:])
+
+
+def _holds(condition: Condition, values: list[str], vr: str) -> bool:
+    """With several values, a test holds if it does for any of them, and `not` if for none."""
+    if condition.any and not any(_holds(choice, values, vr) for choice in condition.any):
+        return False
+    if condition.negated and _holds(condition.negated, values, vr):
+        return False
+    whole = ["\\".join(values)] if len(values) > 1 else []
+    return any(_passes(condition, value, vr) for value in values + whole)
+
+
+def _folded(text: str) -> str:
+    """In one case and one Unicode form: some systems store an accent as a separate character."""
+    return unicodedata.normalize("NFC", text).casefold()
+
+
+def _passes(condition: Condition, value: str, vr: str) -> bool:
+    size = magnitude(value, vr) if condition.range or vr in _ORDERED_VRS else None
+    if condition.value is not None:
+        same_size = size is not None and size == magnitude(condition.value, vr)
+        if not (same_size or _folded(value) == _folded(condition.value)):
+            return False
+    if condition.glob is not None:
+        pattern = _folded(condition.glob).replace("[", "[[]")  # cameras put brackets in names
+        if not fnmatchcase(_folded(value), pattern):
+            return False
+    if condition.regex is not None and not re.search(condition.regex, value, re.IGNORECASE):
+        return False
+    if condition.range:
+        low, high = (magnitude(bound or "", vr) for bound in condition.range)
+        return size is not None and (low is None or size >= low) and (high is None or size <= high)
+    return True
+
+
+def _wording(condition: Condition) -> str:
+    parts = [repr(text) for text in (condition.value, condition.glob) if text is not None]
+    if condition.regex is not None:
+        parts.append(f"a match for {condition.regex!r}")
+    if condition.range:
+        low, high = condition.range
+        parts.append(
+            " and ".join(filter(None, [low and f"at least {low}", high and f"at most {high}"]))
+        )
+    if condition.any:
+        parts.append(" or ".join(map(_wording, condition.any)))
+    if condition.negated:
+        parts.append(f"anything but {_wording(condition.negated)}")
+    return " and ".join(parts)

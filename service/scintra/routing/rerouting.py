@@ -1,0 +1,137 @@
+"""An administrator sends a stored object through the rules again, or to a destination again."""
+
+from scintra.config.callers import entries_titled
+from scintra.config.model import Config
+from scintra.config.values import ANY_TITLE
+from scintra.errors import UsageError
+from scintra.processing.jobs import read_stored
+from scintra.routing.matching import Arrival
+from scintra.routing.plan import (
+    Plan,
+    matching_rules,
+    read_plan,
+    sent_identified,
+    still_allowed,
+    write_plan,
+)
+from scintra.routing.same_uid import queue_plan
+from scintra.store.catalog import deliveries, object_rows, versions
+from scintra.store.catalog.audit_rows import Event, Subject
+from scintra.store.catalog.object_rows import ObjectRow
+from scintra.store.catalog.schema import DeliveryState, ObjectState, Relation
+from scintra.store.catalog.writer import Transaction
+from scintra.store.files.local import StoredFile
+from scintra.store.store import Store
+
+
+def route_again(store: Store, config: Config, user: str, object_id: int) -> list[str]:
+    """Apply today's rules, and return the names of those that match. No work is done twice."""
+    with store.engine.connect() as connection:
+        row = object_rows.named_object(connection, object_id)
+        if not row.fate:
+            raise UsageError(f"object {object_id} is a result; route its source, {row.source_id}")
+        file = StoredFile.of(versions.current_version(connection, row))
+    arrival = Arrival(read_stored(store.files, file).dataset, row.called_ae, row.calling_ae)
+    rules = matching_rules(config, arrival, ())
+    names = [rule.name for rule in rules]
+    # The sender may have another name by now, or another entry.
+    titled = entries_titled(config, row.calling_ae).items()
+    senders = [name for name, peer in titled if peer.ae_title != ANY_TITLE]
+
+    def change(transaction: Transaction) -> None:
+        now = object_rows.named_object(transaction.connection, object_id)
+        version = versions.current_version(transaction.connection, now)
+        _check_can_be_routed(now, version)
+        if rules:
+            old = read_plan(now.plan)
+            new = read_plan(write_plan(rules, dict.fromkeys([*old.senders, *senders])))
+            new = new.model_copy(update={"inherited": still_allowed(config, old.inherited)})
+            _withdraw_outdated(transaction, now, old, new)
+            object_rows.change_object(transaction, object_id, plan=new.model_dump_json())
+            queue_plan(transaction, object_id)
+            versions.clear_unrouted(transaction, version)
+        about = Subject.of(row), row.peer
+        transaction.audit(Event.ROUTED_AGAIN, *about, object=object_id, rules=names, user=user)
+
+    store.writer.commit(change)
+    return names
+
+
+def resend(
+    transaction: Transaction,
+    config: Config,
+    user: str,
+    object_id: int,
+    destination: str | None,
+    replace: bool,
+) -> list[str]:
+    """Send a stored object again, to one destination or to all that have had it. Gives those."""
+    connection = transaction.connection
+    row = object_rows.named_object(connection, object_id)
+    if row.relation == Relation.REPEAT:
+        row = versions.current_version(connection, row)
+    _check_is_settled(row)
+    if not (row.audience or replace):
+        raise UsageError(
+            f"object {row.id} is not the current one with its SOP Instance UID, so it may replace "
+            "a correction or another patient's scan at the destination; to do that, add --replace"
+        )
+    had_it = [d.destination for d in deliveries.of_objects(connection, [row.id]) if d.attempts]
+    names = [destination] if destination else [n for n in had_it if n in config.destinations]
+    if not names:
+        raise UsageError(f"object {row.id} has not been sent anywhere; name a destination")
+    barred = {name for rule in config.rules for name in rule.send_to if name in names}
+    barred -= sent_identified(config)
+    if barred and not row.deidentified:
+        raise UsageError(
+            f"object {row.id} names its patient, and the rules send only de-identified results "
+            f"to {', '.join(sorted(barred))}; it was not queued"
+        )
+    deliveries.queue(transaction, row.id, row.sop_uid, names, wanted_by=None, again=True)
+    for name in names:
+        transaction.audit(Event.RESENT, Subject.of(row), name, object=row.id, user=user)
+    return names
+
+
+def _check_can_be_routed(row: ObjectRow, version: ObjectRow) -> None:
+    if row.fate == ObjectState.WAITING:
+        raise UsageError(f"object {row.id} is still waiting")
+    if row.relation == Relation.UNCHECKED:  # a worker will compare it first
+        return
+    _check_is_settled(version)
+    if row.replaced_by or version.replaced_by:
+        later = row.replaced_by or version.replaced_by
+        raise UsageError(f"object {later} has corrected object {row.id}; route that one")
+
+
+def _check_is_settled(row: ObjectRow) -> None:
+    state = {
+        Relation.CONFLICT: "is in conflict with another that has its UID; settle that",
+        Relation.SET_ASIDE: "was set aside, as another has its UID; to use it, settle that again",
+        Relation.UNCHECKED: "has not been compared with the other that has its UID; route it",
+    }.get(row.relation)
+    if state:
+        raise UsageError(f"object {row.id} {state}")
+
+
+def _withdraw_outdated(transaction: Transaction, row: ObjectRow, old: Plan, new: Plan) -> None:
+    """Nothing that only the old plan asked for is sent. The new plan queues what it wants."""
+    outdated = {name for name, _ in _deliveries_asked(old) - _deliveries_asked(new)}
+    found = versions.deliveries_for(transaction.connection, row)
+    deliveries.withdraw(
+        transaction,
+        (
+            delivery
+            for delivery in found
+            if delivery.wanted_by in (None, row.id) and not deliveries.is_withdrawn(delivery)
+            if delivery.state == DeliveryState.CANCELLED
+            or (delivery.state in deliveries.UNSENT and delivery.destination in outdated)
+        ),
+        f"object {row.id} was routed again",
+    )
+
+
+def _deliveries_asked(plan: Plan) -> set[tuple[str, str]]:
+    """Each destination, with each recipe whose results go there; no recipe for the original."""
+    results = {(name, str(a.recipe())) for a in plan.all_actions for name in a.send_to}
+    return results | {(name, "") for name in plan.originals_to}

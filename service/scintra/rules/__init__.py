@@ -1,1 +1,0 @@
-"""Which rules an object matches, and why the others don't."""

@@ -1,0 +1,1 @@
+"""The database: its tables, its typed rows and the queries on them."""

@@ -1,0 +1,56 @@
+"""Rows of expired objects, kept so that the story of what is still stored stays whole."""
+
+import json
+from collections.abc import Collection
+from typing import Any
+
+from sqlalchemy import Connection, delete, exists, insert, or_, select
+
+from scintra.store.catalog import object_rows, versions
+from scintra.store.catalog.object_rows import ObjectRow
+from scintra.store.catalog.schema import Relation, deliveries, expired_objects, objects
+from scintra.store.catalog.writer import Transaction
+
+
+def remember(transaction: Transaction, rows: Collection[ObjectRow]) -> None:
+    """Call this before the rows are deleted."""
+    connection = transaction.connection
+    for row in rows:
+        if row.relation != Relation.REPEAT:
+            sent = connection.execute(select(deliveries).filter_by(object_id=row.id)).mappings()
+            more = {"expired": transaction.time, "deliveries": json.dumps(list(map(dict, sent)))}
+            more["plan"] = _with_repeats(row, rows)
+            connection.execute(insert(expired_objects), row._asdict() | more)
+
+
+def last_version(connection: Connection, sop_uid: str) -> ObjectRow | None:
+    """The expired original that stood for a UID."""
+    originals = select(expired_objects).filter_by(sop_uid=sop_uid, source_id=None)
+    rows = connection.execute(originals.order_by(expired_objects.c.id.desc())).all()
+    return next(filter(versions.is_active, rows), None)
+
+
+def hand_over(transaction: Transaction, result: ObjectRow, source: ObjectRow) -> None:
+    """If a result's source has expired and come again, the result belongs to the one that came."""
+    if not object_rows.get_object(transaction.connection, result.source_id):
+        object_rows.change_object(transaction, result.id, source_id=source.id)
+        forget_finished(transaction.connection, [result])
+
+
+def forget_finished(connection: Connection, deleted: Collection[ObjectRow]) -> None:
+    """Forget each original, with its results, once none of them is stored."""
+    for source in {row.source_id or row.id for row in deleted}:
+        stored = exists().where(or_(objects.c.id == source, objects.c.source_id == source))
+        if not connection.scalar(select(stored)):
+            related = or_(expired_objects.c.id == source, expired_objects.c.source_id == source)
+            connection.execute(delete(expired_objects).where(related))
+
+
+def _with_repeats(row: ObjectRow, rows: Collection[ObjectRow]) -> Any:
+    """Its plan, with the actions of its repeats, whose rows are not kept."""
+    repeats = (r for r in rows if r.duplicate_of == row.id and r.relation == Relation.REPEAT)
+    plans = (json.loads(repeat.plan) for repeat in repeats if repeat.plan)
+    if not (actions := [action for plan in plans for action in plan["actions"]]):
+        return row.plan
+    plan = json.loads(row.plan)
+    return json.dumps(plan | {"inherited": [*plan.get("inherited", ()), *actions]})

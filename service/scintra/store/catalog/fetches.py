@@ -1,0 +1,54 @@
+"""Rows for studies that `scintra fetch` is pulling, or has pulled."""
+
+from collections.abc import Collection
+
+from sqlalchemy import Connection, bindparam, delete, func, insert, select
+
+from scintra.store.catalog.audit_rows import ago
+from scintra.store.catalog.object_rows import ObjectRow
+from scintra.store.catalog.schema import fetches, objects
+from scintra.store.catalog.writer import Transaction
+
+# A fetch that was killed must not go on claiming what the peer sends later.
+_CLAIM_HOURS = 2
+_UNDER_WAY = select(fetches).where(fetches.c.study_uid == bindparam("uid"), ~fetches.c.done)
+
+
+def rules_fetching(connection: Connection, study_uid: str, peers: Collection[str]) -> set[str]:
+    return {
+        row.rule
+        for row in connection.execute(_UNDER_WAY, {"uid": study_uid})
+        if row.peer in peers and row.changed > ago(hours=_CLAIM_HOURS)
+    }
+
+
+def fetched(connection: Connection, peer: str, action: str) -> set[str]:
+    done = fetches.c.done, fetches.c.peer == peer, fetches.c.action == action
+    return set(connection.scalars(select(fetches.c.study_uid).where(*done)))
+
+
+def newest_object(connection: Connection) -> int:
+    return connection.scalar(select(func.max(objects.c.id))) or 0
+
+
+def arrivals(
+    connection: Connection, study_uid: str, calling_ae: str, after: int
+) -> list[ObjectRow]:
+    """What an AE has stored of a study since the object numbered `after`."""
+    query = select(objects.c.sop_uid, objects.c.patient_id).where(
+        objects.c.study_uid == study_uid,
+        objects.c.id > after,
+        func.upper(objects.c.calling_ae) == calling_ae.upper(),
+    )
+    return list(connection.execute(query))
+
+
+def set_fetch(
+    transaction: Transaction, study_uid: str, peer: str, rule: str, action: str, done: bool | None
+) -> None:
+    """`done` is False while a study is being pulled, and None to forget one that failed."""
+    key = {"study_uid": study_uid, "peer": peer, "rule": rule}
+    transaction.connection.execute(delete(fetches).filter_by(**key))
+    if done is not None:
+        row = key | {"action": action, "done": done, "changed": transaction.time}
+        transaction.connection.execute(insert(fetches), row)

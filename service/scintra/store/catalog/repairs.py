@@ -1,0 +1,111 @@
+"""What an administrator can put right, from the console or the command line."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from sqlalchemy import Connection, delete, insert
+
+from scintra.errors import UsageError
+from scintra.store.catalog import deliveries, object_rows, versions
+from scintra.store.catalog.audit_rows import Event, Subject
+from scintra.store.catalog.schema import DeliveryState, ObjectState, pauses
+from scintra.store.catalog.writer import Transaction
+from scintra.system.words import counted
+
+CANCELLED = "an administrator cancelled it"
+
+
+class Changed(NamedTuple):
+    objects: int
+    deliveries: int
+
+    def __str__(self) -> str:
+        delivered = counted(self.deliveries, "delivery", "deliveries")
+        return f"{counted(self.objects, 'object')} and {delivered}"
+
+
+def retry(
+    transaction: Transaction,
+    user: str,
+    destination: str | None,
+    object_ids: Collection[int],
+    cancelled: bool = False,
+    *,
+    with_results: bool = True,
+) -> Changed:
+    """Queue what failed again; also what was `cancelled`, if asked or if its object is named."""
+    connection = transaction.connection
+    failed = [] if destination else object_rows.failed_objects(connection, object_ids)
+    for row in failed:
+        object_rows.set_waiting(transaction, row.id)
+        transaction.audit(Event.RETRIED, Subject.of(row), object=row.id, user=user)
+    states = [DeliveryState.FAILED] + [DeliveryState.CANCELLED] * bool(cancelled or object_ids)
+    found = _deliveries_for(connection, states, destination, object_ids, with_results)
+    stopped = [row for row in found if not deliveries.is_withdrawn(row)]
+    _move(transaction, user, stopped, DeliveryState.WAITING, Event.RETRIED)
+    return Changed(len(failed), len(stopped))
+
+
+def cancel(
+    transaction: Transaction,
+    user: str,
+    destination: str | None,
+    object_ids: Collection[int],
+    *,
+    with_results: bool = True,
+) -> Changed:
+    """Give up on what waits or has failed. The objects are kept."""
+    if not (destination or object_ids):
+        raise UsageError("name the objects, or a destination, whose work is to be cancelled")
+    connection = transaction.connection
+    named = (
+        [] if destination else [object_rows.named_object(connection, n) for n in set(object_ids)]
+    )
+    unfinished = [row for row in named if row.fate in (ObjectState.WAITING, ObjectState.FAILED)]
+    for row in unfinished:
+        object_rows.change_object(transaction, row.id, fate=ObjectState.REFUSED, reason=CANCELLED)
+        transaction.audit(Event.CANCELLED, Subject.of(row), object=row.id, user=user)
+    unsent = _deliveries_for(connection, deliveries.UNSENT, destination, object_ids, with_results)
+    _move(transaction, user, unsent, DeliveryState.CANCELLED, Event.CANCELLED)
+    return Changed(len(unfinished), len(unsent))
+
+
+def set_paused(transaction: Transaction, user: str, destination: str, paused: bool) -> None:
+    transaction.connection.execute(delete(pauses).filter_by(destination=destination))
+    if paused:
+        row = {"destination": destination, "since": transaction.time}
+        transaction.connection.execute(insert(pauses), row)
+    transaction.audit(Event.PAUSED if paused else Event.RESUMED, None, destination, user=user)
+
+
+def _deliveries_for(
+    connection: Connection,
+    states: Collection[DeliveryState],
+    destination: str | None,
+    object_ids: Collection[int],
+    with_results: bool,
+) -> list[deliveries.DeliveryRow]:
+    """Naming an object takes in its results; naming a repeat, what that repeat asked for."""
+    if not (object_ids and with_results):
+        return deliveries.deliveries_in(connection, states, destination, object_ids)
+    found = {
+        delivery.id: delivery
+        for number in object_ids
+        for delivery in versions.deliveries_for(
+            connection, object_rows.named_object(connection, number)
+        )
+        if delivery.state in states and destination in (None, delivery.destination)
+    }
+    return list(found.values())
+
+
+def _move(
+    transaction: Transaction,
+    user: str,
+    rows: list[deliveries.DeliveryRow],
+    state: DeliveryState,
+    event: Event,
+) -> None:
+    for row in rows:
+        deliveries.set_state(transaction, row, state)
+        transaction.audit(event, Subject.of(row), row.destination, object=row.object_id, user=user)

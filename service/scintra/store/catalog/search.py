@@ -1,0 +1,252 @@
+"""Find objects for C-FIND, C-MOVE and C-GET, matching as PS3.4 C.2.2.2 asks."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from itertools import islice
+from typing import Any, NamedTuple
+
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    and_,
+    case,
+    distinct,
+    exists,
+    func,
+    literal_column,
+    or_,
+    select,
+    union,
+)
+
+from scintra.dicom.io.attributes import standard_vr, tag_of
+from scintra.errors import RefusedError
+from scintra.store.catalog.audit_rows import Subject
+from scintra.store.catalog.keys import KEYS, LEVELS, comparable_time, name_groups
+from scintra.store.catalog.object_rows import ObjectRow
+from scintra.store.catalog.schema import Audience, DeliveryState, deliveries, objects
+
+Wanted = Mapping[str, Sequence[str]]  # keyword -> values; none means any
+
+# What makes one entity at each level. Senders reuse IDs and UIDs, so neither is enough alone.
+_IDENTITY = {
+    "PATIENT": ("person", "patient_id"),
+    "STUDY": ("person", "patient_id", "study_uid"),
+    "SERIES": ("person", "patient_id", "study_uid", "series_uid"),
+    "IMAGE": ("id",),
+}
+_RELATED = {  # keyword -> (what is counted, at which level)
+    "NumberOfPatientRelatedStudies": ("study_uid", "PATIENT"),
+    "NumberOfPatientRelatedSeries": ("series_uid", "PATIENT"),
+    "NumberOfPatientRelatedInstances": ("id", "PATIENT"),
+    "NumberOfStudyRelatedSeries": ("series_uid", "STUDY"),
+    "NumberOfStudyRelatedInstances": ("id", "STUDY"),
+    "NumberOfSeriesRelatedInstances": ("id", "SERIES"),
+}
+_GATHERED = {"ModalitiesInStudy": "modality", "SOPClassesInStudy": "sop_class"}
+_LOT = 200
+_MOST_VALUES = 100
+_NAME_COMPONENTS = 5
+
+# Each keyword that can be asked for, and the level that it belongs to.
+SUPPORTED: dict[str, str] = {
+    **{keyword: key.level for keyword, key in KEYS.items()},
+    **{keyword: level for keyword, (_, level) in _RELATED.items()},
+    **dict.fromkeys(_GATHERED, "STUDY"),
+}
+
+
+@dataclass(frozen=True)
+class Scope:
+    """What a peer may find and retrieve: by default, every result."""
+
+    originals: bool = False
+    # If there are any: only the de-identified results that have a delivery to one of these.
+    deidentified_for: tuple[str, ...] = ()
+
+
+class Match(NamedTuple):
+    patient: Subject
+    values: dict[str, str]  # by keyword
+
+
+def supported_at(level: str) -> list[str]:
+    return [key for key, own in SUPPORTED.items() if LEVELS.index(own) <= LEVELS.index(level)]
+
+
+def find(connection: Connection, level: str, wanted: Wanted, scope: Scope) -> Iterator[Match]:
+    """The wanted values of each patient, study, series or instance that matches.
+
+    A faulty key raises RefusedError at once, before any answer is read.
+    """
+    conditions = list(_conditions(wanted, scope))
+    if patterns := [value for value in wanted.get("ImageType", ()) if value.strip("*")]:
+        conditions.append(_image_type_has(connection, patterns[:_MOST_VALUES], conditions))
+    first = func.min(objects.c.id)
+    query = select(first).where(*conditions).group_by(*_identity(objects, level)).order_by(first)
+    return _answers(connection, iter(connection.scalars(query).all()), wanted, scope)
+
+
+def instances(connection: Connection, wanted: Wanted, scope: Scope) -> list[ObjectRow]:
+    """For a retrieval, in which keys match only as they stand. Rows have `person`."""
+    exact = (objects.c[KEYS[keyword].column].in_(values) for keyword, values in wanted.items())
+    query = select(objects, _person(objects)).where(_visible(objects, scope), *exact)
+    return list(connection.execute(query.order_by(objects.c.id)))
+
+
+def was_sent_deidentified(connection: Connection, destinations: Collection[str]) -> bool:
+    sent = select(deliveries.c.id).join(objects).where(objects.c.deidentified)
+    # Naming every state lets the index of deliveries be used.
+    to_them = deliveries.c.state.in_(DeliveryState), deliveries.c.destination.in_(destinations)
+    return connection.scalar(sent.where(*to_them).limit(1)) is not None
+
+
+def _answers(
+    connection: Connection, numbers: Iterator[int], wanted: Wanted, scope: Scope
+) -> Iterator[Match]:
+    stored = [keyword for keyword in wanted if keyword in KEYS]
+    names = {KEYS[keyword].column for keyword in (*stored, "PatientName")} - {*_IDENTITY["SERIES"]}
+    columns = *_identity(objects, "SERIES"), *(objects.c[name] for name in names)
+    while lot := list(islice(numbers, _LOT)):
+        by_id = select(*columns).where(objects.c.id.in_(lot)).order_by(objects.c.id)
+        rows = connection.execute(by_id).mappings().all()
+        worked_out = {k: _related(connection, k, rows, scope) for k in wanted if k not in KEYS}
+        for index, row in enumerate(rows):
+            values = {keyword: row[KEYS[keyword].column] for keyword in stored}
+            values |= {keyword: found[index] for keyword, found in worked_out.items()}
+            yield Match(Subject(row["patient_id"], row["patient_name"], row["study_uid"]), values)
+
+
+def _person(table: Any) -> ColumnElement[str]:
+    """What tells patients apart beside the ID: the name, and without an ID the date of birth."""
+    empty: ColumnElement[str] = literal_column("''")  # PostgreSQL can't group by a parameter
+    name, in_other_scripts = table.c.name_key, table.c.other_names
+    return case(
+        (table.c.patient_id == empty, table.c.birth_date + name + in_other_scripts),
+        (name == empty, in_other_scripts),
+        else_=name,
+    ).label("person")
+
+
+def _identity(table: Any, level: str) -> list[ColumnElement[Any]]:
+    return [table.c[name] if name in table.c else _person(table) for name in _IDENTITY[level]]
+
+
+def _visible(table: Any, scope: Scope) -> Any:
+    if scope.deidentified_for:
+        has_delivery = exists().where(
+            deliveries.c.object_id == table.c.id,
+            deliveries.c.destination.in_(scope.deidentified_for),
+            deliveries.c.state != DeliveryState.CANCELLED,
+        )
+        return and_(table.c.audience.is_not(None), table.c.deidentified, has_delivery)
+    return table.c.audience.is_not(None) if scope.originals else table.c.audience == Audience.ALL
+
+
+def _related(connection: Connection, keyword: str, rows: Sequence[Any], scope: Scope) -> list[str]:
+    counted, level = _RELATED.get(keyword) or (_GATHERED[keyword], "STUDY")
+    owner, what = _identity(objects, level), objects.c[counted]
+    owners = [tuple(row[name] for name in _IDENTITY[level]) for row in rows]
+    query = select(*owner, what).distinct().order_by(what)
+    if keyword in _RELATED:
+        query = select(*owner, func.count(distinct(what))).group_by(*owner)
+    query = query.where(_visible(objects, scope), owner[-1].in_({key[-1] for key in owners}))
+    found: dict[tuple[str, ...], list[str]] = {}
+    for *key, value in connection.execute(query):
+        found.setdefault(tuple(key), []).append(str(value))
+    return ["\\".join(filter(None, found.get(key, ()))) for key in owners]
+
+
+def _conditions(wanted: Wanted, scope: Scope) -> Iterator[ColumnElement[bool]]:
+    yield _visible(objects, scope)
+    for keyword, values in wanted.items():
+        if not any(value.strip("*") for value in values) or keyword in (*_RELATED, "ImageType"):
+            continue
+        if keyword in _GATHERED:
+            other = objects.alias()
+            alike = or_(*(like(other.c[_GATHERED[keyword]], v) for v in values[:_MOST_VALUES]))
+            pairs = zip(_identity(other, "STUDY"), _identity(objects, "STUDY"), strict=True)
+            same_study = (theirs == ours for theirs, ours in pairs)
+            yield select(other.c.id).where(*same_study, _visible(other, scope), alike).exists()
+        elif (vr := standard_vr(tag_of(keyword))) == "UI":
+            yield objects.c[KEYS[keyword].column].in_(values)
+        else:
+            yield or_(*(_match(keyword, vr, value) for value in values[:_MOST_VALUES]))
+
+
+def _image_type_has(
+    connection: Connection, patterns: Sequence[str], conditions: Sequence[ColumnElement[bool]]
+) -> ColumnElement[bool]:
+    """Each pattern must match one of the values. In SQL, a wildcard would run across values."""
+    in_use = connection.scalars(select(objects.c.image_type).where(*conditions).distinct())
+    return objects.c.image_type.in_(
+        stored
+        for stored in in_use.all()
+        if all(
+            any(fnmatchcase(value, pattern.replace("[", "[[]")) for value in stored.split("\\"))
+            for pattern in patterns
+        )
+    )
+
+
+def _match(keyword: str, vr: str, value: str) -> ColumnElement[bool]:
+    column = objects.c[KEYS[keyword].column]
+    if vr in ("DA", "TM"):
+        return _range(keyword, column, vr, value)
+    if keyword == "PatientName":
+        return _patient_name(value)
+    if vr == "PN":
+        forms = _name_forms(name_groups(value)[0])
+        return or_(*(like(objects.c.referrer_key, form) for form in forms))
+    return like(column, str(int(value)) if vr == "IS" and value.isdecimal() else value)
+
+
+def _patient_name(pattern: str) -> ColumnElement[bool]:
+    """A name in one script may match in any. A name in several must match in each."""
+
+    def in_others(group: str) -> ColumnElement[bool]:
+        forms = (like(objects.c.other_names, f"*={form}=*") for form in _name_forms(group) if form)
+        return and_(objects.c.other_names > "", or_(*forms))
+
+    main, *others = name_groups(pattern)[:3]
+    in_main = [like(objects.c.name_key, form) for form in _name_forms(main or "*")]
+    if others := [group for group in others if group.strip("*^")]:
+        return and_(or_(*in_main), *map(in_others, others))
+    return any_of(*in_main, in_others(main or "*"))
+
+
+def _name_forms(pattern: str) -> list[str]:
+    """With and without last components that are only `*`, since a name may leave those out."""
+    forms = [pattern]
+    while len(forms) < _NAME_COMPONENTS and (last := re.search(r"\^\*+$", forms[-1])):
+        forms.append(forms[-1][: last.start()].rstrip("^ "))
+    return forms
+
+
+def like(column: Any, pattern: str) -> ColumnElement[bool]:
+    condition: ColumnElement[bool] = column == pattern
+    if re.search("[*?]", pattern):
+        escaped = re.sub(r"[%_/]", r"/\g<0>", pattern).replace("?", "_")
+        condition = column.like(re.sub(r"\*+", "%", escaped), escape="/")
+    return condition
+
+
+def any_of(*conditions: ColumnElement[bool]) -> ColumnElement[bool]:
+    """An OR in which each condition uses its own index, as a planner might not have it."""
+    ids = (select(objects.c.id).where(condition).correlate(None) for condition in conditions)
+    return objects.c.id.in_(union(*ids))
+
+
+def _range(keyword: str, column: Any, vr: str, value: str) -> ColumnElement[bool]:
+    low, dash, high = (part.strip() for part in value.partition("-"))
+    high = high if dash else low
+    form = r"\d{4}\.?\d\d\.?\d\d" if vr == "DA" else r"\d\d(:?\d\d(:?\d\d(\.\d{1,6})?)?)?"
+    if not all(re.fullmatch(form, end) for end in (low, high) if end):
+        raise RefusedError(f"{keyword} is not a valid {'date' if vr == 'DA' else 'time'} or range")
+    if vr == "DA":
+        ends = low.replace(".", "") or "0", high.replace(".", "") or "99999999"
+    else:  # an upper end of 1030 takes in all of that minute
+        ends = comparable_time(low or "00"), comparable_time(high or "99", filler="9")
+    return and_(column >= ends[0], column <= ends[1])  # PostgreSQL's BETWEEN takes no collation

@@ -1,0 +1,152 @@
+"""A summary of fates and queues. It names no patient."""
+
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any
+
+from sqlalchemy import Connection, func, or_, select
+
+from scintra.store.catalog import audit_rows
+from scintra.store.catalog.database import begin_snapshot
+from scintra.store.catalog.schema import (
+    Commitment,
+    DeliveryState,
+    ObjectState,
+    commitment_requests,
+    deliveries,
+    objects,
+    outages,
+    pauses,
+)
+
+_GONE = "it is no longer in the config"
+_UNSENT = (DeliveryState.WAITING, DeliveryState.FAILED, DeliveryState.CANCELLED)
+# One that has a reason was withdrawn for a correction or for new rules, and needs no one.
+_WITHDRAWN = (deliveries.c.state == DeliveryState.CANCELLED) & deliveries.c.reason.is_not(None)
+_POSTPONED = (deliveries.c.state == DeliveryState.WAITING) & deliveries.c.reason.is_not(None)
+
+
+def read_status(connection: Connection, destinations: Iterable[str], most: int) -> dict[str, Any]:
+    """`most` bounds the lists of problems, which give the newest first."""
+    begin_snapshot(connection)  # so that work in transit is counted once
+    by_fate = select(objects.c.fate, func.count()).group_by(objects.c.fate)
+    fates = dict(connection.execute(by_fate).all())
+    queues = read_queues(connection, destinations, list(DeliveryState))
+    return {
+        "objects": {fate.value: fates.get(fate, 0) for fate in ObjectState},
+        "results": fates.get(None, 0),
+        "deliveries": {
+            state.value: sum(queue[state] for queue in queues.values()) for state in DeliveryState
+        },
+        "destinations": {
+            name: queue | {"state": state_of(queue)} for name, queue in queues.items()
+        },
+        "commitment_reports_due": connection.scalar(select(func.count(commitment_requests.c.id))),
+        "audit_records_unsent": audit_rows.read_head(connection).number
+        - audit_rows.last_sent(connection),
+        "object_problems": _object_problems(connection, most),
+        "delivery_problems": _delivery_problems(connection, most),
+    }
+
+
+def read_queues(
+    connection: Connection,
+    destinations: Iterable[str],
+    states: Collection[DeliveryState] = _UNSENT,
+) -> dict[str, dict[str, Any]]:
+    """By default it leaves out what was delivered, which takes longer to count every year.
+
+    `problem` says why nothing gets through, and `held_up` why some deliveries wait while others do.
+    """
+
+    def empty() -> dict[str, Any]:
+        counts = dict.fromkeys([*map(str, states), "uncommitted"], 0)
+        return {**counts, "oldest": None, "paused": False, "problem": None, "held_up": None}
+
+    configured = list(destinations)
+    queues = {name: empty() for name in configured}
+    keys = deliveries.c.state, deliveries.c.destination
+    counts = select(*keys, func.count(), func.min(deliveries.c.id))
+    counts = counts.where(deliveries.c.state.in_(states)).group_by(*keys)
+    for state, name, count, first in connection.execute(counts).all():
+        queue = queues.setdefault(name, empty())
+        queue[state] = count
+        if state == DeliveryState.WAITING:
+            created = select(deliveries.c.created).where(deliveries.c.id == first)
+            queue["oldest"] = connection.scalar(created)
+    if DeliveryState.CANCELLED in states:
+        withdrawn = select(keys[1], func.count()).where(_WITHDRAWN).group_by(keys[1])
+        for name, count in connection.execute(withdrawn):
+            queue = queues.setdefault(name, empty())
+            queue["cancelled"] = max(queue["cancelled"] - count, 0)
+    awaited = select(keys[1], func.count()).where(deliveries.c.commitment == Commitment.AWAITED)
+    for name, count in connection.execute(awaited.group_by(keys[1])):
+        queues.setdefault(name, empty())["uncommitted"] = count
+    queues = {name: q for name, q in queues.items() if name in configured or any(q.values())}
+    paused = set(connection.scalars(select(pauses.c.destination)))
+    down = {outage.destination: outage.reason for outage in connection.execute(select(outages))}
+    for name, queue in queues.items():
+        if name not in configured:
+            queue["problem"] = _GONE
+        elif name in paused:
+            queue |= {"paused": True, "problem": "it is paused"}
+        elif queue.get("waiting"):
+            queue |= {"problem": down[name]} if name in down else _postponement(connection, name)
+    return queues
+
+
+def _postponement(connection: Connection, destination: str) -> dict[str, str]:
+    """A destination that can be reached, and yet takes nothing, is as good as down."""
+    its_rows = select(*deliveries.c["id", "reason"]).filter_by(destination=destination)
+    last = its_rows.where(_POSTPONED).order_by(deliveries.c.id.desc()).limit(1)
+    if not (postponed := connection.execute(last).first()):
+        return {}
+    later = its_rows.filter_by(state=DeliveryState.DELIVERED).where(deliveries.c.id > postponed.id)
+    overtaken = connection.execute(later.limit(1)).first()
+    return {"held_up" if overtaken else "problem": postponed.reason}
+
+
+def state_of(queue: Mapping[str, Any]) -> str:
+    """A queue in a word or two."""
+    if queue["paused"]:
+        return "paused"
+    if queue["problem"]:
+        return "removed" if queue["problem"] == _GONE else "down"
+    for key, state in (
+        ("held_up", "some held up"),
+        ("failed", "some failed"),
+        ("waiting", "sending"),
+        ("cancelled", "some cancelled"),
+    ):
+        if queue[key]:
+            return state
+    return "up to date"
+
+
+def count_fate(connection: Connection, fate: ObjectState, most: int | None = None) -> int:
+    found = select(objects.c.id).where(objects.c.fate == fate).limit(most).subquery()
+    return connection.scalar(select(func.count()).select_from(found)) or 0
+
+
+def _object_problems(connection: Connection, most: int) -> list[dict[str, Any]]:
+    troubled = [fate for fate in ObjectState if fate is not ObjectState.DONE]
+    query = (
+        select(*objects.c["id", "created", "peer", "called_ae", "sop_uid", "fate", "reason"])
+        .where(objects.c.fate.in_(troubled), objects.c.reason.is_not(None))
+        .order_by(objects.c.id.desc())
+    )
+    return [dict(row) for row in connection.execute(query.limit(most)).mappings()]
+
+
+def _delivery_problems(connection: Connection, most: int) -> list[dict[str, Any]]:
+    """What was cancelled comes last, so that it can't push a fault off the list."""
+    cancelled = deliveries.c.state == DeliveryState.CANCELLED
+    columns = deliveries.c[
+        "object_id", "destination", "state", "attempts", "last_attempt", "reason"
+    ]
+    query = (
+        select(*columns, objects.c.sop_uid)
+        .join(objects)
+        .where(or_(deliveries.c.state == DeliveryState.FAILED, _POSTPONED, cancelled & ~_WITHDRAWN))
+        .order_by(cancelled, deliveries.c.id.desc())
+    )
+    return [dict(row) for row in connection.execute(query.limit(most)).mappings()]

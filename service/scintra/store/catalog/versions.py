@@ -1,0 +1,147 @@
+"""Rows that share a SOP Instance UID. Each distinct content among them is a version.
+
+A repeat is no version: its `duplicate_of` names the version that it repeats. Results and deliveries
+belong to a version. Queries find at most one version of a UID, the one that has an `audience`.
+"""
+
+from collections.abc import Collection, Iterable
+
+from sqlalchemy import Connection, bindparam, select, union_all
+
+from scintra.store.catalog import deliveries, object_rows
+from scintra.store.catalog.audit_rows import Event, Subject
+from scintra.store.catalog.deliveries import DeliveryRow
+from scintra.store.catalog.object_rows import Description, ObjectRow
+from scintra.store.catalog.schema import (
+    Audience,
+    Commitment,
+    DeliveryState,
+    ObjectState,
+    Relation,
+    expired_objects,
+    objects,
+)
+from scintra.store.catalog.writer import Transaction
+from scintra.store.maintenance.deletion import delete_file_later
+
+_NOT_VERSIONS = (Relation.UNCHECKED, Relation.REPEAT)
+_HELD_BACK = (*_NOT_VERSIONS, Relation.CONFLICT, Relation.SET_ASIDE)
+_PATIENTS_IN_STUDY = union_all(
+    *(
+        select(*table.c["patient_id", "name_key", "uids_by_patient"]).where(
+            table.c.study_uid == bindparam("uid"), table.c.source_id.is_(None)
+        )
+        for table in (objects, expired_objects)
+    )
+)
+_ANY_PATIENT_IN_STUDY = _PATIENTS_IN_STUDY.limit(1)
+
+
+def with_uid(connection: Connection, sop_uid: str) -> list[ObjectRow]:
+    return list(connection.execute(select(objects).filter_by(sop_uid=sop_uid).order_by("id")))
+
+
+def is_version(row: ObjectRow) -> bool:
+    return row.relation not in _NOT_VERSIONS
+
+
+def is_active(row: ObjectRow) -> bool:
+    """Whether work is done on it: it is a version that is neither held back nor replaced."""
+    return row.relation not in _HELD_BACK and not row.replaced_by
+
+
+def can_be_corrected(version: ObjectRow, with_uid: Collection[ObjectRow]) -> bool:
+    """If it is active, or if all that came after it has expired."""
+    is_last = not any(is_version(other) and other.id > version.id for other in with_uid)
+    return is_active(version) or (is_last and version.relation not in _HELD_BACK)
+
+
+def current_version(connection: Connection, row: ObjectRow) -> ObjectRow:
+    """What a row stands for today: itself, or what it repeats, after any corrections."""
+    if row.relation == Relation.REPEAT:
+        row = object_rows.named_object(connection, row.duplicate_of)
+    while row.replaced_by and row.relation != Relation.SET_ASIDE:
+        if not (later := object_rows.get_object(connection, row.replaced_by)):
+            break  # it has expired
+        row = later
+    return row
+
+
+def standing_for(connection: Connection, version: ObjectRow) -> list[ObjectRow]:
+    """The version, and each repeat whose work is done on it."""
+    return [
+        row
+        for row in with_uid(connection, version.sop_uid)
+        if row.id == version.id
+        or (row.relation == Relation.REPEAT and current_version(connection, row).id == version.id)
+    ]
+
+
+def deliveries_for(connection: Connection, row: ObjectRow) -> list[DeliveryRow]:
+    """Of an object and its results. For a repeat, only those that it may have asked for."""
+    is_repeat = row.relation == Relation.REPEAT
+    owner = current_version(connection, row).id if is_repeat else row.id
+    results = [result.id for result in object_rows.results_of(connection, [owner])]
+    found = deliveries.of_objects(connection, [owner, *results])
+    return [d for d in found if not is_repeat or d.wanted_by in (None, row.id)]
+
+
+def retire(transaction: Transaction, version: ObjectRow, reason: str) -> None:
+    """From now on, no query finds a version or its results, and none of them is sent."""
+    connection = transaction.connection
+    found = deliveries_for(connection, version)
+    unsent = [d for d in found if d.state != DeliveryState.DELIVERED]
+    deliveries.withdraw(transaction, (d for d in unsent if not deliveries.is_withdrawn(d)), reason)
+    for delivery in found:  # a refusal to commit would let `retry` send it after its successor
+        if delivery.commitment == Commitment.AWAITED:
+            deliveries.set_state(transaction, delivery, DeliveryState.DELIVERED, delivery.reason)
+    for row in (version, *object_rows.results_of(connection, [version.id])):
+        object_rows.change_object(transaction, row.id, audience=None)
+
+
+def clear_unrouted(transaction: Transaction, version: ObjectRow) -> None:
+    """Once one arrival of a version has met a rule, the others are no problem."""
+    for row in standing_for(transaction.connection, version):
+        if row.fate == ObjectState.UNROUTED:
+            object_rows.change_object(transaction, row.id, fate=ObjectState.DONE, reason=None)
+
+
+def show_one(transaction: Transaction, sop_uid: str) -> None:
+    """If queries find no version of a UID, let them find the oldest that is active."""
+    rows = with_uid(transaction.connection, sop_uid)
+    active = [row for row in rows if is_active(row) and not row.source_id]
+    if active and not any(row.audience for row in rows):
+        object_rows.change_object(transaction, active[0].id, audience=Audience.ORIGINALS)
+
+
+def mend(transaction: Transaction, damaged: ObjectRow, sound: Description, by: int) -> None:
+    """Give a row a sound file, and try again what may have failed for want of one."""
+    connection = transaction.connection
+    object_rows.change_object(transaction, damaged.id, **sound)
+    delete_file_later(transaction, damaged.file)
+    for row in standing_for(connection, damaged):
+        if row.fate in (ObjectState.FAILED, ObjectState.WAITING):
+            object_rows.set_waiting(transaction, row.id)
+    for delivery in deliveries.deliveries_in(connection, deliveries.UNSENT, None, [damaged.id]):
+        deliveries.set_state(transaction, delivery, DeliveryState.WAITING)
+    hashes = {"earlier_sha256": damaged.sha256, "sha256": sound.sha256}
+    transaction.audit(Event.MENDED, Subject.of(damaged), object=damaged.id, by=by, **hashes)
+
+
+def needs_uids_by_patient(connection: Connection, new: Description) -> bool:
+    """Whether another patient was first to use this Study Instance UID."""
+
+    def flag_among(rows: Iterable[ObjectRow], *columns: str) -> bool | None:
+        alike = (row for row in rows if all(getattr(row, name) == new[name] for name in columns))
+        return max((row.uids_by_patient for row in alike), default=None)
+
+    study = {"uid": new.study_uid}
+    rows = connection.execute(_ANY_PATIENT_IN_STUDY, study).all() if new.study_uid else []
+    if not rows:
+        return False
+    if flag_among(rows, "patient_id", "name_key") is None:  # rare, so only now are all read
+        rows = connection.execute(_PATIENTS_IN_STUDY, study).all()
+    flag = flag_among(rows, "patient_id", "name_key")
+    if flag is None and new.patient_id:  # two devices may spell one patient's name differently
+        flag = flag_among(rows, "patient_id")
+    return flag is not False

@@ -1,0 +1,204 @@
+"""All changes to the catalog, with their audit records, committed in groups.
+
+A commit waits for the disk. Changes that arrive meanwhile share the next commit, so that thirty
+senders cost little more than one. Changes that no one waits for linger, to share one too.
+"""
+
+import errno
+import os
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from sqlalchemy import Connection, Engine
+from sqlalchemy.exc import DataError, DBAPIError, IntegrityError, SQLAlchemyError
+
+from scintra.errors import UnsureError
+from scintra.store.catalog import audit_rows
+from scintra.store.catalog.audit_rows import Entry, Event, Head, Subject
+from scintra.store.catalog.database import begin_writing, is_sqlite
+from scintra.system import troubles
+from scintra.system.logs import describe_fault
+from scintra.system.threads import start_thread
+
+R = TypeVar("R")
+
+_LINGER_SECONDS = 0.03
+_STUCK_SECONDS = 30
+_NAME = "the catalog's writer"
+_FILE_HAS_GONE = (
+    "the catalog's file was deleted or replaced while it was open; put it back, or restart the node"
+)
+
+
+@dataclass
+class Transaction:
+    connection: Connection
+    time: str = field(default_factory=audit_rows.timestamp)
+    entries: list[Entry] = field(default_factory=list)
+
+    def audit(
+        self, event: Event, subject: Subject | None = None, peer: str = "", /, **details: object
+    ) -> None:
+        self.entries.append(Entry(event, subject or Subject(), peer, details))
+
+
+_Pending = tuple[Callable[[Transaction], Any], Future[Any]]
+
+
+class Writer:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._connection: Connection | None = engine.connect()
+        self._file = _file_identity(engine)
+        self.patience_seconds: float | None = None  # how long `commit` and `close` wait
+        self._urgent: list[_Pending] = []
+        self._lingering: list[_Pending] = []
+        self._due = 0.0
+        self._changed = threading.Condition(threading.Lock())
+        self._closed = False
+        self.head: Head | None = None  # of the audit trail, as of this writer's last record
+        self.on_audit: Callable[[list[Entry]], None] = lambda entries: None
+        self._thread = start_thread(_NAME, self._run, vital=True)
+
+    def submit(self, change: Callable[[Transaction], R], *, urgent: bool = False) -> Future[R]:
+        """The future ends once the change is durable. It may be run twice, so must only write."""
+        future: Future[R] = Future()
+        with self._changed:
+            if self._closed:
+                future.set_exception(OSError("the catalog is closed"))
+            elif urgent:
+                self._urgent.append((change, future))
+                self._changed.notify()
+            else:
+                if not self._lingering:
+                    self._due = time.monotonic() + _LINGER_SECONDS
+                    self._changed.notify()
+                self._lingering.append((change, future))
+        return future
+
+    def commit(self, change: Callable[[Transaction], R]) -> R:
+        """Out of patience, raises OSError if the change was withdrawn, or else UnsureError."""
+        future = self.submit(change, urgent=True)
+        if wait([future], self.patience_seconds).done:
+            return future.result()
+        reason = f"the catalog did not answer within {self.patience_seconds:.0f} s"
+        raise OSError(errno.EHOSTDOWN, reason) if future.cancel() else UnsureError(reason)
+
+    def close(self) -> None:
+        with self._changed:
+            self._closed, self._due = True, 0
+            self._changed.notify()
+        self._thread.join(self.patience_seconds)
+
+    def _run(self) -> None:
+        while group := self._next_group():
+            try:
+                with troubles.if_slower_than(_STUCK_SECONDS, _NAME, vital=True):
+                    self._commit(group)
+            except BaseException:  # no one may be left waiting
+                self._disconnect()
+                _fail(group, UnsureError("the catalog's writer failed in the middle of a change"))
+                raise
+        if self._connection:
+            self._connection.close()
+
+    def _next_group(self) -> list[_Pending]:
+        """Empty once the writer is closed and has nothing left."""
+        with self._changed:
+            while True:
+                early = self._due - time.monotonic()
+                group, self._urgent = self._urgent, []
+                if early <= 0:
+                    group, self._lingering = self._lingering + group, []
+                if group or self._closed:
+                    return group
+                self._changed.wait(early if self._lingering else None)
+
+    def _commit(self, group: list[_Pending], first_try: bool = True) -> None:
+        started: list[_Pending] = []
+        try:
+            results, entries = self._transact(group, started)
+        except Exception as error:  # noqa: BLE001 - it goes to whoever waits for the change
+            if isinstance(error, SQLAlchemyError | UnsureError) and not _is_about_rows(error):
+                self._disconnect()
+            if first_try and _lost_connection(error):
+                self._commit(started or group, False)
+            elif len(started) > 1 and not isinstance(error, UnsureError):
+                for pending in started:  # one bad change must not take the others
+                    self._commit([pending], False)
+            else:
+                _fail(group, error)
+            return
+        try:
+            self.on_audit(entries)
+        except Exception as error:  # noqa: BLE001 - the changes are made, and must be reported so
+            troubles.report("counting events", describe_fault(error), for_seconds=60)
+        for (_, future), result in zip(started, results, strict=True):
+            future.set_result(result)
+
+    def _transact(
+        self, group: list[_Pending], started: list[_Pending]
+    ) -> tuple[list[Any], list[Entry]]:
+        """A change can be withdrawn until the write lock is held. The rest go into `started`."""
+        # SQLite would go on writing to a file that has no name, and lose it all when it closes.
+        if _file_identity(self._engine) != self._file:
+            raise OSError(errno.ESTALE, _FILE_HAS_GONE)
+        connection = self._connection = self._connection or self._engine.connect()
+        head = self.head
+        with connection.begin() as open_transaction:
+            begin_writing(connection)
+            transaction = Transaction(connection)
+            started += [pending for pending in group if _is_wanted(pending[1])]
+            results = [change(transaction) for change, _ in started]
+            if transaction.entries:
+                head = audit_rows.append(connection, transaction.entries, transaction.time)
+            try:
+                open_transaction.commit()
+            except DBAPIError as error:
+                if _lost_connection(error):
+                    raise UnsureError("the catalog went away in the middle of a commit") from None
+                raise
+        self.head = head
+        return results, transaction.entries
+
+    def _disconnect(self) -> None:
+        """A connection that has failed may stay in its transaction, or stay read-only."""
+        if connection := self._connection:
+            self._connection = None
+            with suppress(SQLAlchemyError):
+                connection.invalidate()
+                connection.close()
+            if not is_sqlite(self._engine):
+                self._engine.dispose()  # the pool's connections went to the same server
+
+
+def _file_identity(engine: Engine) -> tuple[int, int] | None:
+    if is_sqlite(engine):
+        with suppress(FileNotFoundError):
+            found = os.stat(engine.url.database or "")  # noqa: PTH116 - no Path to build each time
+            return found.st_dev, found.st_ino
+    return None
+
+
+def _is_wanted(future: Future[Any]) -> bool:
+    """From here on, it can't be withdrawn."""
+    return future.running() or (not future.done() and future.set_running_or_notify_cancel())
+
+
+def _fail(group: list[_Pending], error: Exception) -> None:
+    for _, future in group:
+        if _is_wanted(future):
+            future.set_exception(error)
+
+
+def _is_about_rows(error: Exception) -> bool:
+    return isinstance(error, IntegrityError | DataError)
+
+
+def _lost_connection(error: Exception) -> bool:
+    return isinstance(error, DBAPIError) and error.connection_invalidated

@@ -1,0 +1,1 @@
+"""The objects' files, in a local folder or in object storage."""

@@ -1,0 +1,1 @@
+"""Jobs on the whole store: retention, purging, copying and verifying."""

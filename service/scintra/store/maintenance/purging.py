@@ -1,0 +1,75 @@
+"""Erase a patient or a study that should never have been sent, with all that was made from it."""
+
+from collections.abc import Collection, Iterator
+
+from sqlalchemy import ColumnElement, Connection, Table, delete, or_, select, tuple_, union, update
+
+from scintra.store.catalog import expired, versions
+from scintra.store.catalog.audit_rows import Event
+from scintra.store.catalog.database import is_sqlite
+from scintra.store.catalog.object_rows import ObjectRow
+from scintra.store.catalog.schema import ObjectState, Relation, expired_objects, fetches, objects
+from scintra.store.catalog.writer import Transaction
+from scintra.store.maintenance.deletion import delete_objects, sweep_files
+from scintra.store.store import Store
+
+
+def concerned(
+    connection: Connection, patient_id: str | None, study_uid: str | None
+) -> list[ObjectRow]:
+    """An expired original still leads to its results, which may no longer name the patient."""
+    if not (patient_id or study_uid):
+        return []
+
+    def named(table: Table) -> Iterator[ColumnElement[bool]]:
+        if patient_id:
+            yield table.c.patient_id == patient_id
+        if study_uid:
+            yield or_(table.c.study_uid == study_uid, table.c.source_study_uid == study_uid)
+
+    tables = objects, expired_objects
+    chosen = union(*(select(table.c.id).where(*named(table)) for table in tables))
+    # By UID, so as to find a result that a destination has sent back, too.
+    results = union(
+        *(select(*t.c["sop_uid", "patient_id"]).where(t.c.source_id.in_(chosen)) for t in tables)
+    )
+    made = tuple_(objects.c.sop_uid, objects.c.patient_id).in_(results)
+    family = select(objects.c.id).where(objects.c.id.in_(chosen) | made)
+    # What shares only a UID with these, or has yet to be compared, may be another patient's.
+    repeats = objects.c.duplicate_of.in_(family) & (objects.c.relation == Relation.REPEAT)
+    query = select(objects).where(objects.c.id.in_(family) | repeats).order_by(objects.c.id)
+    return list(connection.execute(query))
+
+
+def purge(store: Store, user: str, patient_id: str | None, study_uid: str | None) -> int:
+    def change(transaction: Transaction) -> int:
+        rows = concerned(transaction.connection, patient_id, study_uid)
+        _detach(transaction.connection, rows)
+        delete_objects(transaction, rows, Event.PURGED, user=user)
+        expired.forget_finished(transaction.connection, rows)
+        for sop_uid in {row.sop_uid for row in rows}:
+            versions.show_one(transaction, sop_uid)
+        return len(rows)
+
+    purged = store.writer.commit(change)
+    sweep_files(store)
+    with store.engine.connect() as connection:
+        if is_sqlite(connection):  # its log holds earlier forms of the pages
+            connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+    return purged
+
+
+def _detach(connection: Connection, rows: Collection[ObjectRow]) -> None:
+    for row in rows:
+        reason = f"it has the SOP Instance UID of object {row.id}, which was purged"
+        orphans = update(objects).where(
+            objects.c.duplicate_of == row.id,
+            objects.c.relation.in_((Relation.UNCHECKED, Relation.CONFLICT)),
+        )
+        in_conflict = {
+            "relation": Relation.CONFLICT,
+            "fate": ObjectState.CONFLICT,
+            "reason": reason,
+        }
+        connection.execute(orphans.values(in_conflict))
+        connection.execute(delete(fetches).filter_by(study_uid=row.study_uid))

@@ -1,0 +1,30 @@
+"""Check every file against the catalog, and the audit trail against itself."""
+
+from dataclasses import dataclass
+
+from sqlalchemy import select
+
+from scintra.store.catalog import audit_rows
+from scintra.store.catalog.schema import objects
+from scintra.store.maintenance.copying import FILES, faults_among, still_listed
+from scintra.store.store import Store
+from scintra.system.progress import Watch
+
+
+@dataclass(frozen=True)
+class Verdict:
+    objects: int
+    faults: dict[int, str]  # by object
+    unlisted_files: list[str]  # from a crash, or on their way in; none was acknowledged
+    audit_fault: str | None
+
+
+def verify_store(store: Store, watch: Watch) -> Verdict:
+    present = set(store.files.keys())
+    with store.engine.connect() as connection:
+        rows = connection.execute(FILES).all()
+    faults = faults_among(rows, lambda row: store.files.fault_in(row.file, row.sha256), watch)
+    with store.engine.connect() as connection:
+        present -= {*(row.file for row in rows), *connection.scalars(select(objects.c.file))}
+        _, audit_fault = audit_rows.verify(connection)
+    return Verdict(len(rows), still_listed(store, faults), sorted(present), audit_fault)

@@ -1,0 +1,1 @@
+"""All that is served over HTTP. This is the only package that imports Starlette."""

@@ -1,0 +1,49 @@
+"""The first page: whether the node is well, its queues, its traffic and its disk."""
+
+import shutil
+from contextlib import suppress
+from datetime import datetime, timedelta
+
+from starlette.responses import Response
+
+from scintra.health.account import CATALOG
+from scintra.store.catalog import browsing
+from scintra.store.catalog.schema import ObjectState
+from scintra.store.catalog.status import state_of
+from scintra.web.console.visit import Visit
+
+_TILES = (
+    ObjectState.WAITING,
+    ObjectState.UNROUTED,
+    ObjectState.REFUSED,
+    ObjectState.FAILED,
+    ObjectState.CONFLICT,
+)
+
+
+def overview(visit: Visit) -> Response:
+    health = visit.site.node.health.account()
+    backlog, disk = health.backlog, None
+    this_hour = datetime.now().astimezone().replace(minute=0, second=0, microsecond=0)
+    hours = [this_hour + timedelta(hours=n) for n in range(-23, 2)]
+    traffic = [0] * 24
+    if backlog:
+        with visit.reading() as connection:
+            traffic = browsing.stored_between(connection, hours)
+    with suppress(OSError):  # then it is among the troubles
+        disk = shutil.disk_usage(visit.store.folder)
+    values = {
+        "health": health,
+        "queues": backlog.queues if backlog else {},
+        "state_of": state_of,
+        "fates": {fate.value: backlog.fates[fate] for fate in _TILES} if backlog else {},
+        "traffic": list(zip(hours, traffic, strict=False)),
+        "disk": disk,
+        "floor": visit.store.files.floor_bytes,
+        "config": visit.config,
+        "port": visit.site.node.port,
+    }
+    if any(trouble.subject == CATALOG for trouble in health.troubles):
+        # The view can't be audited. This page shows no patient, and is needed now most of all.
+        return visit.site.render("overview", **values, **visit.frame)
+    return visit.page("overview", **values)

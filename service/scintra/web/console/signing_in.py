@@ -1,0 +1,55 @@
+"""Sign in and out."""
+
+import secrets
+
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import Request
+from starlette.responses import RedirectResponse, Response
+
+from scintra.store.catalog import accounts
+from scintra.store.catalog.audit_rows import Event
+from scintra.web.console.site import Site
+from scintra.web.console.visit import Visit, address_of, checked_form, csrf_token
+
+
+async def sign_in(site: Site, request: Request) -> Response:
+    if request.method != "POST":
+        return await run_in_threadpool(_form, site, request)
+    form = await checked_form(request, request.cookies.get(f"{site.cookie}_form", ""))
+    name, password = (str(form.get(key, "")) for key in ("name", "password"))
+    return await run_in_threadpool(_attempt, site, request, name, password)
+
+
+def sign_out(visit: Visit) -> Response:
+    visit.store.writer.commit(lambda t: accounts.sign_out(t, visit.token))
+    visit.audit(Event.SIGNED_OUT)
+    response = RedirectResponse("/sign-in", 303)
+    response.delete_cookie(visit.site.cookie)
+    return response
+
+
+def _attempt(site: Site, request: Request, name: str, password: str) -> Response:
+    try:
+        with site.hashing:
+            token = accounts.sign_in(site.node.store, name, password, address_of(request))
+    except accounts.TooManyAttemptsError as error:
+        return _form(site, request, str(error), 429)
+    if not token:
+        return _form(site, request, "The name or the password is wrong.", 401)
+    return _with_cookie(RedirectResponse("/", 303), request, site.cookie, token)
+
+
+def _form(site: Site, request: Request, fault: str = "", status: int = 200) -> Response:
+    secret = request.cookies.get(f"{site.cookie}_form") or secrets.token_urlsafe(32)
+    with site.node.store.engine.connect() as connection:
+        no_users = not accounts.list_users(connection)
+    page = site.render(
+        "sign_in", status, user=None, csrf=csrf_token(secret), fault=fault, no_users=no_users
+    )
+    return _with_cookie(page, request, f"{site.cookie}_form", secret)
+
+
+def _with_cookie(response: Response, request: Request, name: str, value: str) -> Response:
+    secure = request.url.scheme == "https"
+    response.set_cookie(name, value, httponly=True, samesite="strict", secure=secure)
+    return response

@@ -1,0 +1,78 @@
+"""What every request shares: the node, the templates, and a process for work on pixels."""
+
+import threading
+from collections.abc import Callable
+from typing import Any, ParamSpec, TypeVar
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from starlette.responses import HTMLResponse
+
+from scintra.node import Node
+from scintra.store.catalog.audit_rows import in_brief
+from scintra.store.catalog.deliveries import is_withdrawn
+from scintra.system.words import counted, local_time, seconds_since
+from scintra.system.worker import Worker
+from scintra.version import __version__
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+class Site:
+    def __init__(self, node: Node, cookie: str) -> None:
+        self.node, self.cookie = node, cookie
+        self.hashing = threading.Semaphore(2)  # a password's hash takes 64 MB
+        self._worker, self._turn = Worker(), threading.Lock()
+        self._templates = Environment(
+            loader=PackageLoader("scintra.web.console"),
+            autoescape=True,
+            undefined=StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+        )
+        filters = (counted, local_time, in_brief, person, day, age, size, delivery_state)
+        self._templates.filters.update({f.__name__: f for f in filters})
+        self._templates.globals.update(version=__version__, title=node.config.node.ae_title)
+
+    def render(self, template: str, status: int = 200, /, **values: Any) -> HTMLResponse:
+        return HTMLResponse(self._templates.get_template(f"{template}.html").render(values), status)
+
+    def apart(self, job: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
+        """In another process, where a crashing codec can't take the node with it."""
+        with self._turn:
+            return self._worker.call(job, *args, **kwargs)
+
+    def close(self) -> None:
+        self._worker.close()
+
+
+def person(name: str) -> str:
+    """Family name first, in each script that it has."""
+    spellings = []
+    for group in filter(None, name.split("=")):
+        family, *rest = group.split("^")
+        spellings.append(", ".join(filter(None, [family, " ".join(filter(None, rest))])))
+    return "=".join(spellings) or "(no name)"
+
+
+def delivery_state(delivery: Any) -> str:
+    return "withdrawn" if is_withdrawn(delivery) else str(delivery.state)
+
+
+def day(date: str) -> str:
+    return f"{date[:4]}-{date[4:6]}-{date[6:]}" if len(date) == 8 else date
+
+
+def age(timestamp: str) -> str:
+    seconds = seconds_since(timestamp)
+    for unit, length in (("day", 86_400), ("hour", 3600), ("minute", 60)):
+        if seconds >= 2 * length:
+            return counted(int(seconds // length), unit)
+    return counted(int(seconds), "second")
+
+
+def size(count: int) -> str:
+    for unit, length in (("TB", 1e12), ("GB", 1e9), ("MB", 1e6)):
+        if count >= length:
+            return f"{count / length:.1f} {unit}"
+    return f"{count / 1e3:.0f} kB"

@@ -1,0 +1,95 @@
+"""Find a study, and follow each of its objects from arrival to delivery."""
+
+from collections import defaultdict
+from functools import lru_cache
+
+from starlette.exceptions import HTTPException
+from starlette.responses import Response
+
+from scintra.routing.plan import read_plan
+from scintra.store.catalog import browsing, stories
+from scintra.store.catalog.audit_rows import Event, Subject
+from scintra.store.catalog.object_rows import ObjectRow
+from scintra.web.console import frames, searches
+from scintra.web.console.conflicts import SameUid
+from scintra.web.console.site import delivery_state
+from scintra.web.console.visit import PAGE, Visit
+
+_MOST_PICTURES = 9
+
+
+def search(visit: Visit) -> Response:
+    if moved := searches.redirect(visit, "q"):
+        return moved
+    words = searches.words_of(visit)
+    with visit.reading() as connection:
+        rows = browsing.studies(connection, words, visit.number("before"), PAGE)
+        fates = {row.id: browsing.fates_in_study(connection, row) for row in rows}
+    return visit.page("studies", None, words, rows=rows, fates=fates, words=words, most=PAGE)
+
+
+def study(visit: Visit) -> Response:
+    member = visit.named_object()
+    with visit.reading() as connection:
+        member = stories.source_or_itself(connection, member)
+        rows = browsing.study_of(connection, member)
+        content = {row.id: stories.content_of(connection, row).id for row in rows}
+        results = stories.results_of(connection, set(content.values()))
+        owner = {number: number for number in content.values()}
+        owner |= {result.id: result.source_id for result in results}
+        deliveries = stories.deliveries_of(connection, owner)
+    made: defaultdict[int, list[ObjectRow]] = defaultdict(list)
+    for result in results:
+        made[result.source_id].append(result)
+    sent: defaultdict[int, dict[tuple[str, str], None]] = defaultdict(dict)
+    for delivery in deliveries:
+        sent[owner[delivery.object_id]][delivery.destination, delivery_state(delivery)] = None
+    values = {"rows": rows, "content": content, "made": made, "sent": sent}
+    subject = Subject.of(member)._replace(sop_uid="")
+    return visit.page("study", subject, row=member, most=browsing.MOST_IN_A_STUDY, **values)
+
+
+def story(visit: Visit) -> Response:
+    """A result's story is its source's. A repeat shows the work done for the object it repeats."""
+    row = visit.named_object()
+    with visit.reading() as connection:
+        row = stories.source_or_itself(connection, row)
+        original = stories.content_of(connection, row)
+        results = stories.results_of(connection, [original.id])
+        same_uid = SameUid(connection, row)
+        sent = {item.id: item for item in (original, *results)}
+        deliveries = stories.deliveries_of(connection, sent)
+    stored = [item for item in (row, *results) if not item.expired][:_MOST_PICTURES]
+    return visit.page(
+        "object",
+        Subject.of(row),
+        row=row,
+        original=original,
+        results=results,
+        same_uid=same_uid,
+        destinations=visit.config.destinations,
+        sent=sent,
+        deliveries=deliveries,
+        actions=read_plan(row.plan).all_actions if row.plan else None,
+        pictures=stored,
+        frames=max(int(stored[0].frames or 1), 1) if stored else 0,
+    )
+
+
+def frame(visit: Visit) -> Response:
+    if (row := visit.named_object()).expired:
+        raise HTTPException(404, "This object has expired, so there is no picture.")
+    if not (seen := _seen(visit.token, row.id)):  # once for each object, and not for each frame
+        visit.audit(Event.VIEWED, Subject.of(row), page="image", object=row.id)
+        seen.append(True)
+    with visit.reading() as connection:
+        source = stories.source_or_itself(connection, row)
+    scale_of = row if source.expired else source
+    index = (visit.number("frame") or 1) - 1
+    picture = visit.site.apart(frames.picture, visit.store.files, row.file, scale_of.file, index)
+    return Response(picture, media_type="image/png")
+
+
+@lru_cache(maxsize=256)
+def _seen(token: str, object_id: int) -> list[bool]:
+    return []

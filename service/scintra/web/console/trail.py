@@ -1,0 +1,42 @@
+"""The audit trail's page: all of it, or the records of one patient."""
+
+from starlette.responses import Response
+
+from scintra.store.catalog import audit_rows, patient_records
+from scintra.store.catalog.audit_rows import Event
+from scintra.store.catalog.pseudonym_records import under
+from scintra.web.console import searches
+from scintra.web.console.visit import PAGE, Visit
+
+
+def records(visit: Visit) -> Response:
+    if moved := searches.redirect(visit, "patient_id", "event", "patient_of"):
+        return moved
+    patient_id, event = searches.words_of(visit), visit.text("event")
+    by_object = visit.text("patient_of") and not patient_id
+    patient = visit.named_object("patient_of") if by_object else None
+    about, other_names, pseudonyms = None, list[str](), {}
+    with visit.reading() as connection:
+        if patient_id:
+            about = patient_records.with_id(connection, patient_id)
+        elif patient:
+            who = patient.patient_id, patient.patient_name
+            about = patient_records.of_patient(connection, *who, patient.study_uid)
+            if patient.patient_id:
+                _, other_names = patient_records.names_with_id(connection, *who)
+        if about is not None and (pseudonyms := audit_rows.pseudonyms_of(connection, about)):
+            about |= under(pseudonyms)
+        found = audit_rows.newest(connection, PAGE, visit.number("before"), event, about)
+    return visit.page(
+        "audit",
+        None,
+        patient_id,
+        records=found,
+        patient=patient,
+        pseudonyms=pseudonyms,
+        has_other_names=bool(other_names),
+        patient_id=patient_id,
+        event=event,
+        events=sorted(map(str, Event)),
+        most=PAGE,
+    )

@@ -1,0 +1,166 @@
+"""One request by a signed-in user, and the checks that it passes before any page sees it."""
+
+import hmac
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import urlencode
+
+from sqlalchemy import Connection
+from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import FormData
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import RedirectResponse, Response
+
+from scintra.config.model import Config
+from scintra.store.catalog import accounts, stories
+from scintra.store.catalog.accounts import User
+from scintra.store.catalog.audit_rows import IN_A_LIST, Event, Subject, read_head
+from scintra.store.catalog.keys import storable
+from scintra.store.catalog.object_rows import ObjectRow
+from scintra.store.catalog.writer import Transaction
+from scintra.store.store import Store
+from scintra.web.console.site import Site
+
+FORM_BYTES = 16 * 1024
+PAGE = 50  # rows in a list
+
+_PUBLIC_FIELDS = ("search", "patient_of", "event", "fate", "state", "to", "before", "after")
+
+Endpoint = Callable[[Request], Awaitable[Response]]
+
+
+@dataclass
+class Visit:
+    site: Site
+    request: Request
+    user: User
+    token: str
+    form: FormData
+
+    @property
+    def store(self) -> Store:
+        return self.site.node.store
+
+    @property
+    def config(self) -> Config:
+        return self.site.node.config
+
+    def reading(self) -> Connection:
+        return self.store.engine.connect()
+
+    def text(self, key: str) -> str:
+        value = self.form.get(key) or self.request.query_params.get(key, "")
+        return storable(value).strip() if isinstance(value, str) else ""
+
+    def number(self, key: str) -> int | None:
+        written = str(self.request.path_params.get(key, "")) or self.text(key)
+        if written and not (written.isdecimal() and len(written) < 19):
+            raise HTTPException(400, f"The {key} must be a whole number.")
+        return int(written) if written else None
+
+    def named_object(self, key: str = "object") -> ObjectRow:
+        """It may have expired."""
+        with self.reading() as connection:
+            if row := stories.known_object(connection, self.number(key)):
+                return row
+        raise HTTPException(404, "There is no such object. It may have been deleted.")
+
+    def audit(self, event: Event, subject: Subject | None = None, /, **details: object) -> int:
+        """Return the number of the new record."""
+        return self._record(event, [(subject, details)])
+
+    def page(
+        self, name: str, subject: Subject | None = None, search: str = "", /, **values: Any
+    ) -> Response:
+        """Nothing is shown until the audit trail has the view, under each patient on the page."""
+        shown: dict[Subject, None] = {}
+
+        def record_patient(*patient: str) -> str:
+            shown[Subject(*patient)] = None
+            return ""
+
+        response = self.site.render(name, **values, **self.frame, record_patient=record_patient)
+        if subject:
+            shown.pop(subject._replace(sop_uid=""), None)
+        view = {"page": name, **({"search": search} if search else {})}
+        listed = [(patient, {"page": name, **IN_A_LIST}) for patient in shown]
+        self._record(Event.VIEWED, [(subject, view), *listed])
+        return response
+
+    @property
+    def frame(self) -> dict[str, Any]:
+        path, csrf = self.request.url.path, csrf_token(self.token)
+        return {"user": self.user, "csrf": csrf, "path": path, "here": self._here}
+
+    def _here(self, **changes: object) -> str:
+        """This page's address, with the fields that can't name a patient."""
+        fields = {key: self.request.query_params.get(key) for key in _PUBLIC_FIELDS} | changes
+        query = urlencode({key: value for key, value in fields.items() if value})
+        return f"{self.request.url.path}?{query}".rstrip("?")
+
+    def _record(
+        self, event: Event, records: list[tuple[Subject | None, Mapping[str, object]]]
+    ) -> int:
+        def record(transaction: Transaction) -> int:
+            accounts.keep_alive(transaction, self.token)
+            who = {"user": self.user.name, "address": address_of(self.request)}
+            for subject, details in records:
+                transaction.audit(event, subject, **details, **who)
+            return read_head(transaction.connection).number + len(transaction.entries)
+
+        return self.store.writer.commit(record)
+
+
+def address_of(request: Request) -> str:
+    return request.client.host[:64] if request.client else ""
+
+
+def csrf_token(secret: str) -> str:
+    return hmac.new(secret.encode(), b"csrf", "sha256").hexdigest()
+
+
+async def checked_form(request: Request, secret: str, most_bytes: int = FORM_BYTES) -> FormData:
+    length = request.headers.get("content-length", "")
+    if not length.isdecimal() or int(length) > most_bytes or "transfer-encoding" in request.headers:
+        raise HTTPException(413, "That is more than this form takes.")
+    form = await request.form(max_files=1, max_fields=10)
+    sent = str(form.get("csrf", "")).encode()
+    # Browsers say where a request came from, which also tells a neighbouring port from ours.
+    ours = request.headers.get("sec-fetch-site", "none") in ("same-origin", "none")
+    if not (secret and ours and hmac.compare_digest(sent, csrf_token(secret).encode())):
+        raise HTTPException(403, "This form has expired, or came from another site. Load it again.")
+    return form
+
+
+def guarded(
+    site: Site,
+    handler: Callable[[Visit], Response],
+    *,
+    for_administrators: bool = False,
+    most_bytes: int = FORM_BYTES,
+) -> Endpoint:
+    def user_with(token: str) -> User | None:
+        with site.node.store.engine.connect() as connection:
+            return accounts.user_with(connection, token)
+
+    def handle(visit: Visit) -> Response:
+        if for_administrators and not visit.user.is_administrator:
+            visit.audit(Event.FORBIDDEN, action=handler.__name__)
+            raise HTTPException(403, "Only an administrator may do that.")
+        return handler(visit)
+
+    async def endpoint(request: Request) -> Response:
+        token = request.cookies.get(site.cookie, "")
+        if not (token and (user := await run_in_threadpool(user_with, token))):
+            return RedirectResponse("/sign-in", 303)
+        request.state.visit = visit = Visit(site, request, user, token, FormData())
+        try:
+            if request.method == "POST":
+                visit.form = await checked_form(request, token, most_bytes)
+            return await run_in_threadpool(handle, visit)
+        finally:
+            await request.close()
+
+    return endpoint

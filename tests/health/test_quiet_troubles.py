@@ -1,0 +1,103 @@
+"""Faults in which nothing raises an error, and work that only looks old."""
+
+import shutil
+
+import pytest
+
+from scintra.store.catalog.audit_rows import ago
+from tests.health.test_health import WATCHED, readiness, signed_in, subjects
+from tests.support.dcmtk import query
+from tests.support.node import RunningNode, peer
+from tests.support.objects import scan
+from tests.support.peers import ScriptedPacs, send
+from tests.support.tools import wait_for
+
+
+@pytest.fixture(scope="module")
+def node(tmp_path_factory):
+    with ScriptedPacs() as pacs:
+        peers = {"station": peer("VIEW", may=["query"]), "cameras": peer("*", host="127.0.0.9")}
+        folder = tmp_path_factory.mktemp("node")
+        with RunningNode(folder, pacs.port, peers=peers, **WATCHED) as running:
+            assert send(running.port, scan()) == [0]
+            running.wait_until_idle()
+            yield running
+
+
+def test_a_commitment_that_never_comes_is_a_trouble_while_it_is_asked_for(node):
+    def ask_for_commitment(asked):
+        node.settings["peers"]["pacs"]["commitment"] = asked
+        node.write_config()
+        node.reload()
+
+    node.sql("UPDATE deliveries SET commitment = 'awaited', asked = '9999'")
+    ask_for_commitment(True)
+    assert subjects(node) == set()
+    node.sql("UPDATE deliveries SET last_attempt = ?", ago(hours=7))
+    assert subjects(node) == {"commitment from pacs"}
+    ask_for_commitment(False)
+    assert subjects(node) == set()
+
+
+def test_a_report_that_has_no_way_to_its_camera_is_a_trouble_for_a_week(node):
+    columns = "created, peer, called_ae, uid, refs, calling_ae, address"
+    row = ago(minutes=1), "cameras", "SCINTRA", "1.1", "[]", "CAM9", "127.0.0.9"
+    node.sql(f"INSERT INTO commitment_requests ({columns}) VALUES (?, ?, ?, ?, ?, ?, ?)", *row)
+    for hours, expected in ((0, set()), (2, {"commitment reports for cameras"}), (200, set())):
+        node.sql("UPDATE commitment_requests SET created = ?", ago(hours=hours))
+        assert subjects(node) == expected
+
+
+def test_an_old_object_that_has_just_been_queued_again_is_no_trouble(node, tmp_path):
+    """On a copy of the store, in which no worker takes the object."""
+    copy = RunningNode(tmp_path, node.pacs_port, **WATCHED)
+    node.command("backup", copy.data)
+    for table in ("objects", "deliveries"):
+        copy.sql(f"UPDATE {table} SET created = ?", ago(days=2))
+    for command in ("resend", "route"):
+        assert copy.command(command, "1").returncode == 0
+    copy.sql("UPDATE objects SET fate = 'waiting'")
+
+    def found():
+        return {trouble["subject"] for trouble in copy.status()["troubles"] if not trouble["vital"]}
+
+    assert found() == set()
+    copy.sql("UPDATE audit SET time = ?", ago(hours=2))
+    assert found() == {"waiting objects", "waiting deliveries to pacs"}
+
+
+@pytest.mark.parametrize("is_replaced", [False, True])
+def test_nothing_is_accepted_into_a_catalog_whose_file_has_gone(node, tmp_path, is_replaced):
+    catalog, aside = node.data / "catalog.sqlite", tmp_path / "aside"
+    catalog.rename(aside)
+    try:
+        if is_replaced:  # as when a backup is restored under a running node
+            shutil.copy(aside, catalog)
+        assert send(node.port, scan(1 + is_replaced)) == [0xA700]
+        status, reason = readiness(node)
+        assert (status, "deleted or replaced" in reason) == (503, True)
+    finally:
+        aside.replace(catalog)
+    assert send(node.port, scan(1 + is_replaced)) == [0]
+    wait_for(lambda: not subjects(node))
+
+
+def test_a_station_that_may_not_retrieve_is_on_the_problems_page_with_the_right_it_lacks(node):
+    query("getscu", node.port, StudyInstanceUID="1.2")
+    page = wait_for(lambda: subjects(node)) and signed_in(node).get("problems").text
+    assert "lacks `may: [retrieve]`" in page
+    assert "nothing here to put right" not in page
+
+
+def test_a_fault_in_the_config_file_does_not_hide_the_running_nodes_health(node):
+    wait_for(lambda: node.command("ready").returncode == 0)
+    node.config.write_text(node.config.read_text().replace("send_original_to", "sned_original_to"))
+    try:
+        assert node.command("ready").returncode == 0
+        status = node.status()
+        reasons = {trouble["subject"]: trouble["reason"] for trouble in status["troubles"]}
+        assert "sned_original_to: unknown key" in reasons["the config file"]
+        assert status["destinations"]["pacs"]["problem"] is None
+        assert node.command("retry").returncode == 2
+    finally:
+        node.write_config()

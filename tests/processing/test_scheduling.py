@@ -1,0 +1,122 @@
+"""Jobs that are long, that don't fit, or that kill the node."""
+
+import os
+import signal
+
+import numpy as np
+import psutil
+import pytest
+
+from scintra.config.model import NodeSettings, Rule
+from scintra.processing.work_queue import WorkQueue
+from scintra.routing.plan import write_plan
+from scintra.store.catalog import keys, object_rows
+from scintra.store.catalog.object_rows import Description
+from scintra.store.store import Store
+from scintra.system.wakeups import Wakeups
+from tests.support.disks import small_disk
+from tests.support.node import HALF, RunningNode, peer
+from tests.support.objects import scan, with_pixels
+from tests.support.peers import send
+from tests.support.tools import ROOT, wait_for
+
+
+def large_scan(seed):
+    counts = np.random.default_rng(seed).poisson(9, (2, 512, 512))
+    return with_pixels(scan(seed, Rows=512, Columns=512, NumberOfFrames=2), counts)
+
+
+def workers_of(node):
+    children = psutil.Process(node.process.pid).children()
+    return [child for child in children if "resource_tracker" not in " ".join(child.cmdline())]
+
+
+def test_a_small_job_does_not_wait_for_large_ones_and_its_process_does_not_stay(tmp_path):
+    rules = [HALF, {"name": "slow", "when": {"called_ae": "SLOW"}, "denoise": "auto"}]
+    with RunningNode(tmp_path, rules=rules) as node:
+        send(node.port, scan(0))
+        node.wait_until_idle()
+        (worker,) = workers_of(node)
+        worker.send_signal(signal.SIGSTOP)  # so the large job lasts as long as the test needs
+        send(node.port, large_scan(1), large_scan(2), called="SLOW")
+        send(node.port, scan(3))
+        wait_for(lambda: node.fates() == ["done", "waiting", "waiting", "done"])
+        wait_for(lambda: workers_of(node) == [worker])
+        node.stop()
+        assert node.column("attempts FROM objects WHERE fate = 'waiting'") == [0, 0]
+
+
+@pytest.fixture
+def store(tmp_path):
+    with Store(NodeSettings(data_dir=tmp_path / "data"), create=True) as opened:
+        yield opened
+
+
+def add_job(store, size):
+    columns = dict.fromkeys([*keys.COLUMNS, "file", "sha256", "syntax"], "") | {"size": size}
+    columns |= {"fate": "waiting", "plan": write_plan([Rule.model_validate(HALF)], [])}
+    return store.writer.commit(lambda t: object_rows.add_object(t, Description(columns)))
+
+
+def test_the_next_small_job_is_taken_while_the_last_is_being_recorded(store):
+    large, *small = (add_job(store, size) for size in (10**9, 10**5, 10**5))
+    queue = WorkQueue(store, Wakeups(), workers=1)
+    assert queue.take_oldest().id == large
+    assert [getattr(queue.take_small(), "id", None) for _ in small] == small
+
+
+def test_an_object_that_is_routed_again_no_longer_waits_for_room_for_its_old_results(store):
+    first, queue = add_job(store, 1), WorkQueue(store, Wakeups(), workers=1)
+    queue.release(queue.take_oldest(), delay_seconds=1, needed_bytes=2**60)
+    store.writer.commit(lambda t: object_rows.change_object(t, first, reason="no room"))
+    second = add_job(store, 1)
+    assert queue.take_oldest().id == second
+    store.writer.commit(lambda t: object_rows.set_waiting(t, first))
+    add_job(store, 1)
+    assert queue.take_oldest().id == first
+
+
+def test_a_process_that_converts_for_a_peer_does_not_stay(tmp_path, pacs):
+    peers = {"pacs": peer("PACS", pacs[0], syntaxes=["implicit"])}
+    with RunningNode(tmp_path / "node", peers=peers) as node:
+        send(node.port, scan())
+        node.wait_until_idle()
+        assert node.delivery_states() == ["delivered"]
+        wait_for(lambda: len(workers_of(node)) == 1, 30)
+
+
+def test_results_that_do_not_fit_wait_for_room_and_hold_up_nothing(tmp_path):
+    rules = [HALF | {"thin": {"fractions": [0.5], "replicates": 4}}]
+    node = RunningNode(tmp_path, rules=rules, node={"min_free_mb": 2})
+    with small_disk(node.data / "objects", "12m"), node:
+        (filler := node.data / "objects" / "filler").write_bytes(bytes(7 * 1024**2))
+        send(node.port, large_scan(0))
+        (problem,) = wait_for(lambda: node.status()["object_problems"])
+        assert (problem["fate"], "no room" in problem["reason"]) == ("waiting", True)
+        node.sql("CREATE TABLE starts (object)")
+        node.sql(
+            "CREATE TRIGGER counted AFTER UPDATE OF attempts ON objects "
+            "WHEN new.attempts > old.attempts BEGIN INSERT INTO starts VALUES (new.id); END"
+        )
+        for seed in range(1, 4):
+            send(node.port, scan(seed))
+            wait_for(lambda: node.fates()[-1] == "done")
+        assert 1 not in node.column("object FROM starts")
+        filler.unlink()
+        node.wait_until_idle()
+        assert node.fates() == ["done"] * 4
+
+
+def test_an_object_that_kills_the_whole_node_is_failed_at_the_fourth_start(tmp_path):
+    node = RunningNode(tmp_path)
+    options = {"env": os.environ | {"CRASH_AT": "before scintra.processing.jobs.apply_recipe"}}
+    launcher = [ROOT / "tests" / "support" / "crashing.py"]
+    for attempts in (1, 2, 3):
+        node.start(launcher, start_new_session=True, **options)
+        if attempts == 1:
+            send(node.port, scan())
+        assert node.process.wait(90) == -signal.SIGKILL
+        assert node.column("attempts FROM objects") == [attempts]
+    with node:
+        wait_for(lambda: node.fates() == ["failed"])
+        assert "killed 3 times" in node.status()["object_problems"][0]["reason"]
