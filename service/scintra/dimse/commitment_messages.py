@@ -32,14 +32,14 @@ class Reference(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Transaction:
+class CommitmentMessage:
     """A request, or a report, in which each reference has 0 or the reason why it failed."""
 
     uid: str
     references: Mapping[Reference, int]
 
     @classmethod
-    def read(cls, dataset: Dataset) -> "Transaction":
+    def read(cls, dataset: Dataset) -> "CommitmentMessage":
         def reference(item: Dataset) -> Reference:
             return Reference(
                 text(item, "ReferencedSOPClassUID"), text(item, "ReferencedSOPInstanceUID")
@@ -72,22 +72,22 @@ def send_request(assoc: Association, uid: str, references: Iterable[Reference]) 
     request = N_ACTION()
     request.RequestedSOPClassUID, request.RequestedSOPInstanceUID = UID(COMMITMENT), _INSTANCE
     request.ActionTypeID = 1
-    status = _send(assoc, request, Transaction(uid, dict.fromkeys(references, 0)))
+    status = _send(assoc, request, CommitmentMessage(uid, dict.fromkeys(references, 0)))
     if not was_taken(status):
         raise UnreachableError(f"it answered {status:04X} to a request for commitment")
 
 
-def send_report(assoc: Association, report: Transaction) -> int:
+def send_report(assoc: Association, report: CommitmentMessage) -> int:
     request = N_EVENT_REPORT()
     request.AffectedSOPClassUID, request.AffectedSOPInstanceUID = UID(COMMITMENT), _INSTANCE
     request.EventTypeID = 2 if any(report.references.values()) else 1
     return _send(assoc, request, report)
 
 
-def _send(assoc: Association, request: Any, transaction: Transaction) -> int:
+def _send(assoc: Association, request: Any, transaction: CommitmentMessage) -> int:
     context = next(c for c in assoc.accepted_contexts if c.abstract_syntax == COMMITMENT)
     data = encoded_for(context.transfer_syntax[0], transaction.dataset())
-    response = tuning.ask(assoc, context.context_id or 0, request, iter([data]))
+    response = tuning.send_request(assoc, context.context_id or 0, request, iter([data]))
     if response is None:
         raise UnreachableError("it broke off, or gave no answer in time")
     return int(response.Status)

@@ -65,7 +65,7 @@ class Exchange:
             plain = comment.encode("ascii", "replace").decode().replace("\\", "/")
             self._response.ErrorComment = plain[:64]
         data = None if dataset is None else encoded_for(self.syntax, dataset)
-        tuning.tell(self.assoc, self._context_id, self._response, data)
+        tuning.send_response(self.assoc, self._context_id, self._response, data)
 
 
 def encoded_for(syntax: str, dataset: Dataset) -> bytes:

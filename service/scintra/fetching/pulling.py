@@ -89,7 +89,7 @@ class Puller:
             finally:
                 threads.shutdown(wait=False, cancel_futures=True)
                 for client in list(self._clients):
-                    client.sever()
+                    client.close_now()
 
     def _pull(self, retrieval: Retrieval) -> str | None:
         def note(done: bool | None) -> None:

@@ -11,7 +11,7 @@ from scintra.store.catalog.schema import ObjectState, Relation
 from scintra.store.files.local import ObjectFiles
 
 
-class Verdict(NamedTuple):
+class CommitmentDecision(NamedTuple):
     failure: int  # 0 to commit
     to_keep: Sequence[ObjectRow] = ()
 
@@ -23,17 +23,17 @@ def is_being_compared(copies: Sequence[ObjectRow]) -> bool:
     )
 
 
-def verdict_on(
+def decide(
     reference: Reference, copies: Sequence[ObjectRow], request: ObjectRow, files: ObjectFiles
-) -> Verdict:
+) -> CommitmentDecision:
     """The requester will delete its own copy, so judge what it sent, and not another's object."""
     theirs = [row for row in copies if same_title(row.calling_ae or "", request.calling_ae)]
     meant = theirs or [row for row in copies if row.audience]
     if not meant:
-        return Verdict(NO_SUCH_INSTANCE)
+        return CommitmentDecision(NO_SUCH_INSTANCE)
     sent = meant[-1]
     if sent.sop_class != reference.sop_class:
-        return Verdict(CLASS_CONFLICT)
+        return CommitmentDecision(CLASS_CONFLICT)
     versions = _versions_of(sent, copies)
     # What waits to be settled, or was settled against, can't be had back under its UID.
     standing = [
@@ -43,8 +43,8 @@ def verdict_on(
     ]
     to_read = {row.id: row for row in (*standing, sent)}.values()
     if not standing or any(files.fault_in(row.file, row.sha256) for row in to_read):
-        return Verdict(PROCESSING_FAILURE)
-    return Verdict(0, versions)
+        return CommitmentDecision(PROCESSING_FAILURE)
+    return CommitmentDecision(0, versions)
 
 
 def _versions_of(sent: ObjectRow, copies: Sequence[ObjectRow]) -> list[ObjectRow]:

@@ -14,10 +14,10 @@ from scintra.config.callers import Caller
 from scintra.config.values import ANY_TITLE, same_title
 from scintra.delivery.retries import pause_after
 from scintra.dimse import commitment_messages
-from scintra.dimse.commitment_messages import NO_SUCH_INSTANCE, Reference, Transaction
+from scintra.dimse.commitment_messages import NO_SUCH_INSTANCE, CommitmentMessage, Reference
 from scintra.dimse.exchange import INVALID_ARGUMENT, SUCCESS, Exchange
 from scintra.dimse.roles import is_from
-from scintra.dimse.scp.commitment_rules import Verdict, is_being_compared, verdict_on
+from scintra.dimse.scp.commitment_rules import CommitmentDecision, decide, is_being_compared
 from scintra.dimse.scu.client import UnreachableError
 from scintra.dimse.scu.sender import Sender
 from scintra.store.catalog import commitments
@@ -37,7 +37,7 @@ _LONGEST_PAUSE_SECONDS = 300  # after a refused report: each try reads all of it
 
 
 def serve_request(store: Store, caller: Caller, exchange: Exchange) -> None:
-    request = Transaction.read(exchange.read(exchange.request.ActionInformation))
+    request = CommitmentMessage.read(exchange.read(exchange.request.ActionInformation))
     if exchange.request.ActionTypeID != 1 or not (request.uid and request.references):
         exchange.answer(INVALID_ARGUMENT, comment="a Transaction UID and references are needed")
         return
@@ -186,10 +186,10 @@ class Reporter:
         with self._store.engine.connect() as connection:
             return {r: commitments.copies_of(connection, storable(r.sop_uid)) for r in references}
 
-    def _judge(self, request: ObjectRow) -> Transaction:
+    def _judge(self, request: ObjectRow) -> CommitmentMessage:
         """Commit only to what is still there once it has been marked to be kept."""
-        verdicts: dict[Reference, Verdict] = {
-            reference: verdict_on(reference, copies, request, self._store.files)
+        verdicts: dict[Reference, CommitmentDecision] = {
+            reference: decide(reference, copies, request, self._store.files)
             for reference, copies in self._copies(request).items()
         }
         to_keep = [row for verdict in verdicts.values() for row in verdict.to_keep]
@@ -198,4 +198,4 @@ class Reporter:
             reference: failure if all(row.id in kept for row in rows) else NO_SUCH_INSTANCE
             for reference, (failure, rows) in verdicts.items()
         }
-        return Transaction(request.uid, failures)
+        return CommitmentMessage(request.uid, failures)

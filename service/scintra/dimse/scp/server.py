@@ -80,7 +80,7 @@ class Server:
         for assoc in associations:
             if assoc.is_established:
                 assoc.join(max(deadline - time.monotonic(), 0))
-            tuning.wire_of(assoc).sever()
+            tuning.wire_of(assoc).close_now()
         for assoc in associations:
             if assoc.dul.is_alive():
                 assoc.dul.join(2)

@@ -94,7 +94,7 @@ class Client:
             self.slots.give_back()
         self._assoc, self._has_slot = None, False
 
-    def sever(self) -> None:
+    def close_now(self) -> None:
         """End whatever is under way. Any thread may call this."""
         if self._connection:
             shut_down(self._connection)

@@ -13,7 +13,7 @@ from pynetdicom.presentation import PresentationContext
 
 from scintra.dicom.uids import derived_uid, is_derived_uid
 from scintra.dimse import commitment_messages
-from scintra.dimse.commitment_messages import Reference, Transaction
+from scintra.dimse.commitment_messages import CommitmentMessage, Reference
 from scintra.dimse.exchange import INVALID_ARGUMENT, SUCCESS, Exchange
 from scintra.dimse.scu.sender import Sender
 from scintra.store.catalog import commitments
@@ -26,7 +26,7 @@ _LINGER_SECONDS = 2  # for a report on the same association
 
 
 def serve_report(store: Store, senders: Collection[str], exchange: Exchange) -> None:
-    report = Transaction.read(exchange.read(exchange.request.EventInformation))
+    report = CommitmentMessage.read(exchange.read(exchange.request.EventInformation))
     if not (sent_by := _sent_by(report.uid)):
         exchange.answer(INVALID_ARGUMENT, comment="the Transaction UID is not one of this node's")
         return

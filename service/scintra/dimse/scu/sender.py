@@ -110,7 +110,7 @@ class DimseDestination:
         self._client.release()
 
     def interrupt(self) -> None:
-        self._client.sever()
+        self._client.close_now()
 
 
 def unsendable(error: Exception) -> Outcome:

@@ -41,7 +41,9 @@ class StorageLink:
             request.MoveOriginatorMessageID = self._originator[1]
         response = None
         try:
-            response = tuning.ask(self._assoc, self.accepted[sop_class, syntax], request, dataset)
+            response = tuning.send_request(
+                self._assoc, self.accepted[sop_class, syntax], request, dataset
+            )
         finally:
             self.is_broken = response is None
         if response is None:

@@ -5,7 +5,14 @@ bytes move: without polling, within limits, and between the socket and a file wi
 Only associations made here are changed. tests/dimse/test_tuning.py fails if any of it lapses.
 """
 
-from scintra.dimse.tuning.calls import ask, can_answer, is_alive, take_spool, tell, wire_of
+from scintra.dimse.tuning.calls import (
+    can_answer,
+    is_alive,
+    send_request,
+    send_response,
+    take_spool,
+    wire_of,
+)
 from scintra.dimse.tuning.endpoints import Entity, Handler, associate
 from scintra.dimse.tuning.messages import Spool
 
@@ -13,11 +20,11 @@ __all__ = [
     "Entity",
     "Handler",
     "Spool",
-    "ask",
     "associate",
     "can_answer",
     "is_alive",
+    "send_request",
+    "send_response",
     "take_spool",
-    "tell",
     "wire_of",
 ]

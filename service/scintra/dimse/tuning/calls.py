@@ -18,15 +18,19 @@ def wire_of(assoc: Association) -> Wire:
     return _messages(assoc).wire
 
 
-def ask(assoc: Association, context_id: int, request: Any, dataset: Iterator[bytes]) -> Any | None:
+def send_request(
+    assoc: Association, context_id: int, request: Any, dataset: Iterator[bytes]
+) -> Any | None:
     """Number and send a request whose dataset is already encoded, and return its response.
 
     If none comes, or `dataset` raises an error, the association is aborted.
     """
-    return _messages(assoc).ask(request, context_id, dataset)
+    return _messages(assoc).send_request(request, context_id, dataset)
 
 
-def tell(assoc: Association, context_id: int, response: Any, dataset: bytes | None) -> None:
+def send_response(
+    assoc: Association, context_id: int, response: Any, dataset: bytes | None
+) -> None:
     with suppress(ConnectionLostError):
         chunks = None if dataset is None else iter([dataset])
         _messages(assoc).send_with_dataset(response, context_id, chunks)

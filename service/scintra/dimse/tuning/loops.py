@@ -197,7 +197,7 @@ def take_over_serving(assoc: Association, reader: Reader, serve: Serve | None) -
         except Exception as error:  # noqa: BLE001 - the reader must not outlive this thread
             reader.report(error)
             reader.kill_dul()
-            reader.wire.sever()
+            reader.wire.close_now()
             assoc.kill()
 
     # pynetdicom calls `_c_store_scp` for a C-STORE within a C-GET of ours.

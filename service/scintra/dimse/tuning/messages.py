@@ -132,7 +132,7 @@ class Messages(DIMSEServiceProvider):
         with suppress(ConnectionLostError):  # whoever awaits the answer finds the association ended
             self.send_with_dataset(primitive, context_id, given and iter([given.getvalue()]))
 
-    def ask(self, request: Any, context_id: int, dataset: Iterator[bytes]) -> Any | None:
+    def send_request(self, request: Any, context_id: int, dataset: Iterator[bytes]) -> Any | None:
         """Send a request and wait for its response, while the peer's own requests are served."""
         response = None
         with self._asking:
@@ -146,7 +146,7 @@ class Messages(DIMSEServiceProvider):
                 if response is None:
                     self.assoc.abort(block=False)
                     self.dul.join(1)  # it sends the A-ABORT, unless the peer has stopped reading
-                    self.wire.sever()
+                    self.wire.close_now()
         return response
 
     def send_with_dataset(

@@ -108,19 +108,19 @@ class Wire(AssociationSocket):
                         if not ready and self.silent_seconds() > self.stall_seconds:
                             raise TimeoutError from None
             except OSError as error:
-                self.sever()
+                self.close_now()
                 raise ConnectionLostError from error
 
     def send(self, bytestream: bytes) -> None:
         with suppress(ConnectionError):  # the reader will find the connection ended
             self.write(bytestream)
 
-    def sever(self) -> None:
+    def close_now(self) -> None:
         """End the association at once, from any thread, whatever its peer is doing."""
         shut_down(self.connection)
 
     def _shutdown_socket(self) -> None:
-        self.sever()  # the reader closes it, once no thread can be waiting on it
+        self.close_now()  # the reader closes it, once no thread can be waiting on it
 
     def _poll(self, events: int, seconds: float, alarm: socket.socket | None = None) -> bool:
         if (descriptor := self.connection.fileno()) < 0:
