@@ -12,6 +12,7 @@ from pynetdicom.dimse_primitives import C_FIND, C_GET, C_MOVE, C_STORE, N_ACTION
 from scintra.audit.syslog import send_audit_records
 from scintra.config.model import Config
 from scintra.config.tls import check_certificates
+from scintra.delivery.content import ContentReader
 from scintra.dimse.scp import commitment_scp
 from scintra.dimse.scp.find import Queries
 from scintra.dimse.scp.retrieve import Retrievals
@@ -55,7 +56,8 @@ class Node:
         self.config = config
         self._signals = Wakeups()
         self.store = store = Store(config.node, as_node=True)
-        self._shipping = Sender(self._current, store)
+        self._content = ContentReader(store)
+        self._shipping = Sender(self._current, self._content)
         intake = Intake(self._current, store, self._signals)
         try:
             self._server = Server(self._current, intake, self._services(intake))
@@ -105,7 +107,7 @@ class Node:
         deadline = time.monotonic() + _GRACE_SECONDS
         self._stop_peers(list(self._peers), deadline)
         self._processing.stop(deadline)
-        self._shipping.close()
+        self._content.close()
         self.health.stop()
         self.store.writer.submit(lambda t: t.audit(Event.NODE_STOPPED))
         self.store.close()

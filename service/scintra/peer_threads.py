@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pynetdicom.association import Association
 
 from scintra.config.model import Peer
-from scintra.delivery.folder import Folder
+from scintra.delivery.folder import FolderDestination
 from scintra.delivery.worker import DeliveryWorker
 from scintra.dimse.scp.commitment_scp import Reporter
 from scintra.dimse.scu.commitment_scu import Asker
@@ -38,7 +38,7 @@ class PeerThreads:
         self._couriers = [
             DeliveryWorker(
                 Lane(name, index, lanes, peer.commitment),
-                Folder(name, peer.folder, store)
+                FolderDestination(name, peer.folder, store)
                 if peer.folder
                 else DimseDestination(shipping, name),
                 store,

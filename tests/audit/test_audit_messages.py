@@ -11,8 +11,8 @@ import pytest
 
 from scintra.audit.messages import audit_message
 from scintra.audit.syslog import send_audit_records
+from scintra.config.connections import NetworkError
 from scintra.config.model import Config
-from scintra.dimse.scu.client import UnreachableError
 from scintra.store.catalog import audit_rows
 from scintra.store.catalog.audit_rows import Event, Subject
 from scintra.store.store import Store
@@ -130,7 +130,7 @@ def count_sent(folder, authority, receiver, change):
         with Store(config.node, as_node=True) as store:
             store.writer.commit(change)
             threads.submit(receive)
-            with suppress(UnreachableError):
+            with suppress(NetworkError):
                 send_audit_records(config, store)
             with store.engine.connect() as connection:
                 return audit_rows.last_sent(connection)

@@ -6,6 +6,7 @@ from pydicom import dcmread, uid
 
 from scintra.delivery import retries
 from scintra.phantoms.datasets import ct_object
+from scintra.system import backoff
 from tests.support.dcmtk import storescp, storescu
 from tests.support.node import HALF, RunningNode, peer
 from tests.support.objects import read_all, save, scan
@@ -79,12 +80,12 @@ def test_an_object_that_keeps_failing_is_set_aside_only_if_others_get_through():
         setbacks.settled(other, delivered=True)
         verdicts.append(setbacks.postponed(1))
     assert verdicts == [False] * (retries.MOST_STRIKES - 1) + [True]
-    assert max(map(retries.pause_after, range(10_000))) <= 15
+    assert max(map(backoff.pause_after, range(10_000))) <= 15
 
 
 def test_the_node_sets_such_an_object_aside(tmp_path):
     numbers = itertools.count(1)
-    short_pauses = {"node.backoff.LONGEST_PAUSE_SECONDS": 0.3}
+    short_pauses = {"system.backoff.LONGEST_PAUSE_SECONDS": 0.3}
     with (
         ScriptedPacs(lambda event: 0 if number_of(event.dataset) else 0xA700) as pacs,
         RunningNode(tmp_path, pacs.port, rules=ROUTE).start_with(short_pauses) as node,

@@ -13,7 +13,7 @@ import pytest
 from pydicom import Dataset, FileMetaDataset
 from pynetdicom import AE, build_context, evt
 
-from scintra.dimse.scu.client import UnreachableError
+from scintra.delivery.destination import UnreachableError
 from scintra.dimse.scu.storage import StorageLink
 from tests.support import wire
 from tests.support.endpoints import (

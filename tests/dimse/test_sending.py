@@ -6,7 +6,7 @@ import time
 import pytest
 from pynetdicom import build_context, build_role
 
-from scintra.dimse.scu.client import UnreachableError
+from scintra.delivery.destination import UnreachableError
 from scintra.dimse.scu.storage import StorageLink
 from scintra.errors import ScintraError
 from tests.support import wire
@@ -60,7 +60,7 @@ def test_an_object_may_take_longer_than_the_timeout_to_send(mib):
         agree_to_release(connection)
 
     with scripted_acceptor(script) as (port, _), storage_link(port, TIMEOUT) as link:
-        assert link.store(NM, "1.2", EXPLICIT, iter([bytes(size)])).verdict == "delivered"
+        assert link.store(NM, "1.2", EXPLICIT, iter([bytes(size)])).state == "delivered"
 
 
 def test_an_object_may_take_longer_than_the_timeout_to_prepare():
@@ -70,7 +70,7 @@ def test_an_object_may_take_longer_than_the_timeout_to_prepare():
 
     with scripted_acceptor(script) as (port, _), storage_link(port, TIMEOUT / 2) as link:
         time.sleep(1.5 * TIMEOUT)  # as a conversion does
-        assert link.store(NM, "1.2", EXPLICIT, iter([bytes(2)])).verdict == "delivered"
+        assert link.store(NM, "1.2", EXPLICIT, iter([bytes(2)])).state == "delivered"
 
 
 def test_a_destination_that_stops_reading_is_given_up():
@@ -79,7 +79,7 @@ def test_a_destination_that_stops_reading_is_given_up():
         with storage_link(port, TIMEOUT / 2) as link:
             outcome = link.store(NM, "1.2", EXPLICIT, iter([bytes(2**20)] * 32))
         given_up.set()
-    assert (outcome.verdict, waited.result()) == ("waiting", True)
+    assert (outcome.state, waited.result()) == ("waiting", True)
 
 
 def test_one_pdu_may_take_longer_than_the_timeout_to_arrive():

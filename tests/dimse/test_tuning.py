@@ -48,7 +48,7 @@ def test_datasets_bypass_the_small_reads_and_the_queues(link, monkeypatch):
         (dul.DULServiceProvider, "_decode_pdu"),
     ):
         monkeypatch.delattr(owner, name)
-    assert client.store(NM, "1.2", EXPLICIT, iter([bytes(3 << 20)])).verdict == "delivered"
+    assert client.store(NM, "1.2", EXPLICIT, iter([bytes(3 << 20)])).state == "delivered"
     monkeypatch.undo()
     sizes = [len(chunk) for chunk in collector[1:]]
     assert (sum(sizes), max(sizes)) == (3 << 20, (1 << 20) - 6)
@@ -58,7 +58,7 @@ def test_requests_are_served_without_a_turn_of_the_polling_loop(link, monkeypatc
     turns = []
     monkeypatch.setattr(association.ACSE, "is_aborted", lambda *_: turns.append(1))
     for _ in range(200):
-        assert link[0].store(NM, "1.2", EXPLICIT, iter([bytes(2)])).verdict == "delivered"
+        assert link[0].store(NM, "1.2", EXPLICIT, iter([bytes(2)])).state == "delivered"
     monkeypatch.undo()
     assert len(turns) < 100
 

@@ -92,7 +92,7 @@ class Acceptor:
         link = StorageLink(exchange.assoc)
         sent = (NM, EXPLICIT) in link.accepted and link.store(
             NM, "1.2", EXPLICIT, iter(self.to_get)
-        ).verdict == "delivered"
+        ).state == "delivered"
         exchange.answer(0 if sent else 0xA702)
 
 

@@ -13,7 +13,7 @@ from contextlib import contextmanager, suppress
 from pynetdicom import build_context
 from structlog.testing import capture_logs
 
-from scintra.dimse.scu.client import UnreachableError
+from scintra.delivery.destination import UnreachableError
 from scintra.dimse.scu.storage import StorageLink
 from tests.support import wire
 from tests.support.endpoints import EXPLICIT, NM, Acceptor, client_of, match, scripted_acceptor

@@ -6,9 +6,9 @@ from contextlib import suppress
 from typing import cast
 
 from scintra.audit.messages import syslog_frame
+from scintra.config.connections import NetworkError, connect
 from scintra.config.model import Config
 from scintra.config.tls import describe_network_fault
-from scintra.dimse.scu.client import UnreachableError, connect
 from scintra.store.catalog import audit_rows
 from scintra.store.store import Store
 
@@ -35,7 +35,7 @@ def send_audit_records(config: Config, store: Store) -> bool:
             connection_out.sendall(b"".join(frames))
             _close_first(cast(ssl.SSLSocket, connection_out))
         except OSError as error:
-            raise UnreachableError(describe_network_fault(error)) from None
+            raise NetworkError(describe_network_fault(error)) from None
     store.writer.commit(lambda t: audit_rows.mark_sent(t.connection, records[-1]["number"]))
     return len(records) == _LOT
 
@@ -49,7 +49,7 @@ def _close_first(connection: ssl.SSLSocket) -> None:
     connection.settimeout(_SECONDS_TO_HEAR)
     with suppress(TimeoutError):
         if not connection.recv(4096):
-            raise UnreachableError(_CLOSED_FIRST)
+            raise NetworkError(_CLOSED_FIRST)
     connection.settimeout(patience)
     # Some receivers answer by hanging up, without a close_notify of their own.
     with suppress(ssl.SSLEOFError, ssl.SSLZeroReturnError):
@@ -59,4 +59,4 @@ def _close_first(connection: ssl.SSLSocket) -> None:
     try:
         connection.getpeername()
     except OSError:
-        raise UnreachableError(_CLOSED_FIRST) from None
+        raise NetworkError(_CLOSED_FIRST) from None

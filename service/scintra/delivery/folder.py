@@ -7,18 +7,18 @@ from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 
+from scintra.delivery.content import stored_dataset
+from scintra.delivery.destination import ObjectMustWaitError, Outcome, UnreachableError
 from scintra.dicom import comparison
 from scintra.dicom.identity import patient_and_study
 from scintra.dicom.io import syntaxes
 from scintra.dicom.io.encoding import file_header
 from scintra.dicom.io.pixels import pixel_bytes
 from scintra.dicom.io.reading import DicomObject, read_file
-from scintra.dimse.scu.client import UnreachableError
-from scintra.dimse.scu.sender import ObjectMustWaitError, Shipment, dataset_chunks
-from scintra.dimse.scu.storage import Outcome
 from scintra.errors import UnreadableError
 from scintra.processing.jobs import read_stored
 from scintra.store.catalog import known_peers
+from scintra.store.catalog.deliveries import DeliveryRow
 from scintra.store.catalog.schema import Relation
 from scintra.store.files.local import StoredFile
 from scintra.store.store import Store
@@ -26,7 +26,7 @@ from scintra.system.files import make_folder, staged, sync_folder, write_atomica
 from scintra.system.mounts import looks_unmounted, mount_point_of
 
 
-class Folder:
+class FolderDestination:
     def __init__(self, name: str, root: Path, store: Store) -> None:
         self._name, self._root, self._store = name, root, store
         self._mount_point: Path | None = None
@@ -36,12 +36,12 @@ class Folder:
         with suppress(UnreachableError):
             self._check_root()
 
-    def deliver(self, row: Shipment, coming: Sequence[Shipment]) -> Outcome:
+    def deliver(self, row: DeliveryRow, coming: Sequence[DeliveryRow]) -> Outcome:
         self._check_root()
         study = self._root / _safe_name(row.study_uid)
         series = study / _safe_name(row.series_uid)
         header = file_header(row.sop_class, row.sop_uid, row.syntax)
-        content = dataset_chunks(self._store.files.checked_chunks(row.file, row.sha256))
+        content = stored_dataset(self._store.files, row)
         try:
             for folder in (study, series):  # one by one, so that a lost root is not made again
                 if not folder.is_dir():
@@ -56,7 +56,7 @@ class Folder:
         self._check_root()
         return Outcome("delivered")
 
-    def rest(self) -> None: ...
+    def release(self) -> None: ...
 
     def interrupt(self) -> None: ...
 
@@ -95,7 +95,7 @@ class Folder:
         except OSError as error:
             raise self._unwritable(error) from None
 
-    def _path_for(self, row: Shipment, series: Path) -> Path:
+    def _path_for(self, row: DeliveryRow, series: Path) -> Path:
         """A file replaces only one that it repeats or corrects, unless it was settled so."""
         name = _safe_name(row.sop_uid)
         usual, beside = series / f"{name}.dcm", series / f"{name}-{row.object_id}.dcm"

@@ -1,15 +1,11 @@
 """When to try again, and when to stop blaming the destination and blame the object."""
 
-import random
 import time
 from dataclasses import dataclass
 
-LONGEST_PAUSE_SECONDS = 15.0
+from scintra.system.backoff import pause_after
+
 MOST_STRIKES = 8
-
-
-def pause_after(failures: int) -> float:
-    return random.uniform(0.5, 1) * min(0.125 * 2.0 ** min(failures, 10), LONGEST_PAUSE_SECONDS)
 
 
 @dataclass

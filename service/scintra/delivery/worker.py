@@ -10,11 +10,8 @@ from typing import NamedTuple
 import structlog
 from sqlalchemy.exc import DBAPIError
 
-from scintra.delivery.folder import Folder
-from scintra.delivery.retries import Setbacks, pause_after
-from scintra.dimse.scu.client import UnreachableError
-from scintra.dimse.scu.sender import DimseDestination, ObjectMustWaitError, unsendable
-from scintra.dimse.scu.storage import Outcome
+from scintra.delivery.destination import Destination, ObjectMustWaitError, Outcome, UnreachableError
+from scintra.delivery.retries import Setbacks
 from scintra.health import metrics
 from scintra.store.catalog import deliveries
 from scintra.store.catalog.deliveries import DeliveryRow, Lane
@@ -23,6 +20,7 @@ from scintra.store.catalog.schema import DeliveryState
 from scintra.store.catalog.writer import Transaction
 from scintra.store.store import Store
 from scintra.system import troubles
+from scintra.system.backoff import pause_after
 from scintra.system.logs import describe_fault
 from scintra.system.threads import start_thread
 from scintra.system.wakeups import POLL_SECONDS
@@ -41,7 +39,7 @@ class DeliveryWorker:
     def __init__(
         self,
         lane: Lane,
-        destination: DimseDestination | Folder,
+        destination: Destination,
         store: Store,
         stopping: threading.Event,
         bell: threading.Event,
@@ -87,7 +85,7 @@ class DeliveryWorker:
             failures, self._position = failures + 1, 0
             self._store.claims.drop(self._claim)  # another replica may have better luck
             self._stopping.wait(pause_after(failures))
-        self._destination.rest()
+        self._destination.release()
         wait([recording.done for recording in self._recording.values()])
         self._store.claims.drop(self._claim)
 
@@ -111,7 +109,7 @@ class DeliveryWorker:
         if len(page) < deliveries.PAGE:
             self._position = 0
             if time.monotonic() - self._last_sent > _LINGER_SECONDS:
-                self._destination.rest()
+                self._destination.release()
             if not self._stopping.is_set():
                 self._wake.wait(self._setbacks.seconds_to_next(POLL_SECONDS))
 
@@ -139,22 +137,22 @@ class DeliveryWorker:
             self._record(delivery, Outcome("waiting", str(error)))
             self._note_outage(None)
             return True
-        if outcome.verdict != "delivered" and self._stopping.is_set():
+        if outcome.state != "delivered" and self._stopping.is_set():
             return False
         was_failing = self._setbacks.failures_in_a_row > 1
-        if outcome.verdict == "waiting" and self._setbacks.postponed(delivery.id):
+        if outcome.state == "waiting" and self._setbacks.postponed(delivery.id):
             reason = f"set aside, as it kept failing while others got through: {outcome.reason}"
             outcome = Outcome("failed", reason, outcome.comment)
-        if outcome.verdict != "waiting":
-            self._setbacks.settled(delivery.id, delivered=outcome.verdict == "delivered")
-        if outcome.verdict == "delivered":
+        if outcome.state != "waiting":
+            self._setbacks.settled(delivery.id, delivered=outcome.state == "delivered")
+        if outcome.state == "delivered":
             self._store.files.done_with(delivery.file)
         self._record(delivery, outcome)
         self._note_outage(None)
         self._last_sent = time.monotonic()
         if (failures := self._setbacks.failures_in_a_row) > 1:
             if failures > 4:
-                self._destination.rest()
+                self._destination.release()
             self._stopping.wait(pause_after(failures - 1))
         elif was_failing:  # the destination is back: start again from the oldest
             self._position = 0
@@ -168,14 +166,14 @@ class DeliveryWorker:
         except (UnreachableError, ObjectMustWaitError, DBAPIError):
             raise
         except Exception as error:  # noqa: BLE001 - one bad object must not block the queue
-            return unsendable(error)
+            return Outcome.of_error(error)
 
     def _record(self, delivery: DeliveryRow, outcome: Outcome) -> None:
         """Without waiting: after a crash, the worst is that the same bytes are sent again."""
         reason = outcome.reason
         if outcome.comment:
             reason = storable(f"{reason}: {outcome.comment}")
-        state = DeliveryState(outcome.verdict)
+        state = DeliveryState(outcome.state)
         change = partial(
             deliveries.record_attempt,
             lane=self._lane,

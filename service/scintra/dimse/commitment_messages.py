@@ -11,13 +11,13 @@ from pynetdicom.association import Association
 from pynetdicom.dimse_primitives import N_ACTION, N_EVENT_REPORT
 from pynetdicom.status import code_to_category
 
+from scintra.delivery.destination import UnreachableError
 from scintra.dicom.io import syntaxes
 from scintra.dicom.io.attributes import integer, items, text
 from scintra.dicom.io.draft import Draft, new_item
 from scintra.dimse import tuning
 from scintra.dimse.contexts import COMMITMENT
 from scintra.dimse.exchange import PROCESSING_FAILURE, encoded_for
-from scintra.dimse.scu.client import UnreachableError
 
 NO_SUCH_INSTANCE, CLASS_CONFLICT = 0x0112, 0x0119
 CONTEXTS = [build_context(COMMITMENT, [syntaxes.EXPLICIT, syntaxes.IMPLICIT])]

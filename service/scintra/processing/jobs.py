@@ -2,7 +2,6 @@
 
 import errno
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 from scintra.dicom.io.conversion import file_chunks
 from scintra.dicom.io.reading import DicomObject, read_file
@@ -67,11 +66,6 @@ def process(files: ObjectFiles, file: StoredFile, plan: str, uids_by_patient: bo
             files.delete(made.description.file)
         raise
     return findings
-
-
-def convert(files: ObjectFiles, file: StoredFile, syntax: str, target: Path) -> None:
-    with target.open("wb") as converted:
-        converted.writelines(file_chunks(read_stored(files, file), syntax))
 
 
 def read_stored(files: ObjectFiles, file: StoredFile) -> DicomObject:

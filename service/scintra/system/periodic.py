@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 import structlog
 
-from scintra.delivery.retries import pause_after
 from scintra.system import troubles
+from scintra.system.backoff import pause_after
 from scintra.system.logs import describe_fault
 from scintra.system.threads import start_thread
 

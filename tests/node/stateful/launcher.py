@@ -12,7 +12,7 @@ import threading
 from pathlib import Path
 
 from scintra import cli
-from scintra.delivery import retries
+from scintra.system import backoff
 from scintra.system.worker import start_ahead
 
 FULL_DISK = "disk-is-full"
@@ -33,7 +33,7 @@ def shorten_pauses():
         return wait(event, min(timeout, 0.1) if is_pause else timeout)
 
     threading.Event.wait = wait_less
-    retries.LONGEST_PAUSE_SECONDS = 0.15
+    backoff.LONGEST_PAUSE_SECONDS = 0.15
 
 
 def main():

@@ -12,13 +12,12 @@ from pynetdicom.association import Association
 
 from scintra.config.callers import Caller
 from scintra.config.values import ANY_TITLE, same_title
-from scintra.delivery.retries import pause_after
+from scintra.delivery.destination import UnreachableError
 from scintra.dimse import commitment_messages
 from scintra.dimse.commitment_messages import NO_SUCH_INSTANCE, CommitmentMessage, Reference
 from scintra.dimse.exchange import INVALID_ARGUMENT, SUCCESS, Exchange
 from scintra.dimse.roles import is_from
 from scintra.dimse.scp.commitment_rules import CommitmentDecision, decide, is_being_compared
-from scintra.dimse.scu.client import UnreachableError
 from scintra.dimse.scu.sender import Sender
 from scintra.store.catalog import commitments
 from scintra.store.catalog.audit_rows import ago
@@ -26,6 +25,7 @@ from scintra.store.catalog.keys import storable
 from scintra.store.catalog.object_rows import ObjectRow
 from scintra.store.store import Store
 from scintra.system import troubles
+from scintra.system.backoff import pause_after
 from scintra.system.logs import describe_fault
 
 log = structlog.get_logger()

@@ -10,13 +10,13 @@ from pydicom.uid import UID
 
 from scintra.config.callers import Caller, entries_titled
 from scintra.config.model import Config
+from scintra.delivery.destination import Outcome, UnreachableError
 from scintra.dicom.io.draft import new_item
 from scintra.dimse.exchange import CANCELLED, IDENTIFIER_MISMATCH, PENDING, SUCCESS, Exchange
 from scintra.dimse.roles import takes_scp_role
 from scintra.dimse.scp.find import UNIQUE_KEYS, Identifier
-from scintra.dimse.scu.client import UnreachableError
 from scintra.dimse.scu.sender import DimseDestination, Sender, can_be_sent
-from scintra.dimse.scu.storage import Outcome, StorageLink
+from scintra.dimse.scu.storage import StorageLink
 from scintra.errors import RefusedError
 from scintra.query.one_patient import of_one_patient
 from scintra.query.visibility import scope_of_caller, scope_of_destination
@@ -94,7 +94,7 @@ class Retrievals:
         try:
             self._serve(caller, exchange, destination, line.deliver, limit)
         finally:
-            threading.Thread(target=line.rest, daemon=True).start()  # the caller need not wait
+            threading.Thread(target=line.release, daemon=True).start()  # the caller need not wait
 
     def _serve(
         self,
@@ -166,8 +166,8 @@ def _send_all(
             progress.failed += rows[index:]
             progress.reason = str(error)
             return
-        (progress.sent if outcome.verdict == "delivered" else progress.failed).append(row)
-        progress.warnings += outcome.verdict == "delivered" and bool(outcome.reason)
+        (progress.sent if outcome.state == "delivered" else progress.failed).append(row)
+        progress.warnings += outcome.state == "delivered" and bool(outcome.reason)
         progress.reason = outcome.reason or progress.reason
         exchange.answer(PENDING, fields=progress.counts())
 

@@ -9,32 +9,15 @@ from pynetdicom import build_context
 from pynetdicom.association import Association
 from pynetdicom.presentation import PresentationContext
 
+from scintra.config.connections import NetworkError, connect
 from scintra.config.model import Config, Peer
-from scintra.config.tls import describe_network_fault, tls_context
+from scintra.config.tls import describe_network_fault
+from scintra.delivery.destination import UnreachableError
 from scintra.dicom.io.syntaxes import IMPLICIT
 from scintra.dimse import tuning
 from scintra.dimse.contexts import VERIFICATION
 from scintra.dimse.slots import Slots
 from scintra.dimse.sockets import shut_down
-from scintra.errors import ScintraError
-
-_CONNECT_SECONDS = 10
-
-
-class UnreachableError(ScintraError):
-    """A peer can't be reached, or won't accept an association."""
-
-
-def connect(config: Config, host: str, port: int, *, tls: bool) -> socket.socket:
-    context = tls_context(config.tls, server=False) if tls else None
-    try:
-        timeout = min(config.node.timeout_seconds, _CONNECT_SECONDS)
-        connection = socket.create_connection((host, port), timeout)
-        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        return context.wrap_socket(connection, server_hostname=host) if context else connection
-    except OSError as error:
-        cause = describe_network_fault(error)
-        raise UnreachableError(f"can't connect to {host}:{port}: {cause}") from None
 
 
 class Client:
@@ -103,7 +86,10 @@ class Client:
         peer, timeout = self.peer, self._config.node.timeout_seconds
         if not (peer.host and peer.port and peer.ae_title):
             raise UnreachableError("its entry in the config has no port")
-        self._connection = connect(self._config, peer.host, peer.port, tls=peer.tls)
+        try:
+            self._connection = connect(self._config, peer.host, peer.port, tls=peer.tls)
+        except NetworkError as error:
+            raise UnreachableError(str(error)) from None
         try:
             assoc = tuning.associate(
                 self._connection, self._title, peer.ae_title, list(contexts), timeout, **options

@@ -1,99 +1,64 @@
-"""Send a stored object to a peer, in the best transfer syntax that both ends have."""
+"""Send stored objects to a peer by C-STORE, in the best transfer syntax that both ends have."""
 
-import uuid
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from itertools import chain
-from typing import Any
+from collections.abc import Callable, Sequence
 
 from pydicom.uid import UID
 
 from scintra.config.model import Config, Peer
-from scintra.dicom.io.conversion import can_be_sent_as_stored
-from scintra.dicom.io.encoding import dataset_offset
+from scintra.delivery.content import ContentReader, OutgoingObject
+from scintra.delivery.destination import Outcome
 from scintra.dimse.contexts import proposals, ways_to_send
 from scintra.dimse.scu.client import Client
-from scintra.dimse.scu.storage import Outcome, StorageLink
+from scintra.dimse.scu.storage import StorageLink
 from scintra.dimse.slots import Slots
-from scintra.errors import DamagedFileError, RefusedError, ScintraError
-from scintra.processing import jobs
-from scintra.store.files.local import StoredFile
-from scintra.store.store import Store
-from scintra.system.files import read_chunks, will_pass
-from scintra.system.logs import describe_fault
-from scintra.system.occasional_worker import OccasionalWorker
-
-Shipment = Any  # a catalog row with file, size, sha256, syntax, sop_class and sop_uid
-
-
-class ObjectMustWaitError(ScintraError):
-    """A destination that is otherwise well can't take this one object now."""
+from scintra.errors import RefusedError, ScintraError
 
 
 class Sender:
-    """What deliveries, retrievals and commitment share."""
+    """Shared by deliveries, retrievals and commitment, so that all keep to `max_associations`."""
 
-    def __init__(self, config: Callable[[], Config], store: Store) -> None:
-        self._config, self._store = config, store
+    def __init__(self, config: Callable[[], Config], content: ContentReader) -> None:
+        self._config, self._content = config, content
         self._slots: dict[tuple[str, int | None], Slots] = {}
-        # One for each peer, so that none waits on another's conversions.
-        self._converters: defaultdict[str, OccasionalWorker] = defaultdict(OccasionalWorker)
 
-    def client(self, name: str, title: str | None = None) -> Client:
+    def client(self, name: str, calling_ae: str | None = None) -> Client:
         config = self._config()
         limit = config.peers[name].max_associations
         slots = self._slots.setdefault((name, limit), Slots(limit))
-        return Client(config, config.peers[name], slots, title)
+        return Client(config, config.peers[name], slots, calling_ae)
 
-    def send(self, link: StorageLink, peer: Peer, row: Shipment) -> Outcome:
+    def send(self, link: StorageLink, peer: Peer, row: OutgoingObject) -> Outcome:
         if not (can_be_sent(row.sop_class) and can_be_sent(row.sop_uid)):
             return Outcome("failed", "its SOP Class or Instance UID is too long, or not ASCII")
         name = UID(row.sop_class).name
         outcome = Outcome("failed", f"it accepts {name} in no transfer syntax that was offered")
         for syntax in ways_to_send(row.syntax, peer):
-            if (row.sop_class, syntax) in link.accepted:
-                try:
-                    return self._send_as(link, peer, row, syntax)
-                except (ScintraError, OSError) as error:
-                    outcome = unsendable(error)
-                    if not isinstance(error, RefusedError):  # else another syntax may do
-                        break
+            if (row.sop_class, syntax) not in link.accepted:
+                continue
+            try:
+                with self._content.dataset(row, syntax, peer.ae_title or "") as dataset:
+                    return link.store(row.sop_class, row.sop_uid, syntax, dataset)
+            except RefusedError as error:  # it can't be converted, but the next syntax may work
+                outcome = Outcome.of_error(error)
+            except (ScintraError, OSError) as error:
+                return Outcome.of_error(error)
         return outcome
-
-    def close(self) -> None:
-        for worker in list(self._converters.values()):
-            worker.close()
-
-    def _send_as(self, link: StorageLink, peer: Peer, row: Shipment, syntax: str) -> Outcome:
-        files = self._store.files
-        if syntax == row.syntax and can_be_sent_as_stored(row.size):
-            content = dataset_chunks(files.checked_chunks(row.file, row.sha256))
-            return link.store(row.sop_class, row.sop_uid, syntax, content)
-        converted = self._store.scratch / uuid.uuid4().hex
-        try:
-            with self._converters[peer.ae_title or ""].turn() as worker:
-                worker.call(jobs.convert, files, StoredFile.of(row), syntax, converted)
-            content = dataset_chunks(read_chunks(converted))
-            return link.store(row.sop_class, row.sop_uid, syntax, content)
-        finally:
-            converted.unlink(missing_ok=True)
 
 
 class DimseDestination:
-    """An association for sending to a peer, opened when needed and again when a class is new."""
+    """A peer as a Destination. It associates when needed, and again for a SOP Class that is new."""
 
     def __init__(
-        self, shipping: Sender, name: str, originator: tuple[str, int] | None = None
+        self, sender: Sender, name: str, originator: tuple[str, int] | None = None
     ) -> None:
-        self._shipping, self._originator = shipping, originator
-        self._client = shipping.client(name)
+        self._sender, self._originator = sender, originator
+        self._client = sender.client(name)
         self._link: StorageLink | None = None
         self._proposed: set[tuple[str, str]] = set()
 
     def prepare(self) -> None: ...
 
-    def deliver(self, row: Shipment, coming: Sequence[Shipment]) -> Outcome:
-        """Raises UnreachableError if the fault is the peer's and not this object's."""
+    def deliver(self, row: OutgoingObject, coming: Sequence[OutgoingObject]) -> Outcome:
         client, link = self._client, self._link
         ways = {(row.sop_class, syntax) for syntax in ways_to_send(row.syntax, client.peer)}
         if not (ways and can_be_sent(row.sop_class)):
@@ -104,26 +69,13 @@ class DimseDestination:
             contexts = list(proposals(dict.fromkeys(kinds), client.peer))
             self._link = link = StorageLink(client.open(contexts), self._originator)
             self._proposed = {(str(c.abstract_syntax), c.transfer_syntax[0]) for c in contexts}
-        return self._shipping.send(link, client.peer, row)
+        return self._sender.send(link, client.peer, row)
 
-    def rest(self) -> None:
+    def release(self) -> None:
         self._client.release()
 
     def interrupt(self) -> None:
-        self._client.close_now()
-
-
-def unsendable(error: Exception) -> Outcome:
-    reason = f"can't be sent: {describe_fault(error)}"
-    if isinstance(error, DamagedFileError):
-        reason += "; to mend it, send the scan to the node again"
-    return Outcome("waiting" if will_pass(error) else "failed", reason)
-
-
-def dataset_chunks(file: Iterator[bytes]) -> Iterator[bytes]:
-    """The bytes after the file meta information. A file that can't be opened raises at once."""
-    first = next(file)
-    return chain([first[dataset_offset(first) :]], file)
+        self._client.sever()
 
 
 def can_be_sent(uid: str) -> bool:

@@ -1,24 +1,16 @@
 """Send objects by C-STORE, on an association that either side opened."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Literal
 
 from pydicom.uid import UID
 from pynetdicom.association import Association
 from pynetdicom.dimse_primitives import C_STORE
 from pynetdicom.status import STORAGE_SERVICE_CLASS_STATUS, code_to_category
 
+from scintra.delivery.destination import Outcome
 from scintra.dimse import tuning
 
 _RESOURCE_LIMITATION = 0x0213
-
-
-@dataclass(frozen=True)
-class Outcome:
-    verdict: Literal["delivered", "waiting", "failed"]
-    reason: str | None = None
-    comment: str | None = None  # the peer's own words, which may name a patient
 
 
 class StorageLink:

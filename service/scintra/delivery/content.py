@@ -1,0 +1,77 @@
+"""The bytes that a destination gets: a stored file, checked against its hash, or a conversion."""
+
+import uuid
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import chain
+from pathlib import Path
+from typing import Protocol
+
+from scintra.dicom.io.conversion import can_be_sent_as_stored, file_chunks
+from scintra.dicom.io.encoding import dataset_offset
+from scintra.processing.jobs import read_stored
+from scintra.store.files.local import ObjectFiles, StoredFile
+from scintra.store.store import Store
+from scintra.system.files import read_chunks
+from scintra.system.occasional_worker import OccasionalWorker
+
+
+class OutgoingObject(Protocol):
+    """What is needed to send an object. The rows of objects and of deliveries both have it."""
+
+    @property
+    def file(self) -> str: ...
+    @property
+    def size(self) -> int: ...
+    @property
+    def sha256(self) -> str: ...
+    @property
+    def syntax(self) -> str: ...
+    @property
+    def sop_class(self) -> str: ...
+    @property
+    def sop_uid(self) -> str: ...
+
+
+class ContentReader:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        # One process for each receiver, so that none waits for another's conversions.
+        self._converters: defaultdict[str, OccasionalWorker] = defaultdict(OccasionalWorker)
+
+    @contextmanager
+    def dataset(self, row: OutgoingObject, syntax: str, receiver: str) -> Iterator[Iterator[bytes]]:
+        """The data set in a transfer syntax. Raises RefusedError if it can't be converted."""
+        files = self._store.files
+        if syntax == row.syntax and can_be_sent_as_stored(row.size):
+            yield stored_dataset(files, row)
+            return
+        converted = self._store.scratch / uuid.uuid4().hex
+        try:
+            with self._converters[receiver].turn() as worker:
+                worker.call(convert, files, StoredFile.of(row), syntax, converted)
+            yield _without_file_meta(read_chunks(converted))
+        finally:
+            converted.unlink(missing_ok=True)
+
+    def close(self) -> None:
+        for worker in list(self._converters.values()):
+            worker.close()
+
+
+def stored_dataset(files: ObjectFiles, row: OutgoingObject) -> Iterator[bytes]:
+    """The data set as it was stored. If the file is damaged, that raises before the last chunk."""
+    return _without_file_meta(files.checked_chunks(row.file, row.sha256))
+
+
+def convert(files: ObjectFiles, file: StoredFile, syntax: str, target: Path) -> None:
+    """Runs in a worker process, since a codec may crash."""
+    with target.open("wb") as converted:
+        converted.writelines(file_chunks(read_stored(files, file), syntax))
+
+
+def _without_file_meta(file: Iterator[bytes]) -> Iterator[bytes]:
+    """Reads the first chunk now, so that a file that can't be opened raises before any is sent."""
+    first = next(file)
+    return chain([first[dataset_offset(first) :]], file)

@@ -1,0 +1,54 @@
+"""What every kind of destination does, and how it says what happened to an object."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from scintra.errors import DamagedFileError, ScintraError
+from scintra.store.catalog.deliveries import DeliveryRow
+from scintra.system.files import will_pass
+from scintra.system.logs import describe_fault
+
+
+class UnreachableError(ScintraError):
+    """The whole peer or folder can't be reached, or takes nothing now. No object is at fault."""
+
+
+class ObjectMustWaitError(ScintraError):
+    """The destination works, but it can't take this one object now."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The result of one attempt. An object that is `waiting` will be tried again."""
+
+    state: Literal["delivered", "waiting", "failed"]
+    reason: str | None = None  # for a delivered object, a warning
+    comment: str | None = None  # the peer's own words, which may name a patient
+
+    @classmethod
+    def of_error(cls, error: Exception) -> "Outcome":
+        """For an object that the node could not read or convert."""
+        reason = f"can't be sent: {describe_fault(error)}"
+        if isinstance(error, DamagedFileError):
+            reason += "; to mend it, send the scan to the node again"
+        return cls("waiting" if will_pass(error) else "failed", reason)
+
+
+class Destination(Protocol):
+    """Takes objects one at a time. One thread makes all calls except `interrupt`."""
+
+    def prepare(self) -> None:
+        """Called once, before any delivery. It does not raise if the destination is down."""
+
+    def deliver(self, row: DeliveryRow, coming: Sequence[DeliveryRow], /) -> Outcome:
+        """Raises UnreachableError or ObjectMustWaitError.
+
+        `coming` are the objects likely to follow, so that one connection can serve them all.
+        """
+
+    def release(self) -> None:
+        """Close any connection in an orderly way. The next delivery opens a new one."""
+
+    def interrupt(self) -> None:
+        """End the delivery in progress at once. Any thread may call this."""
