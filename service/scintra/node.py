@@ -17,6 +17,7 @@ from scintra.dimse.scp import commitment_scp
 from scintra.dimse.scp.find import Queries
 from scintra.dimse.scp.retrieve import Retrievals
 from scintra.dimse.scp.server import Server, Services
+from scintra.dimse.scp.storage import serve_store
 from scintra.dimse.scu import commitment_scu
 from scintra.dimse.scu.sender import Sender
 from scintra.errors import ConfigError, ScintraError
@@ -152,7 +153,7 @@ class Node:
     def _services(self, intake: Intake) -> Services:
         store, retrievals = self.store, Retrievals(self._current, self.store, self._shipping)
         return {
-            C_STORE: ("store", intake.serve_store),
+            C_STORE: ("store", partial(serve_store, intake)),
             C_FIND: ("query", Queries(self._current, store).serve_find),
             C_MOVE: ("retrieve", retrievals.serve_move),
             C_GET: ("retrieve", retrievals.serve_get),

@@ -105,7 +105,7 @@ def test_a_caller_that_cannot_be_checked_is_told_to_try_later():
 
 def test_a_refusal_that_cannot_be_recorded_changes_no_answer():
     with Acceptor(may=["store"]) as acceptor:
-        acceptor.refused = fail
+        acceptor.audit_refusal = fail
         rejection = answer_to_request(wire.connect(acceptor.port), calling=b"STRANGER")
         assert rejection == (REJECTED, b"\0\1\1\3")
         with wire.associate(acceptor.port, more=[wire.FIND]) as camera:

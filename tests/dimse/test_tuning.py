@@ -20,7 +20,7 @@ NM, EXPLICIT = "1.2.840.10008.5.1.4.1.1.20", "1.2.840.10008.1.2.1"
 class Collector(list):
     write = list.append
 
-    def open_spool(self):
+    def new_file(self):
         return self
 
     def serve(self, caller, exchange):

@@ -69,10 +69,10 @@ class Acceptor:
     def current_config(self):
         return self.config
 
-    def refused(self, caller, reason):
+    def audit_refusal(self, origin, reason):
         self.refusals.append(reason)
 
-    def open_spool(self):
+    def new_file(self):
         return _Spool(self.unfinished)
 
     def _store(self, caller, exchange):

@@ -19,6 +19,7 @@ from scintra.config.model import Config, Rule
 from scintra.dicom.io.encoding import file_header
 from scintra.dimse.contexts import GET, MOVE, STUDY_ROOT
 from scintra.dimse.exchange import Exchange
+from scintra.dimse.scp.storage import serve_store
 from scintra.dimse.scu.client import Client
 from scintra.dimse.tuning import Spool
 from scintra.errors import ScintraError
@@ -194,7 +195,7 @@ class Puller:
 
     def _open_spool(self, assoc: Association, sop_class: str, sop_uid: str, syntax: str) -> Spool:
         header = file_header(sop_class, sop_uid, syntax)  # it may raise, so before a file exists
-        spool = self._intake.open_spool()
+        spool = self._intake.new_file()
         spool.write(header)
         return spool
 
@@ -208,7 +209,7 @@ class Puller:
     ) -> bool:
         if is_store := isinstance(request, C_STORE):
             account.offered += 1
-            self._intake.serve_store(caller, Exchange(assoc, request, context))
+            serve_store(self._intake, caller, Exchange(assoc, request, context))
         return is_store
 
 

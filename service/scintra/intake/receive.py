@@ -4,17 +4,17 @@ import errno
 from collections.abc import Callable
 from concurrent.futures import wait
 from contextlib import ExitStack
+from dataclasses import dataclass
 from functools import partial
 
 import structlog
 
-from scintra.config.callers import Caller
 from scintra.config.model import Config
 from scintra.dicom.io.reading import read_file
-from scintra.dimse.exchange import CANNOT_UNDERSTAND, OUT_OF_RESOURCES, SUCCESS, Exchange
-from scintra.dimse.tuning import take_spool
 from scintra.errors import UnreadableError, UnsureError
 from scintra.health import metrics
+from scintra.intake.errors import TryAgainLaterError, UnacceptableObjectError
+from scintra.intake.origin import Origin
 from scintra.routing.matching import Arrival
 from scintra.routing.plan import Plan, matching_rules, read_plan, write_plan
 from scintra.store.catalog import deliveries, fetches, object_rows, versions
@@ -34,71 +34,89 @@ UNROUTED = "no rule matches it"
 _SECONDS_TO_AUDIT_A_REFUSAL = 1  # the catalog may be the cause, and the caller needs its answer
 
 
+@dataclass(frozen=True)
+class Receipt:
+    """Shows that an object is durable, so that its sender may be told of success."""
+
+    object_id: int
+    description: Description
+    origin: Origin
+    state: ObjectState
+    plan: Plan
+
+
 class Intake:
-    def __init__(self, config: Callable[[], Config], store: Store, signals: Wakeups) -> None:
-        self._config, self._store, self._signals = config, store, signals
+    """Write an object into `new_file()`, `receive` it, answer the sender, then `announce` it."""
 
-    def refused(self, caller: Caller, reason: str) -> None:
-        self._record_refusal(Event.ASSOCIATION_REFUSED, caller, reason)
+    def __init__(self, config: Callable[[], Config], store: Store, wakeups: Wakeups) -> None:
+        self._config, self._store, self._wakeups = config, store, wakeups
 
-    def open_spool(self) -> NewFile:
+    def new_file(self) -> NewFile:
+        """For one object in the DICOM file format. Pass it to `receive`, or discard it."""
         return self._store.files.receive()
 
-    def serve_store(self, caller: Caller, exchange: Exchange) -> None:
-        spool = take_spool(exchange.assoc)
-        if not isinstance(spool, NewFile):
-            exchange.answer(CANNOT_UNDERSTAND, comment="the request had no dataset")
-            return
+    def receive(self, file: NewFile, origin: Origin) -> Receipt:
+        """Make the object durable, or audit the failure and raise a NotStoredError."""
         try:
             with metrics.STORING.time():
-                number, fate, plan, size = self._keep(caller, spool)
-        except Exception as error:  # noqa: BLE001 - whatever it was, the sender must keep its copy
-            unreadable, reason = isinstance(error, UnreadableError), describe_fault(error)
-            self._record_refusal(Event.NOT_STORED, caller, reason)
-            hopeless = unreadable or getattr(error, "errno", None) == errno.EFBIG
-            exchange.answer(CANNOT_UNDERSTAND if hopeless else OUT_OF_RESOURCES, comment=reason)
-            return
-        exchange.answer(SUCCESS)
-        if fate is ObjectState.WAITING:
-            self._signals.work.set()
-        self._signals.wake(plan.originals_to)
-        log.info("received", object=number, peer=caller.name, bytes=size, fate=fate.value)
+                return self._keep(file, origin)
+        except Exception as error:  # whatever it was, the sender must keep its copy
+            reason = describe_fault(error)
+            self._audit_refusal(Event.NOT_STORED, origin, reason)
+            if isinstance(error, UnreadableError) or getattr(error, "errno", None) == errno.EFBIG:
+                raise UnacceptableObjectError(reason) from error
+            raise TryAgainLaterError(reason) from error
 
-    def _keep(self, caller: Caller, spool: NewFile) -> tuple[int, ObjectState, Plan, int]:
+    def announce(self, receipt: Receipt) -> None:
+        """Wake the threads that have new work, and log. The sender need not wait for this."""
+        if receipt.state is ObjectState.WAITING:
+            self._wakeups.work.set()
+        self._wakeups.wake(receipt.plan.originals_to)
+        log.info(
+            "received",
+            object=receipt.object_id,
+            peer=receipt.origin.peer,
+            bytes=receipt.description.size,
+            fate=receipt.state.value,
+        )
+
+    def audit_refusal(self, origin: Origin, reason: str) -> None:
+        """Record that a caller was refused, entirely or for one request."""
+        self._audit_refusal(Event.ASSOCIATION_REFUSED, origin, reason)
+
+    def _keep(self, file: NewFile, origin: Origin) -> Receipt:
         files = self._store.files
         with ExitStack() as undo:
-            undo.callback(spool.discard)
-            file = spool.finish()
-            source = read_file(spool.path)
-            arrival = Arrival(source.dataset, caller.called_ae, caller.calling_ae)
-            description = Description.of(source, file)
-            files.publish(file.key)
-            undo.callback(files.delete, file.key)
+            undo.callback(file.discard)
+            stored = file.finish()
+            source = read_file(file.path)
+            arrival = Arrival(source.dataset, origin.called_ae, origin.calling_ae)
+            description = Description.of(source, stored)
+            files.publish(stored.key)
+            undo.callback(files.delete, stored.key)
             try:
-                accepted = self._commit(caller, arrival, description)
+                receipt = self._commit(origin, arrival, description)
             except UnsureError:
                 undo.pop_all()  # a row may name the file
                 raise
             undo.pop_all()
-        return *accepted, file.size
+        return receipt
 
-    def _commit(
-        self, caller: Caller, arrival: Arrival, description: Description
-    ) -> tuple[int, ObjectState, Plan]:
+    def _commit(self, origin: Origin, arrival: Arrival, description: Description) -> Receipt:
         """Rules are matched on this thread, and again if the study turns out to be fetched."""
         fetching: set[str] = set()
         while True:
-            plan = write_plan(matching_rules(self._config(), arrival, fetching), caller.peers)
-            accept = partial(_accept, caller, description, plan, fetching)
+            plan = write_plan(matching_rules(self._config(), arrival, fetching), origin.peers)
+            accept = partial(_accept, origin, description, plan, fetching)
             if not isinstance(outcome := self._store.writer.commit(accept), set):
                 return outcome
             fetching = outcome
 
-    def _record_refusal(self, event: Event, caller: Caller, reason: str) -> None:
-        details = caller.origin | {"reason": reason}
+    def _audit_refusal(self, event: Event, origin: Origin, reason: str) -> None:
+        details = origin.audit_details | {"reason": reason}
         log.warning(event.value.replace("-", " "), **details)
         recorded = self._store.writer.submit(
-            lambda t: t.audit(event, None, caller.name, **details), urgent=True
+            lambda t: t.audit(event, None, origin.peer, **details), urgent=True
         )
         wait([recorded], _SECONDS_TO_AUDIT_A_REFUSAL)
         if recorded.done() and (fault := recorded.exception()):
@@ -106,14 +124,14 @@ class Intake:
 
 
 def _accept(
-    caller: Caller,
+    origin: Origin,
     description: Description,
     stored_plan: str,
     assumed_fetching: set[str],
     transaction: Transaction,
-) -> tuple[int, ObjectState, Plan] | set[str]:
+) -> Receipt | set[str]:
     """If the plan assumed wrongly which rules are fetching the study, give those that are."""
-    fetching = fetches.rules_fetching(transaction.connection, description.study_uid, caller.peers)
+    fetching = fetches.rules_fetching(transaction.connection, description.study_uid, origin.peers)
     if fetching != assumed_fetching:
         return fetching
     plan = read_plan(stored_plan)
@@ -129,9 +147,9 @@ def _accept(
     number = object_rows.add_object(
         transaction,
         description,
-        peer=caller.name,
-        calling_ae=caller.calling_ae,
-        called_ae=caller.called_ae,
+        peer=origin.peer,
+        calling_ae=origin.calling_ae,
+        called_ae=origin.called_ae,
         plan=stored_plan,
         fate=fate.value,
         reason=UNROUTED if fate is ObjectState.UNROUTED else None,
@@ -143,12 +161,12 @@ def _accept(
     if not known:  # the original goes on even if its reduction then fails
         sop_uid, wanted = description.sop_uid, plan.originals_to
         deliveries.queue(transaction, number, sop_uid, wanted, wanted_by=number, is_new=True)
-    about = Subject.of(description), caller.name
+    about = Subject.of(description), origin.peer
     transaction.audit(
         Event.RECEIVED,
         *about,
         object=number,
-        **caller.origin,
+        **origin.audit_details,
         sop_class=description.sop_class,
         series_uid=description.series_uid,
         syntax=description.syntax,
@@ -157,4 +175,4 @@ def _accept(
     )
     rules = [action.name for action in plan.actions]
     transaction.audit(Event.RULE_DECISION, *about, object=number, rules=rules)
-    return number, fate, plan
+    return Receipt(number, description, origin, fate, plan)

@@ -23,7 +23,9 @@ from scintra.dimse import tuning
 from scintra.dimse.contexts import sort_proposals
 from scintra.dimse.exchange import CANNOT_UNDERSTAND, NOT_AUTHORISED, Exchange
 from scintra.dimse.scp.listener import Listener, WaitingRoom
+from scintra.dimse.scp.storage import origin_of
 from scintra.errors import UsageError
+from scintra.intake.origin import Origin
 from scintra.system.logs import describe_fault
 
 log = structlog.get_logger()
@@ -38,8 +40,8 @@ _TRY_LATER, _TOO_MANY = (2, 1, 1), (2, 3, 2)
 
 
 class AdmissionHooks(Protocol):
-    def refused(self, caller: Caller, reason: str) -> None: ...
-    def open_spool(self) -> tuning.Spool: ...
+    def audit_refusal(self, origin: Origin, reason: str) -> None: ...
+    def new_file(self) -> tuning.Spool: ...
 
 
 class _Nowhere:
@@ -49,9 +51,9 @@ class _Nowhere:
 
 class Server:
     def __init__(
-        self, config: Callable[[], Config], keeper: AdmissionHooks, services: Services
+        self, config: Callable[[], Config], intake: AdmissionHooks, services: Services
     ) -> None:
-        self._config, self._keeper, self._services = config, keeper, services
+        self._config, self._intake, self._services = config, intake, services
         self._callers: WeakKeyDictionary[Association, Caller] = WeakKeyDictionary()
         node, tls = config().node, config().tls
         self._entity = tuning.Entity(
@@ -164,7 +166,7 @@ class Server:
 
     def _refuse(self, caller: Caller, reason: str) -> None:
         try:
-            self._keeper.refused(caller, reason)
+            self._intake.audit_refusal(origin_of(caller), reason)
         except Exception as error:  # noqa: BLE001 - the caller must have its answer all the same
             details = caller.origin | {"reason": reason, "fault": describe_fault(error)}
             log.error("a refusal could not be recorded", **details)
@@ -174,7 +176,7 @@ class Server:
     ) -> tuning.Spool:
         header = file_header(sop_class, uid, syntax)  # first, since a bad UID makes it fail
         allowed = assoc in self._callers and "store" in self._callers[assoc].rights
-        spool = self._keeper.open_spool() if allowed else _Nowhere()
+        spool = self._intake.new_file() if allowed else _Nowhere()
         spool.write(header)
         return spool
 
