@@ -98,7 +98,7 @@ class Node:
         start_periodic("retention", self._expire, stopping)
         start_periodic("the catalog", self._stay_announced, stopping)
         start_periodic("following renamed peers", self._follow_renames, stopping, every_seconds=10)
-        titles = self.config.called_titles
+        titles = self.config.called_ae_titles
         log.info("listening", host=self.config.node.host, port=self.port, ae_titles=titles)
         return self
 
@@ -136,7 +136,7 @@ class Node:
             self._start_peers()
         self._server.reload()
         self.health.refusals.config_changed(old, config)
-        log.info("reloaded", ae_titles=config.called_titles)
+        log.info("reloaded", ae_titles=config.called_ae_titles)
 
     def wake(self) -> None:
         """Look for new work now, and not at the next poll."""

@@ -43,7 +43,7 @@ class PeerThreads:
                 else DimseDestination(shipping, name),
                 store,
                 self._stopping,
-                signals.bell_for(name, index),
+                signals.event_for(name, index),
             )
             for index in range(lanes)
         ]

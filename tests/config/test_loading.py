@@ -38,10 +38,10 @@ def test_without_a_file_the_default_is_closed_to_other_machines(tmp_path, monkey
     monkeypatch.chdir(tmp_path)
     config = load_config()
     assert (config.node.host, config.node.port) == ("127.0.0.1", 11112)
-    assert config.called_titles == ["SCINTRA", "SIM75", "SIM50", "SIM25"]
+    assert config.called_ae_titles == ["SCINTRA", "SIM75", "SIM50", "SIM25"]
     assert config.node.data_dir == tmp_path / "scintra-data"
     (tmp_path / "scintra.yaml").write_bytes(template("starter"))
-    assert load_config().called_titles == ["SCINTRA", "HALF"]
+    assert load_config().called_ae_titles == ["SCINTRA", "HALF"]
 
 
 def test_paths_are_relative_to_the_file():

@@ -22,7 +22,7 @@ def check(
     check_certificates(config)
     peers, rules = counted(len(config.peers), "peer"), counted(len(config.rules), "rule")
     say(f"The config is valid: {peers}, {rules}.")
-    say(f"The node listens on {node.host}:{node.port} as {', '.join(config.called_titles)}.")
+    say(f"The node listens on {node.host}:{node.port} as {', '.join(config.called_ae_titles)}.")
     if not echo:
         return
     from concurrent.futures import ThreadPoolExecutor

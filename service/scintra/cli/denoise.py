@@ -25,9 +25,9 @@ def denoise(
     as_json: AsJson = False,
 ) -> None:
     """Denoise raw scans, or ones that Scintra has thinned."""
-    from scintra.system.worker import start_ahead
+    from scintra.system.worker import start_early
 
-    start_ahead("scintra.pipeline.apply")
+    start_early("scintra.pipeline.apply")
     from scintra.cli.batch import run_and_report
     from scintra.pipeline.recipes import make_recipe
 

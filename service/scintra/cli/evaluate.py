@@ -48,9 +48,9 @@ def evaluate(
     as_json: AsJson = False,
 ) -> None:
     """Report how the quality of a scan, or of a folder of scans, changes with fewer counts."""
-    from scintra.system.worker import start_ahead
+    from scintra.system.worker import start_early
 
-    start_ahead("scintra.evidence.reports.assessment")
+    start_early("scintra.evidence.reports.assessment")
     from scintra.evidence.reports.assessment import EvaluationSettings, assess
     from scintra.evidence.reports.evaluation_report import write_evaluation
     from scintra.evidence.reports.scan_results import process_scans

@@ -9,7 +9,7 @@ from scintra.errors import ConfigError, ScintraError
 
 if TYPE_CHECKING:
     from scintra.config.model import Config
-    from scintra.health.account import Health
+    from scintra.health.checks import Health
     from scintra.store.store import Store
 
 
@@ -28,7 +28,7 @@ def opened_for_health(
 ) -> Iterator[tuple["Config", "Store", "Health"]]:
     """A running node outlives a bad edit to its config, and its health must then still show."""
     from scintra.config.loading import load_config
-    from scintra.health.account import health_from_outside
+    from scintra.health.checks import check_from_command
 
     try:
         config, fault = load_config(config_file), ""
@@ -37,7 +37,7 @@ def opened_for_health(
             raise
         config, fault = found, str(error)
     with _store_of(config) as store:
-        yield config, store, health_from_outside(store, config, bucket=bucket, config_fault=fault)
+        yield config, store, check_from_command(store, config, bucket=bucket, config_fault=fault)
 
 
 def _of_a_running_node(config_file: Path | None) -> "Config | None":

@@ -46,9 +46,9 @@ def reduce(
     as_json: AsJson = False,
 ) -> None:
     """Thin the counts of a file, or of each NM scan in a folder tree."""
-    from scintra.system.worker import start_ahead
+    from scintra.system.worker import start_early
 
-    start_ahead("scintra.pipeline.apply")
+    start_early("scintra.pipeline.apply")
     from scintra.cli.batch import run_and_report
     from scintra.dicom.deidentify.pseudonyms import read_secret
     from scintra.pipeline.recipes import make_recipe

@@ -5,7 +5,7 @@ import socket
 from dataclasses import dataclass
 
 from scintra.config.model import Config, Peer
-from scintra.config.values import ANY_TITLE, same_title
+from scintra.config.values import ANY_AE_TITLE, same_ae_title
 
 
 @dataclass(frozen=True)
@@ -26,17 +26,19 @@ class Caller:
         return {"calling_ae": self.calling_ae, "called_ae": self.called_ae, "address": self.address}
 
 
-def entries_titled(config: Config, calling_ae: str) -> dict[str, Peer]:
+def peers_with_ae_title(config: Config, calling_ae: str) -> dict[str, Peer]:
     """The peers that a title could stand for; those that name it come before those for any."""
     titled = {name: peer for name, peer in config.peers.items() if peer.ae_title}
-    named = {n: peer for n, peer in titled.items() if same_title(peer.ae_title or "", calling_ae)}
-    return named | {name: peer for name, peer in titled.items() if peer.ae_title == ANY_TITLE}
+    named = {
+        n: peer for n, peer in titled.items() if same_ae_title(peer.ae_title or "", calling_ae)
+    }
+    return named | {name: peer for name, peer in titled.items() if peer.ae_title == ANY_AE_TITLE}
 
 
 def identify(
     config: Config, calling_ae: str, called_ae: str, address: str, encrypted: bool
 ) -> Caller:
-    entries = entries_titled(config, calling_ae).items()
+    entries = peers_with_ae_title(config, calling_ae).items()
     found = {
         name: peer
         for name, peer in entries
@@ -46,14 +48,14 @@ def identify(
     if any(peer.commitment for _, peer in entries):
         rights.add("report")
     # An archive may call from one address and listen on another, under one title.
-    aliases = (name for name, peer in entries if found and peer.ae_title != ANY_TITLE)
+    aliases = (name for name, peer in entries if found and peer.ae_title != ANY_AE_TITLE)
     return Caller(
         calling_ae, called_ae, address, tuple(dict.fromkeys([*found, *aliases])), frozenset(rights)
     )
 
 
 def why_unknown(config: Config, caller: Caller) -> str:
-    for name, peer in entries_titled(config, caller.calling_ae).items():
+    for name, peer in peers_with_ae_title(config, caller.calling_ae).items():
         if peer.tls and _is_at(peer.host or "", caller.address):
             return f"the peer {name!r} must call over TLS"
         return f"the peer {name!r} has this title, but its host is {peer.host}"

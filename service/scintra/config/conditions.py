@@ -19,7 +19,7 @@ _DAYS = {"D": 1, "W": 7, "M": 365.25 / 12, "Y": 365.25}
 
 
 @dataclass(frozen=True)
-class Step:
+class PathStep:
     """One attribute on a path. With a `creator`, the tag holds only its group and offset."""
 
     tag: int
@@ -27,7 +27,7 @@ class Step:
 
 
 @cache
-def parse_path(path: str) -> tuple[Step, ...]:
+def parse_path(path: str) -> tuple[PathStep, ...]:
     """Read `Keyword`, `(gggg,eeee)` or `(gggg,CREATOR,ee)`, joined by dots for nested ones."""
     steps = tuple(_step(part.strip()) for part in re.split(r"\.(?![^(]*\))", path))
     if any(standard_vr(step.tag) not in ("SQ", "UN") and not step.creator for step in steps[:-1]):
@@ -37,13 +37,13 @@ def parse_path(path: str) -> tuple[Step, ...]:
     return steps
 
 
-def _step(name: str) -> Step:
+def _step(name: str) -> PathStep:
     if match := _NUMBERED.fullmatch(name):
-        return Step(int(match[1] + match[2], 16))
+        return PathStep(int(match[1] + match[2], 16))
     if match := _PRIVATE.fullmatch(name):
-        return Step(int(f"{match[1]}00{match[3]}", 16), match[2].strip("\"' "))
+        return PathStep(int(f"{match[1]}00{match[3]}", 16), match[2].strip("\"' "))
     if tag := _tags_by_keyword().get(name.replace(" ", "").lower()):
-        return Step(tag)
+        return PathStep(tag)
     raise ValueError(f"{name!r} is not a DICOM keyword; {suggestion(name, keyword_dict)}")
 
 
@@ -152,9 +152,9 @@ class When(Section):
         return tags
 
     @property
-    def called_titles(self) -> list[str]:
-        return [*self.called_ae, *(title for inner in self.any for title in inner.called_titles)]
+    def called_ae_titles(self) -> list[str]:
+        return [*self.called_ae, *(title for inner in self.any for title in inner.called_ae_titles)]
 
-    def without_titles(self) -> "When":
-        choices = tuple(choice.without_titles() for choice in self.any)
+    def without_ae_titles(self) -> "When":
+        choices = tuple(choice.without_ae_titles() for choice in self.any)
         return self.model_copy(update={"called_ae": (), "calling_ae": None, "any": choices})

@@ -69,7 +69,7 @@ def parse_config(source: bytes, name: str, folder: Path, *, only: str = "") -> C
         data = {key: value for key, value in data.items() if key.lower() == only}
     try:
         config = Config.model_validate(data, context={"folder": folder})
-        faults = list(config.broken_links())
+        faults = list(config.cross_section_faults())
     except ValidationError as error:
         faults = list(describe_faults(error, Config))
     if faults:

@@ -11,7 +11,7 @@ from scintra.config.conditions import When
 from scintra.config.document import Location
 from scintra.config.recipe import Recipe
 from scintra.config.values import (
-    ANY_TITLE,
+    ANY_AE_TITLE,
     Addresses,
     AeTitle,
     AnyCase,
@@ -118,7 +118,7 @@ class Peer(Section):
                 raise ValueError("a folder takes no other key; make it a peer of its own")
         elif not (self.ae_title and self.host):
             raise ValueError("a peer needs an ae_title and a host, or else a folder")
-        elif self.port and ("/" in self.host or self.ae_title == ANY_TITLE):
+        elif self.port and ("/" in self.host or self.ae_title == ANY_AE_TITLE):
             raise ValueError("a peer with a port is called, so it needs one title and one address")
         elif self.commitment and not self.port:
             raise ValueError("commitment is asked of a destination; give this peer a port")
@@ -190,9 +190,9 @@ class Config(Section):
         return {k: {} if v is None and k.lower() == "console" else v for k, v in data.items()}
 
     @property
-    def called_titles(self) -> list[str]:
+    def called_ae_titles(self) -> list[str]:
         """Every title that the node answers to."""
-        named = (title for rule in self.rules for title in rule.when.called_titles)
+        named = (title for rule in self.rules for title in rule.when.called_ae_titles)
         return list(dict.fromkeys([self.node.ae_title, *named]))
 
     @property
@@ -204,7 +204,7 @@ class Config(Section):
             offer = suggestion(name, self.destinations)
             raise UsageError(f"no destination is named {name!r}; {offer}")
 
-    def broken_links(self) -> Iterator[tuple[Location, str]]:
+    def cross_section_faults(self) -> Iterator[tuple[Location, str]]:
         """Faults that lie between sections."""
         names = [rule.name for rule in self.rules]
         for index, rule in enumerate(self.rules):

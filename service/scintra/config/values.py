@@ -20,7 +20,7 @@ from pydantic import (
 
 T = TypeVar("T")
 
-ANY_TITLE = "*"
+ANY_AE_TITLE = "*"
 
 
 class Section(BaseModel):
@@ -143,7 +143,7 @@ def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
     return folder / (path.expanduser() if path.parts[:1] == ("~",) else path)
 
 
-def same_title(one: str, other: str) -> bool:
+def same_ae_title(one: str, other: str) -> bool:
     return one.upper() == other.upper()
 
 

@@ -6,7 +6,7 @@ from typing import Literal, Protocol
 
 from scintra.errors import DamagedFileError, ScintraError
 from scintra.store.catalog.deliveries import DeliveryRow
-from scintra.system.files import will_pass
+from scintra.system.files import is_temporary
 from scintra.system.logs import describe_fault
 
 
@@ -32,7 +32,7 @@ class Outcome:
         reason = f"can't be sent: {describe_fault(error)}"
         if isinstance(error, DamagedFileError):
             reason += "; to mend it, send the scan to the node again"
-        return cls("waiting" if will_pass(error) else "failed", reason)
+        return cls("waiting" if is_temporary(error) else "failed", reason)
 
 
 class Destination(Protocol):

@@ -2,7 +2,7 @@
 
 from pynetdicom.association import Association
 
-from scintra.config.values import same_title
+from scintra.config.values import same_ae_title
 
 
 def takes_scp_role(assoc: Association, sop_class: str) -> bool:
@@ -14,4 +14,4 @@ def takes_scp_role(assoc: Association, sop_class: str) -> bool:
 def is_from(assoc: Association, calling_ae: str, address: str) -> bool:
     """An empty `address` stands for any."""
     caller = assoc.requestor
-    return same_title(caller.ae_title, calling_ae) and address in ("", caller.address)
+    return same_ae_title(caller.ae_title, calling_ae) and address in ("", caller.address)

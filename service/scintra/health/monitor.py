@@ -9,7 +9,7 @@ from functools import partial
 import structlog
 
 from scintra.config.model import Config
-from scintra.health.account import Checks, Health, destinations_of, why_not_ready
+from scintra.health.checks import Checks, Health, destinations_of, why_not_ready
 from scintra.health.refusals import Refusals
 from scintra.store.health import Bulletin, Destinations, share_troubles
 from scintra.store.store import Store
@@ -49,8 +49,8 @@ class Monitor:
         if self._store.claims.contested:
             self._store.writer.submit(partial(share_troubles, self._name, []))
 
-    def account(self) -> Health:
-        return self._checks.account()
+    def check(self) -> Health:
+        return self._checks.check()
 
     def why_not_ready(self) -> str | None:
         """As `account` would say, without the cost of reading the queues."""

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from scintra.config.callers import identify
 from scintra.config.model import Config
-from scintra.config.values import same_title
+from scintra.config.values import same_ae_title
 from scintra.store.catalog.audit_rows import Entry, Event
 from scintra.system import troubles
 from scintra.system.words import printable
@@ -80,5 +80,7 @@ class Refusals:
 
 def _rights(config: Config, key: _Key, called_ae: str) -> frozenset[str]:
     caller = identify(config, key.calling_ae, called_ae, key.address, True)
-    admitted = caller.peers and any(same_title(title, called_ae) for title in config.called_titles)
+    admitted = caller.peers and any(
+        same_ae_title(title, called_ae) for title in config.called_ae_titles
+    )
     return caller.rights if admitted else frozenset()

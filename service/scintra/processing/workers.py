@@ -27,7 +27,7 @@ from scintra.store.files.local import StoredFile
 from scintra.store.maintenance.deletion import sweep_files
 from scintra.store.store import Store
 from scintra.system import troubles
-from scintra.system.files import will_pass
+from scintra.system.files import is_temporary
 from scintra.system.logs import describe_fault
 from scintra.system.occasional_worker import OccasionalWorker
 from scintra.system.threads import start_thread
@@ -189,7 +189,9 @@ class Processing:
     def _setback(self, row: ObjectRow, error: Exception) -> None:
         """Where the fault is not the object's, it waits for as long as that takes."""
         reason = describe_fault(error)
-        is_passing = will_pass(error) or isinstance(error, DBAPIError | UnsureError | NoRoomError)
+        is_passing = is_temporary(error) or isinstance(
+            error, DBAPIError | UnsureError | NoRoomError
+        )
         if self._signals.stopping.is_set():
             reason, is_passing = row.reason, True
         elif reason != row.reason:

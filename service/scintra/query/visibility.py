@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from scintra.config.callers import Caller
 from scintra.config.model import Config
-from scintra.config.values import same_title
+from scintra.config.values import same_ae_title
 from scintra.store.catalog import search
 from scintra.store.catalog.search import Scope
 from scintra.store.store import Store
@@ -27,7 +27,7 @@ def _deidentified_only(config: Config, store: Store, name: str, title: str) -> t
 
     Its entries are those with its title, so an entry for any title can't widen what it sees.
     """
-    titled = {n: p for n, p in config.peers.items() if same_title(p.ae_title or "", title)}
+    titled = {n: p for n, p in config.peers.items() if same_ae_title(p.ae_title or "", title)}
     host = titled[name].host if name in titled else None
     here = [n for n, peer in titled.items() if peer.host == host]
     if any(_SEES_IDENTIFIED.intersection(titled[n].may) for n in here):

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, field
 
-from scintra.config.callers import entries_titled
+from scintra.config.callers import peers_with_ae_title
 from scintra.config.model import Config, Rule
-from scintra.config.values import same_title
+from scintra.config.values import same_ae_title
 from scintra.dicom.io.attributes import text
 from scintra.dicom.io.reading import DicomObject
 from scintra.dicom.nm.kinds import acquisition_type
@@ -32,12 +32,12 @@ class DryRun:
 
 
 def dry_run(config: Config, source: DicomObject, called_ae: str, calling_ae: str | None) -> DryRun:
-    entries = entries_titled(config, calling_ae) if calling_ae else {}
+    entries = peers_with_ae_title(config, calling_ae) if calling_ae else {}
     turned_away = None
     if calling_ae and not any("store" in peer.may for peer in entries.values()):
         turned_away = f"no peer with the title {calling_ae} has `may: [store]`"
-    elif not any(same_title(called_ae, title) for title in config.called_titles):
-        turned_away = f"the node answers only to {', '.join(config.called_titles)}"
+    elif not any(same_ae_title(called_ae, title) for title in config.called_ae_titles):
+        turned_away = f"the node answers only to {', '.join(config.called_ae_titles)}"
     arrival = Arrival(source.dataset, called_ae, calling_ae or "")
     verdicts = []
     for rule in config.rules:

@@ -8,8 +8,8 @@ from fnmatch import fnmatchcase
 
 from pydicom import Dataset
 
-from scintra.config.conditions import Condition, Step, When, magnitude, parse_path
-from scintra.config.values import same_title
+from scintra.config.conditions import Condition, PathStep, When, magnitude, parse_path
+from scintra.config.values import same_ae_title
 from scintra.dicom.io.attributes import NUMBER_FORMATS, items, private_blocks, standard_vr, texts
 from scintra.dicom.nm.kinds import acquisition_type
 
@@ -40,7 +40,7 @@ def matches(when: When, arrival: Arrival) -> bool:
 
 
 def misses(when: When, arrival: Arrival) -> Iterator[Miss]:
-    if when.called_ae and not any(same_title(arrival.called_ae, t) for t in when.called_ae):
+    if when.called_ae and not any(same_ae_title(arrival.called_ae, t) for t in when.called_ae):
         yield Miss("called_ae", " or ".join(when.called_ae), repr(arrival.called_ae))
     if when.calling_ae and not _holds(when.calling_ae, [arrival.calling_ae], "AE"):
         yield Miss("calling_ae", _wording(when.calling_ae), repr(arrival.calling_ae))
@@ -58,7 +58,7 @@ def misses(when: When, arrival: Arrival) -> Iterator[Miss]:
         yield Miss("not", "the opposite", "met")
 
 
-def _values(dataset: Dataset, steps: tuple[Step, ...]) -> Iterator[str]:
+def _values(dataset: Dataset, steps: tuple[PathStep, ...]) -> Iterator[str]:
     tag = steps[0].tag
     if creator := steps[0].creator:
         if not (block := private_blocks(dataset).get((tag >> 16, creator))):

@@ -70,7 +70,7 @@ def matching_rules(config: Config, arrival: Arrival, fetching: Collection[str]) 
     """A study that is being fetched meets only the rules named for it, whatever the titles."""
     if fetching:
         named = (rule for rule in config.rules if rule.name in fetching)
-        return [rule for rule in named if matches(rule.when.without_titles(), arrival)]
+        return [rule for rule in named if matches(rule.when.without_ae_titles(), arrival)]
     return [rule for rule in config.rules if matches(rule.when, arrival)]
 
 

@@ -1,8 +1,8 @@
 """An administrator sends a stored object through the rules again, or to a destination again."""
 
-from scintra.config.callers import entries_titled
+from scintra.config.callers import peers_with_ae_title
 from scintra.config.model import Config
-from scintra.config.values import ANY_TITLE
+from scintra.config.values import ANY_AE_TITLE
 from scintra.errors import UsageError
 from scintra.processing.jobs import read_stored
 from scintra.routing.matching import Arrival
@@ -35,8 +35,8 @@ def route_again(store: Store, config: Config, user: str, object_id: int) -> list
     rules = matching_rules(config, arrival, ())
     names = [rule.name for rule in rules]
     # The sender may have another name by now, or another entry.
-    titled = entries_titled(config, row.calling_ae).items()
-    senders = [name for name, peer in titled if peer.ae_title != ANY_TITLE]
+    titled = peers_with_ae_title(config, row.calling_ae).items()
+    senders = [name for name, peer in titled if peer.ae_title != ANY_AE_TITLE]
 
     def change(transaction: Transaction) -> None:
         now = object_rows.named_object(transaction.connection, object_id)

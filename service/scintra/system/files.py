@@ -134,7 +134,7 @@ def read_chunks(file: Path | BinaryIO, start: int = 0) -> Iterator[bytes]:
             yield chunk
 
 
-def will_pass(error: BaseException) -> bool:
+def is_temporary(error: BaseException) -> bool:
     """A full disk, or object storage that is down, is no fault of the object in hand."""
     passing = errno.ENOSPC, errno.EDQUOT, errno.EHOSTDOWN
     return isinstance(error, OSError) and error.errno in passing

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 
-Watch = Callable[[Iterator[Any], int], Iterator[Any]]  # passes on so many steps
+ShowProgress = Callable[[Iterator[Any], int], Iterator[Any]]  # passes on so many steps
 
 
 def with_progress(steps: Iterator[T], total: int) -> Iterator[T]:

@@ -14,7 +14,7 @@ class Wakeups:
         self.work = threading.Event()
         self._bells: defaultdict[str, dict[int, threading.Event]] = defaultdict(dict)
 
-    def bell_for(self, destination: str, lane: int) -> threading.Event:
+    def event_for(self, destination: str, lane: int) -> threading.Event:
         return self._bells[destination].setdefault(lane, threading.Event())
 
     def wake(self, destinations: Iterable[str]) -> None:

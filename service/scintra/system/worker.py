@@ -65,7 +65,7 @@ class Worker:
             self._child[0].join()
 
 
-def start_ahead(module: str) -> None:
+def start_early(module: str) -> None:
     """Have the first worker import a module while this process is busy with its own imports."""
     _ahead.append(_start(module))
 

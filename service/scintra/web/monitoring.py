@@ -42,7 +42,7 @@ class _State:
         self._node, self._store = node, node.store
 
     def collect(self) -> Iterator[Metric]:
-        health = self._node.health.account()
+        health = self._node.health.check()
         yield _gauge("ready", "1 if objects can be stored", not health.why_not_ready)
         yield _gauge(
             "troubles", "How many things are wrong; 0 if all is well", len(health.troubles)

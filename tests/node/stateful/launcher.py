@@ -13,7 +13,7 @@ from pathlib import Path
 
 from scintra import cli
 from scintra.system import backoff
-from scintra.system.worker import start_ahead
+from scintra.system.worker import start_early
 
 FULL_DISK = "disk-is-full"
 
@@ -42,7 +42,7 @@ def main():
     signal.signal(signal.SIGUSR2, lambda *_: os.dup2(log, 2))
     shorten_pauses()
     for _ in range(_WORKERS):
-        start_ahead("scintra.processing.jobs")
+        start_early("scintra.processing.jobs")
     cli.main()
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from scintra.config.values import same_title
+from scintra.config.values import same_ae_title
 from scintra.dimse.commitment_messages import CLASS_CONFLICT, NO_SUCH_INSTANCE, Reference
 from scintra.dimse.exchange import PROCESSING_FAILURE
 from scintra.store.catalog.object_rows import ObjectRow
@@ -27,7 +27,7 @@ def decide(
     reference: Reference, copies: Sequence[ObjectRow], request: ObjectRow, files: ObjectFiles
 ) -> CommitmentDecision:
     """The requester will delete its own copy, so judge what it sent, and not another's object."""
-    theirs = [row for row in copies if same_title(row.calling_ae or "", request.calling_ae)]
+    theirs = [row for row in copies if same_ae_title(row.calling_ae or "", request.calling_ae)]
     meant = theirs or [row for row in copies if row.audience]
     if not meant:
         return CommitmentDecision(NO_SUCH_INSTANCE)

@@ -11,7 +11,7 @@ import structlog
 from pynetdicom.association import Association
 
 from scintra.config.callers import Caller
-from scintra.config.values import ANY_TITLE, same_title
+from scintra.config.values import ANY_AE_TITLE, same_ae_title
 from scintra.delivery.destination import UnreachableError
 from scintra.dimse import commitment_messages
 from scintra.dimse.commitment_messages import NO_SUCH_INSTANCE, CommitmentMessage, Reference
@@ -94,7 +94,7 @@ class Reporter:
     def _name_requester(self, request: ObjectRow) -> None:
         """Catalog format 1 kept only the entry. Under `*`, take the AE that sent the objects."""
         titles = {self._shipping.client(self._name).peer.ae_title}
-        if titles == {ANY_TITLE}:
+        if titles == {ANY_AE_TITLE}:
             rows = (row for copies in self._copies(request).values() for row in copies)
             titles = {row.calling_ae for row in rows if row.peer == self._name}
         if len(titles) == 1 and (title := titles.pop()):
@@ -105,7 +105,7 @@ class Reporter:
 
     def _can_call(self, requester: _Requester) -> bool:
         peer = self._shipping.client(self._name).peer
-        return bool(peer.port) and same_title(peer.ae_title or "", requester.calling_ae)
+        return bool(peer.port) and same_ae_title(peer.ae_title or "", requester.calling_ae)
 
     def _open_from(self, requester: _Requester) -> list[Association]:
         return [

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import structlog
 from pydicom.uid import UID
 
-from scintra.config.callers import Caller, entries_titled
+from scintra.config.callers import Caller, peers_with_ae_title
 from scintra.config.model import Config
 from scintra.delivery.destination import Outcome, UnreachableError
 from scintra.dicom.io.draft import new_item
@@ -76,7 +76,9 @@ class Retrievals:
 
     def serve_move(self, caller: Caller, exchange: Exchange) -> None:
         title = exchange.request.MoveDestination.strip()
-        named = [name for name, peer in entries_titled(self._config(), title).items() if peer.port]
+        named = [
+            name for name, peer in peers_with_ae_title(self._config(), title).items() if peer.port
+        ]
         if not named:
             details = caller.origin | {
                 "reason": f"it asked for a move to {title}, which is no peer with a port"

@@ -17,7 +17,7 @@ from pynetdicom.presentation import PresentationContext
 from scintra.config.callers import Caller, identify, why_unknown
 from scintra.config.model import Config
 from scintra.config.tls import describe_network_fault, tls_context
-from scintra.config.values import same_title
+from scintra.config.values import same_ae_title
 from scintra.dicom.io.encoding import file_header
 from scintra.dimse import tuning
 from scintra.dimse.contexts import sort_proposals
@@ -134,7 +134,7 @@ class Server:
         if not caller.peers:
             self._refuse(caller, why_unknown(config, caller))
             return _UNKNOWN_CALLING_TITLE
-        if not any(same_title(title, caller.called_ae) for title in config.called_titles):
+        if not any(same_ae_title(title, caller.called_ae) for title in config.called_ae_titles):
             self._refuse(caller, "neither the node nor any rule has the title that was called")
             return _UNKNOWN_CALLED_TITLE
         receives = [uid for uid, role in assoc.requestor.role_selection.items() if role.scp_role]

@@ -12,7 +12,7 @@ from scintra.evidence.reports.scans import NotAScanError
 from scintra.system.access import OPEN, Access
 from scintra.system.logs import describe_fault
 from scintra.system.pool import in_parallel
-from scintra.system.progress import Watch
+from scintra.system.progress import ShowProgress
 
 R = TypeVar("R")
 
@@ -26,7 +26,7 @@ class ScanResults(Generic[R]):
 
 
 def process_scans(
-    source: Path, out: Path, job: Callable[[Path], R], watch: Watch
+    source: Path, out: Path, job: Callable[[Path], R], watch: ShowProgress
 ) -> ScanResults[R]:
     tasks, results = list_tasks(source, out), ScanResults[R]()
     outcomes: Iterator[R | Exception] = watch(

@@ -15,7 +15,7 @@ from typing import Any, BinaryIO, cast
 
 from scintra import limits
 from scintra.errors import DamagedFileError
-from scintra.system.files import make_folder, read_chunks, sync_folder, will_pass
+from scintra.system.files import is_temporary, make_folder, read_chunks, sync_folder
 
 _USUAL_FLOOR_BYTES = 1024**3
 _LOT_BYTES = 2 * 1024**2
@@ -213,7 +213,7 @@ def _as_damage() -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        if will_pass(error) or error.errno in (errno.EMFILE, errno.ENFILE, errno.ENOMEM):
+        if is_temporary(error) or error.errno in (errno.EMFILE, errno.ENFILE, errno.ENOMEM):
             raise
         raise DamagedFileError(f"its file can't be read: {error.strerror}") from None
 

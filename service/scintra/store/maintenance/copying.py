@@ -19,7 +19,7 @@ from scintra.store.catalog.writer import Transaction
 from scintra.store.maintenance import unfinished
 from scintra.store.store import Store
 from scintra.system.files import read_chunks
-from scintra.system.progress import Watch
+from scintra.system.progress import ShowProgress
 
 FILES = select(*objects.c["id", "file", "sha256"]).order_by(objects.c.id)
 
@@ -30,7 +30,7 @@ class Checked:
     faults: dict[int, str]  # by object
 
 
-def copy_store(source: Store, target: Store, user: str, watch: Watch) -> Checked:
+def copy_store(source: Store, target: Store, user: str, watch: ShowProgress) -> Checked:
     """The catalog is copied last and at once, so an interrupted copy can be run again."""
     mark = unfinished.mark_file(target.folder)
     with target.engine.connect() as connection:
@@ -57,7 +57,7 @@ def copy_store(source: Store, target: Store, user: str, watch: Watch) -> Checked
 
 
 def faults_among(
-    rows: Sequence[ObjectRow], check: Callable[[ObjectRow], str | None], watch: Watch
+    rows: Sequence[ObjectRow], check: Callable[[ObjectRow], str | None], watch: ShowProgress
 ) -> dict[int, str]:
     with ThreadPoolExecutor(4) as threads:
         lots = (rows[start : start + 256] for start in range(0, len(rows), 256))

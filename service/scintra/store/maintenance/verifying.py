@@ -8,7 +8,7 @@ from scintra.store.catalog import audit_rows
 from scintra.store.catalog.schema import objects
 from scintra.store.maintenance.copying import FILES, faults_among, still_listed
 from scintra.store.store import Store
-from scintra.system.progress import Watch
+from scintra.system.progress import ShowProgress
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Verdict:
     audit_fault: str | None
 
 
-def verify_store(store: Store, watch: Watch) -> Verdict:
+def verify_store(store: Store, watch: ShowProgress) -> Verdict:
     present = set(store.files.keys())
     with store.engine.connect() as connection:
         rows = connection.execute(FILES).all()

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 from starlette.responses import Response
 
-from scintra.health.account import CATALOG
+from scintra.health.checks import CATALOG
 from scintra.store.catalog import browsing
 from scintra.store.catalog.schema import ObjectState
 from scintra.store.catalog.status import state_of
@@ -22,7 +22,7 @@ _TILES = (
 
 
 def overview(visit: Visit) -> Response:
-    health = visit.site.node.health.account()
+    health = visit.site.node.health.check()
     backlog, disk = health.backlog, None
     this_hour = datetime.now().astimezone().replace(minute=0, second=0, microsecond=0)
     hours = [this_hour + timedelta(hours=n) for n in range(-23, 2)]

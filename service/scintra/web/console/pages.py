@@ -53,7 +53,7 @@ def problems(visit: Visit) -> Response:
             if delivery.state != DeliveryState.WAITING
         }
     values = {"objects": objects, "conflicts": conflicts, "queues": queues, "unsent": unsent}
-    values["troubles"] = [] if fate or state else visit.site.node.health.account().troubles
+    values["troubles"] = [] if fate or state else visit.site.node.health.check().troubles
     return visit.page(
         "problems", most=most, replaces=replaces, destinations=visit.config.destinations, **values
     )

@@ -78,7 +78,7 @@ class Checks:
                 worked = False
         return worked
 
-    def account(self, also: Iterable[Trouble] = ()) -> Health:
+    def check(self, also: Iterable[Trouble] = ()) -> Health:
         as_of, reading = timestamp(), self._reading.start()
         self.try_writes()
         try:
@@ -98,7 +98,7 @@ class Checks:
             return health.read_backlog(connection, self._destinations(), self._node)
 
 
-def health_from_outside(
+def check_from_command(
     store: Store, config: Config, *, bucket: bool, config_fault: str = ""
 ) -> Health:
     """For a command: its own checks, with what only the node's process knows.
@@ -121,4 +121,4 @@ def health_from_outside(
     store.writer.patience_seconds = _ANSWER_SECONDS
     checks = Checks(store, lambda: destinations, node, bucket=bucket)
     checks.writing_as = "a command"
-    return checks.account(told)
+    return checks.check(told)
