@@ -10,8 +10,8 @@ from typing import Protocol
 
 from scintra.dicom.io.conversion import can_be_sent_as_stored, file_chunks
 from scintra.dicom.io.encoding import dataset_offset
-from scintra.processing.jobs import read_stored
 from scintra.store.files.local import ObjectFiles, StoredFile
+from scintra.store.files.reading import read_stored
 from scintra.store.store import Store
 from scintra.system.files import read_chunks
 from scintra.system.occasional_worker import OccasionalWorker

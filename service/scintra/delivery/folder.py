@@ -16,11 +16,11 @@ from scintra.dicom.io.encoding import file_header
 from scintra.dicom.io.pixels import pixel_bytes
 from scintra.dicom.io.reading import DicomObject, read_file
 from scintra.errors import UnreadableError
-from scintra.processing.jobs import read_stored
 from scintra.store.catalog import known_peers
 from scintra.store.catalog.deliveries import DeliveryRow
 from scintra.store.catalog.schema import Relation
 from scintra.store.files.local import StoredFile
+from scintra.store.files.reading import read_stored
 from scintra.store.store import Store
 from scintra.system.files import make_folder, staged, sync_folder, write_atomically
 from scintra.system.mounts import looks_unmounted, mount_point_of

@@ -16,7 +16,7 @@ from scintra.health import metrics
 from scintra.intake.errors import TryAgainLaterError, UnacceptableObjectError
 from scintra.intake.origin import Origin
 from scintra.routing.matching import Arrival
-from scintra.routing.plan import Plan, matching_rules, read_plan, write_plan
+from scintra.routing.plan import NO_RULE_MATCHES, Plan, matching_rules, read_plan, write_plan
 from scintra.store.catalog import deliveries, fetches, object_rows, versions
 from scintra.store.catalog.audit_rows import Event, Subject
 from scintra.store.catalog.object_rows import Description
@@ -28,8 +28,6 @@ from scintra.system.logs import describe_fault
 from scintra.system.wakeups import Wakeups
 
 log = structlog.get_logger()
-
-UNROUTED = "no rule matches it"
 
 _SECONDS_TO_AUDIT_A_REFUSAL = 1  # the catalog may be the cause, and the caller needs its answer
 
@@ -152,7 +150,7 @@ def _accept(
         called_ae=origin.called_ae,
         plan=stored_plan,
         fate=fate.value,
-        reason=UNROUTED if fate is ObjectState.UNROUTED else None,
+        reason=NO_RULE_MATCHES if fate is ObjectState.UNROUTED else None,
         duplicate_of=twin,
         relation=Relation.UNCHECKED.value if known else None,
         uids_by_patient=versions.needs_uids_by_patient(transaction.connection, description),

@@ -12,10 +12,10 @@ from scintra.dicom.comparison import (
 from scintra.dicom.identity import Identity, patient_and_study
 from scintra.dicom.io.reading import DicomObject
 from scintra.errors import DamagedFileError
-from scintra.processing.jobs import read_stored
 from scintra.store.catalog.keys import storable
 from scintra.store.catalog.object_rows import Description
 from scintra.store.files.local import ObjectFiles, StoredFile
+from scintra.store.files.reading import read_stored
 
 
 @dataclass(frozen=True)

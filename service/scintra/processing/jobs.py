@@ -4,7 +4,7 @@ import errno
 from dataclasses import dataclass, field, replace
 
 from scintra.dicom.io.conversion import file_chunks
-from scintra.dicom.io.reading import DicomObject, read_file
+from scintra.dicom.io.reading import DicomObject
 from scintra.dicom.nm.acquisition import FrameStatistics
 from scintra.dicom.nm.kinds import ObjectKind, kind_of
 from scintra.errors import NoRoomError, RefusedError
@@ -12,6 +12,7 @@ from scintra.pipeline.apply import apply_recipe
 from scintra.routing.plan import read_plan
 from scintra.store.catalog.object_rows import Description
 from scintra.store.files.local import ObjectFiles, StoredFile
+from scintra.store.files.reading import read_stored
 from scintra.thinning.counts import as_counts
 from scintra.thinning.dispersion import common_divisor, dispersion
 from scintra.thinning.draws import thin
@@ -66,10 +67,6 @@ def process(files: ObjectFiles, file: StoredFile, plan: str, uids_by_patient: bo
             files.delete(made.description.file)
         raise
     return findings
-
-
-def read_stored(files: ObjectFiles, file: StoredFile) -> DicomObject:
-    return read_file(files.open_checked(file.key, file.sha256))
 
 
 def _stored(files: ObjectFiles, result: DicomObject, so_far: JobResult) -> Description:

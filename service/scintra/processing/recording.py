@@ -2,16 +2,14 @@
 
 from dataclasses import dataclass, field
 
-from scintra.intake.receive import UNROUTED
 from scintra.processing.jobs import DerivedFile, JobResult
-from scintra.routing.plan import Plan, read_plan
+from scintra.routing.conflicts import SET_ASIDE
+from scintra.routing.plan import NO_RULE_MATCHES, Plan, read_plan
 from scintra.store.catalog import deliveries, expired, object_rows, versions
 from scintra.store.catalog.audit_rows import Event, Subject
 from scintra.store.catalog.object_rows import Description, ObjectRow
 from scintra.store.catalog.schema import Audience, ObjectState, Relation
 from scintra.store.catalog.writer import Transaction
-
-SET_ASIDE = "an administrator set it aside, as another object has its SOP Instance UID"
 
 
 @dataclass
@@ -64,7 +62,7 @@ def _fate_of(plan: Plan, source: ObjectRow, findings: JobResult) -> tuple[Object
         return ObjectState.REFUSED, f"it repeats object {source.id}, which has been corrected since"
     if findings.refusals:
         return ObjectState.REFUSED, "; ".join(dict.fromkeys(findings.refusals.values()))
-    return (ObjectState.DONE, None) if plan.all_actions else (ObjectState.UNROUTED, UNROUTED)
+    return (ObjectState.DONE, None) if plan.all_actions else (ObjectState.UNROUTED, NO_RULE_MATCHES)
 
 
 def _record_result(

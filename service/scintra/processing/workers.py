@@ -13,10 +13,9 @@ from sqlalchemy.exc import DBAPIError
 from scintra.config.model import Config
 from scintra.errors import NoRoomError, ScintraError, UnsureError, WorkerDiedError
 from scintra.health import metrics
-from scintra.processing import comparing, jobs
+from scintra.processing import comparing, jobs, same_uid
 from scintra.processing.recording import Recorded, record_job_result
 from scintra.processing.work_queue import WorkQueue
-from scintra.routing import same_uid
 from scintra.routing.plan import read_plan
 from scintra.store.catalog import object_rows, versions
 from scintra.store.catalog.audit_rows import Event, Subject

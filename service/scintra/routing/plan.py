@@ -9,6 +9,8 @@ from pydantic import BaseModel
 from scintra.config.model import Action, Config, Rule
 from scintra.routing.matching import Arrival, matches
 
+NO_RULE_MATCHES = "no rule matches it"
+
 
 class Plan(BaseModel):
     actions: tuple[Action, ...]

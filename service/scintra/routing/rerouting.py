@@ -4,7 +4,6 @@ from scintra.config.callers import peers_with_ae_title
 from scintra.config.model import Config
 from scintra.config.values import ANY_AE_TITLE
 from scintra.errors import UsageError
-from scintra.processing.jobs import read_stored
 from scintra.routing.matching import Arrival
 from scintra.routing.plan import (
     Plan,
@@ -14,13 +13,14 @@ from scintra.routing.plan import (
     still_allowed,
     write_plan,
 )
-from scintra.routing.same_uid import queue_plan
+from scintra.routing.queueing import queue_plan
 from scintra.store.catalog import deliveries, object_rows, versions
 from scintra.store.catalog.audit_rows import Event, Subject
 from scintra.store.catalog.object_rows import ObjectRow
 from scintra.store.catalog.schema import DeliveryState, ObjectState, Relation
 from scintra.store.catalog.writer import Transaction
 from scintra.store.files.local import StoredFile
+from scintra.store.files.reading import read_stored
 from scintra.store.store import Store
 
 

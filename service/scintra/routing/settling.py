@@ -7,10 +7,10 @@ from sqlalchemy import Connection
 
 from scintra.config.model import Config
 from scintra.errors import UsageError
-from scintra.processing.recording import SET_ASIDE
+from scintra.routing.conflicts import SET_ASIDE, audit_for_each_patient
 from scintra.routing.inheritance import went_to
 from scintra.routing.plan import read_plan, still_allowed
-from scintra.routing.same_uid import audit_for_each_patient, queue_plan
+from scintra.routing.queueing import queue_plan
 from scintra.store.catalog import deliveries, expired, object_rows, versions
 from scintra.store.catalog.audit_rows import Event
 from scintra.store.catalog.object_rows import ObjectRow

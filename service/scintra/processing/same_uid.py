@@ -1,13 +1,15 @@
 """Record that an object repeats, corrects or conflicts with one that has its SOP Instance UID."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 from scintra.config.model import Config
 from scintra.dicom.comparison import other_patient_or_study
 from scintra.dicom.identity import Identity, identity_of
 from scintra.processing.comparing import Comparison, Version
+from scintra.routing.conflicts import audit_for_each_patient
 from scintra.routing.inheritance import plan_after, plan_after_expired
 from scintra.routing.plan import read_plan
+from scintra.routing.queueing import queue_plan
 from scintra.store.catalog import deliveries, expired, object_rows, versions
 from scintra.store.catalog.audit_rows import Event, Subject
 from scintra.store.catalog.object_rows import Description, ObjectRow
@@ -59,30 +61,6 @@ def record_comparison(
         _record_conflict(transaction, row, version, comparison.difference.what)
     else:
         _record_correction(transaction, config, row, version, comparison.difference.what)
-
-
-def queue_plan(transaction: Transaction, object_id: int) -> None:
-    """Have a worker carry out a row's plan. The original goes on even if that then fails."""
-    object_rows.set_waiting(transaction, object_id)
-    row = object_rows.named_object(transaction.connection, object_id)
-    if versions.is_active(version := versions.current_version(transaction.connection, row)):
-        wanted = read_plan(row.plan).originals_to
-        deliveries.queue(transaction, version.id, row.sop_uid, wanted, wanted_by=row.id)
-
-
-def audit_for_each_patient(
-    transaction: Transaction,
-    event: Event,
-    row: ObjectRow,
-    others: Collection[ObjectRow],
-    **details: object,
-) -> None:
-    transaction.audit(event, Subject.of(row), row.peer or "", object=row.id, **details)
-    patients = {Subject.of(other)[:2]: other for other in others}
-    patients.pop(Subject.of(row)[:2], None)
-    for other in patients.values():
-        theirs = details | {"object": other.id, "other": row.id}
-        transaction.audit(event, Subject.of(other), row.peer or "", **theirs)
 
 
 def _identity(row: ObjectRow) -> Identity:

@@ -1,0 +1,24 @@
+"""What is recorded about a conflict, both when it is found and when it is settled."""
+
+from collections.abc import Collection
+
+from scintra.store.catalog.audit_rows import Event, Subject
+from scintra.store.catalog.object_rows import ObjectRow
+from scintra.store.catalog.writer import Transaction
+
+SET_ASIDE = "an administrator set it aside, as another object has its SOP Instance UID"
+
+
+def audit_for_each_patient(
+    transaction: Transaction,
+    event: Event,
+    row: ObjectRow,
+    others: Collection[ObjectRow],
+    **details: object,
+) -> None:
+    transaction.audit(event, Subject.of(row), row.peer or "", object=row.id, **details)
+    patients = {Subject.of(other)[:2]: other for other in others}
+    patients.pop(Subject.of(row)[:2], None)
+    for other in patients.values():
+        theirs = details | {"object": other.id, "other": row.id}
+        transaction.audit(event, Subject.of(other), row.peer or "", **theirs)
