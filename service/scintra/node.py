@@ -3,23 +3,16 @@
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 from typing import Self
 
 import structlog
-from pynetdicom.dimse_primitives import C_FIND, C_GET, C_MOVE, C_STORE, N_ACTION, N_EVENT_REPORT
 
 from scintra.audit.syslog import send_audit_records
 from scintra.config.model import Config
 from scintra.config.tls import check_certificates
 from scintra.delivery.content import ContentReader
-from scintra.dimse.scp import commitment_scp
-from scintra.dimse.scp.find import Queries
-from scintra.dimse.scp.retrieve import Retrievals
-from scintra.dimse.scp.server import Server, Services
-from scintra.dimse.scp.storage import serve_store
-from scintra.dimse.scu import commitment_scu
 from scintra.dimse.scu.sender import Sender
+from scintra.dimse.services import DimseServices
 from scintra.errors import ConfigError, ScintraError
 from scintra.health import metrics
 from scintra.health.monitor import Monitor
@@ -61,11 +54,11 @@ class Node:
         self._shipping = Sender(self._current, self._content)
         intake = Intake(self._current, store, self._signals)
         try:
-            self._server = Server(self._current, intake, self._services(intake))
+            self._dimse = DimseServices(self._current, store, intake, self._shipping)
         except BaseException:
             store.close()
             raise
-        self.port = self._server.port
+        self.port = self._dimse.server.port
         self.health = Monitor(store, self._current, self.port)
         store.writer.on_audit = self._notice
         workers = config.node.workers or min(usable_cores(), _USUAL_MOST_WORKERS)
@@ -88,7 +81,7 @@ class Node:
         self.store.claims.end_if_silent()
         self._processing.start()
         self._start_peers()
-        self._server.start()
+        self._dimse.server.start()
         stopping = self._signals.stopping
         self.health.start(stopping)
         start_periodic("logging the audit head", self._log_audit_head, stopping)
@@ -103,7 +96,7 @@ class Node:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._server.stop(_GRACE_SECONDS)
+        self._dimse.server.stop(_GRACE_SECONDS)
         self._signals.stop()
         deadline = time.monotonic() + _GRACE_SECONDS
         self._stop_peers(list(self._peers), deadline)
@@ -134,7 +127,7 @@ class Node:
             self.config, self._next_expiry = config, 0
         finally:  # under the old config, if the new one was refused
             self._start_peers()
-        self._server.reload()
+        self._dimse.server.reload()
         self.health.refusals.config_changed(old, config)
         log.info("reloaded", ae_titles=config.called_ae_titles)
 
@@ -150,20 +143,9 @@ class Node:
         metrics.count_events(entries)
         self.health.refusals.notice(entries)
 
-    def _services(self, intake: Intake) -> Services:
-        store, retrievals = self.store, Retrievals(self._current, self.store, self._shipping)
-        return {
-            C_STORE: ("store", partial(serve_store, intake)),
-            C_FIND: ("query", Queries(self._current, store).serve_find),
-            C_MOVE: ("retrieve", retrievals.serve_move),
-            C_GET: ("retrieve", retrievals.serve_get),
-            N_ACTION: ("store", partial(commitment_scp.serve_request, store)),
-            N_EVENT_REPORT: ("report", lambda c, e: commitment_scu.serve_report(store, c.peers, e)),
-        }
-
     def _start_peers(self) -> None:
         metrics.start_at_zero(self.config.peers)
-        shared = self.store, self._shipping, self._signals, self._server.associations_of
+        shared = self.store, self._shipping, self._signals, self._dimse.start_commitment
         for name, peer in self.config.peers.items():
             if name not in self._peers:
                 self._peers[name] = PeerThreads(name, peer, *shared, self._retired)

@@ -4,18 +4,13 @@ import threading
 import time
 from collections.abc import Callable
 
-from pynetdicom.association import Association
-
 from scintra.config.model import Peer
 from scintra.delivery.folder import FolderDestination
 from scintra.delivery.worker import DeliveryWorker
-from scintra.dimse.scp.commitment_scp import Reporter
-from scintra.dimse.scu.commitment_scu import Asker
 from scintra.dimse.scu.sender import DimseDestination, Sender
 from scintra.routing.renamed_peers import System
 from scintra.store.catalog.deliveries import Lane
 from scintra.store.store import Store
-from scintra.system.periodic import start_periodic
 from scintra.system.wakeups import Wakeups
 
 
@@ -27,7 +22,7 @@ class PeerThreads:
         store: Store,
         shipping: Sender,
         signals: Wakeups,
-        open_to: Callable[[str], list[Association]],
+        start_commitment: Callable[[str, Peer, threading.Event], None],
         retired: list["PeerThreads"],
     ) -> None:
         """`retired` holds the work of entries that a reload has ended in mid-delivery."""
@@ -49,12 +44,7 @@ class PeerThreads:
         ]
         for courier in self._couriers:
             courier.start(after=self._wait_for_retired)
-        if "store" in peer.may:
-            report = Reporter(name, store, shipping, open_to).report_all
-            start_periodic(f"reporting commitment to {name}", report, self._stopping)
-        if peer.commitment:
-            ask = Asker(name, store, shipping).ask
-            start_periodic(f"asking {name} for commitment", ask, self._stopping)
+        start_commitment(name, peer, self._stopping)
 
     def begin_stopping(self) -> None:
         self._stopping.set()

@@ -11,6 +11,7 @@ from scintra.dimse.scp import commitment_scp
 from scintra.dimse.scp.find import Queries
 from scintra.dimse.scp.retrieve import Retrievals
 from scintra.dimse.scp.server import Server, Services
+from scintra.dimse.scp.storage import serve_store
 from scintra.dimse.scu import commitment_scu
 from scintra.dimse.scu.sender import Sender
 from scintra.intake.receive import Intake
@@ -27,7 +28,7 @@ class DimseServices:
         self._store, self._sender = store, sender
         retrievals = Retrievals(config, store, sender)
         services: Services = {
-            C_STORE: ("store", intake.serve_store),
+            C_STORE: ("store", partial(serve_store, intake)),
             C_FIND: ("query", Queries(config, store).serve_find),
             C_MOVE: ("retrieve", retrievals.serve_move),
             C_GET: ("retrieve", retrievals.serve_get),

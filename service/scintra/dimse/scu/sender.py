@@ -75,7 +75,7 @@ class DimseDestination:
         self._client.release()
 
     def interrupt(self) -> None:
-        self._client.sever()
+        self._client.close_now()
 
 
 def can_be_sent(uid: str) -> bool:
