@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from scintra.cli import (
+    actions,
     audit,
     check,
     copies,
@@ -20,14 +21,13 @@ from scintra.cli import (
     purge,
     ready,
     reduce,
-    repairs,
     serve,
     status,
     study,
     user,
     validate,
 )
-from scintra.cli.output import complain
+from scintra.cli.output import print_error
 from scintra.errors import ScintraError, UsageError
 from scintra.version import __version__
 
@@ -52,13 +52,13 @@ for command in (
     denoise.denoise,
     validate.validate,
     evaluate.evaluate,
-    repairs.retry,
-    repairs.cancel,
-    repairs.route,
-    repairs.resend,
-    repairs.settle,
-    repairs.pause,
-    repairs.resume,
+    actions.retry,
+    actions.cancel,
+    actions.route,
+    actions.resend,
+    actions.settle,
+    actions.pause,
+    actions.resume,
     purge.purge,
     copies.backup,
     copies.verify,
@@ -97,5 +97,5 @@ def main() -> None:
     try:
         app(prog_name="scintra")
     except (ScintraError, OSError) as error:
-        complain(str(error))
+        print_error(str(error))
         sys.exit(2 if isinstance(error, UsageError) else 1)

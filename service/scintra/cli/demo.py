@@ -50,11 +50,11 @@ def _serve(folder: Path, node: "Node") -> None:
 
     from scintra.config.model import Console
     from scintra.store.catalog.accounts import User, remove_user, set_user
-    from scintra.web.server import ConsoleServer
+    from scintra.web.server import WebServer
 
     signals, password = catch_signals(), secrets.token_urlsafe(12)
     set_user(node.store, user_name(), User("demo", "administrator"), password)
-    with ConsoleServer(node, Console(port=0)) as console:
+    with WebServer(node, Console(port=0)) as console:
         say()
         say(f"Console: {console.address}")
         say(f"Sign in as demo, with the password {password}")

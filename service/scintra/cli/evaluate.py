@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from scintra.cli.options import METHODS, AsJson, Fractions, Frame, ReportFolder, Source
-from scintra.cli.output import complain, print_json, print_table, say
+from scintra.cli.output import print_error, print_json, print_table, say
 from scintra.errors import UsageError
 from scintra.system.progress import with_progress
 from scintra.system.words import percent
@@ -81,7 +81,7 @@ def evaluate(
         if "regions" in scan.omitted
     }
     for name, reason in (results.refused | region_errors).items():
-        complain(f"{name}: {reason}")
+        print_error(f"{name}: {reason}")
     report = write_evaluation(results, settings, out)
     if as_json:
         print_json(report)

@@ -6,8 +6,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from scintra.errors import ConfigError, ScintraError
+from scintra.system.user import user_name
 
 if TYPE_CHECKING:
+    from scintra.admin import Administrator
     from scintra.config.model import Config
     from scintra.health.checks import Health
     from scintra.store.store import Store
@@ -23,24 +25,33 @@ def opened(config_file: Path | None, *, create: bool = False) -> Iterator[tuple[
 
 
 @contextmanager
+def administrator(config_file: Path | None, *, create: bool = False) -> Iterator["Administrator"]:
+    """Acts under the name of whoever runs the command."""
+    from scintra.admin import Administrator
+
+    with opened(config_file, create=create) as (config, store):
+        yield Administrator(store, config, user_name())
+
+
+@contextmanager
 def opened_for_health(
     config_file: Path | None, *, bucket: bool
 ) -> Iterator[tuple["Config", "Store", "Health"]]:
-    """A running node outlives a bad edit to its config, and its health must then still show."""
+    """A node keeps running after a wrong edit to its config, so its health is still shown."""
     from scintra.config.loading import load_config
     from scintra.health.checks import check_from_command
 
     try:
         config, fault = load_config(config_file), ""
     except ConfigError as error:
-        if not (found := _of_a_running_node(config_file)):
+        if not (found := _config_of_running_node(config_file)):
             raise
         config, fault = found, str(error)
     with _store_of(config) as store:
         yield config, store, check_from_command(store, config, bucket=bucket, config_fault=fault)
 
 
-def _of_a_running_node(config_file: Path | None) -> "Config | None":
+def _config_of_running_node(config_file: Path | None) -> "Config | None":
     from scintra.config.loading import load_node_section
     from scintra.store.store import folder_is_in_use
 

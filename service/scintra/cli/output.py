@@ -11,7 +11,7 @@ def say(line: str = "") -> None:
     print(printable(line))
 
 
-def complain(message: str) -> None:
+def print_error(message: str) -> None:
     for line in message.split("\n"):
         print(f"scintra: {printable(line)}", file=sys.stderr)
 

@@ -33,9 +33,9 @@ def serve(config_file: ConfigFile = None) -> None:
     with ExitStack() as running:
         node = running.enter_context(Node(config))
         if config.console:
-            from scintra.web.server import ConsoleServer
+            from scintra.web.server import WebServer
 
-            running.enter_context(ConsoleServer(node, config.console))
+            running.enter_context(WebServer(node, config.console))
         gc.freeze()  # what has been loaded stays, so the collector need not visit it again
         run_until_stopped(node, config_file, signals)
 

@@ -9,7 +9,7 @@ import typer
 from typer.core import TyperGroup
 
 from scintra.cli.options import METHODS, AsJson, Fractions, Frame, Source
-from scintra.cli.output import complain, print_json, print_table, say
+from scintra.cli.output import print_error, print_json, print_table, say
 from scintra.errors import UsageError
 from scintra.system.progress import with_progress
 from scintra.system.words import counted
@@ -72,7 +72,7 @@ def make(
     )
     results = process_scans(source, out, partial(make_cases, design=design), with_progress)
     for name, reason in results.refused.items():
-        complain(f"{name}: {reason}")
+        print_error(f"{name}: {reason}")
     summary = write_study(results, design, out) if results.done else {"cases": 0}
     if as_json:
         print_json(summary | {"refused": len(results.refused)})

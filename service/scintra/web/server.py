@@ -1,4 +1,4 @@
-"""Serve the console from a thread of the node's process."""
+"""The HTTP server. It runs in a thread of the node's process, on the console's port."""
 
 import socket
 import threading
@@ -18,8 +18,8 @@ from scintra.web.console.site import Site
 log = structlog.get_logger()
 
 
-class ConsoleServer:
-    """A context manager: the console is served inside the `with` block."""
+class WebServer:
+    """A context manager: requests are served inside the `with` block."""
 
     def __init__(self, node: Node, settings: Console) -> None:
         family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET

@@ -1,1 +1,1 @@
-"""The web console, with the health checks and metrics."""
+"""The console: the web pages for viewers and administrators."""

@@ -21,7 +21,7 @@ _TILES = (
 )
 
 
-def overview(visit: Visit) -> Response:
+def page(visit: Visit) -> Response:
     health = visit.site.node.health.check()
     backlog, disk = health.backlog, None
     this_hour = datetime.now().astimezone().replace(minute=0, second=0, microsecond=0)
@@ -45,5 +45,5 @@ def overview(visit: Visit) -> Response:
     }
     if any(trouble.subject == CATALOG for trouble in health.troubles):
         # The view can't be audited. This page shows no patient, and is needed now most of all.
-        return visit.site.render("overview", **values, **visit.frame)
+        return visit.site.render("overview", **values, **visit.layout_values)
     return visit.page("overview", **values)

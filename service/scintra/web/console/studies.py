@@ -49,7 +49,7 @@ def study(visit: Visit) -> Response:
     return visit.page("study", subject, row=member, most=browsing.MOST_IN_A_STUDY, **values)
 
 
-def story(visit: Visit) -> Response:
+def object_history(visit: Visit) -> Response:
     """A result's story is its source's. A repeat shows the work done for the object it repeats."""
     row = visit.named_object()
     with visit.reading() as connection:

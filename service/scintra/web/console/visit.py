@@ -13,6 +13,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
+from scintra.admin import Administrator
 from scintra.config.model import Config
 from scintra.store.catalog import accounts, stories
 from scintra.store.catalog.accounts import User
@@ -46,6 +47,10 @@ class Visit:
     @property
     def config(self) -> Config:
         return self.site.node.config
+
+    @property
+    def admin(self) -> Administrator:
+        return Administrator(self.store, self.config, self.user.name)
 
     def reading(self) -> Connection:
         return self.store.engine.connect()
@@ -81,7 +86,9 @@ class Visit:
             shown[Subject(*patient)] = None
             return ""
 
-        response = self.site.render(name, **values, **self.frame, record_patient=record_patient)
+        response = self.site.render(
+            name, **values, **self.layout_values, record_patient=record_patient
+        )
         if subject:
             shown.pop(subject._replace(sop_uid=""), None)
         view = {"page": name, **({"search": search} if search else {})}
@@ -90,7 +97,8 @@ class Visit:
         return response
 
     @property
-    def frame(self) -> dict[str, Any]:
+    def layout_values(self) -> dict[str, Any]:
+        """What the parts that all pages share need to know."""
         path, csrf = self.request.url.path, csrf_token(self.token)
         return {"user": self.user, "csrf": csrf, "path": path, "here": self._here}
 
@@ -121,9 +129,9 @@ def csrf_token(secret: str) -> str:
     return hmac.new(secret.encode(), b"csrf", "sha256").hexdigest()
 
 
-async def checked_form(request: Request, secret: str, most_bytes: int = FORM_BYTES) -> FormData:
+async def checked_form(request: Request, secret: str, max_bytes: int = FORM_BYTES) -> FormData:
     length = request.headers.get("content-length", "")
-    if not length.isdecimal() or int(length) > most_bytes or "transfer-encoding" in request.headers:
+    if not length.isdecimal() or int(length) > max_bytes or "transfer-encoding" in request.headers:
         raise HTTPException(413, "That is more than this form takes.")
     form = await request.form(max_files=1, max_fields=10)
     sent = str(form.get("csrf", "")).encode()
@@ -139,7 +147,7 @@ def guarded(
     handler: Callable[[Visit], Response],
     *,
     for_administrators: bool = False,
-    most_bytes: int = FORM_BYTES,
+    max_bytes: int = FORM_BYTES,
 ) -> Endpoint:
     def user_with(token: str) -> User | None:
         with site.node.store.engine.connect() as connection:
@@ -158,7 +166,7 @@ def guarded(
         request.state.visit = visit = Visit(site, request, user, token, FormData())
         try:
             if request.method == "POST":
-                visit.form = await checked_form(request, token, most_bytes)
+                visit.form = await checked_form(request, token, max_bytes)
             return await run_in_threadpool(handle, visit)
         finally:
             await request.close()

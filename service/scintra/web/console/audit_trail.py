@@ -9,7 +9,7 @@ from scintra.web.console import searches
 from scintra.web.console.visit import PAGE, Visit
 
 
-def records(visit: Visit) -> Response:
+def page(visit: Visit) -> Response:
     if moved := searches.redirect(visit, "patient_id", "event", "patient_of"):
         return moved
     patient_id, event = searches.words_of(visit), visit.text("event")

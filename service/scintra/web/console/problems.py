@@ -1,14 +1,10 @@
-"""The pages about the node itself: its problems and its peers."""
+"""The page of objects and deliveries that are not finished, or that need an administrator."""
 
 from itertools import chain
 
-from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
-from scintra.dimse.scu.client import Client
-from scintra.errors import ScintraError
 from scintra.store.catalog import browsing
-from scintra.store.catalog.audit_rows import Event
 from scintra.store.catalog.schema import DeliveryState, ObjectState
 from scintra.store.catalog.status import read_queues
 from scintra.web.console.conflicts import SameUid, replaced_by_delivery
@@ -25,7 +21,7 @@ _UNSENT = (DeliveryState.FAILED, DeliveryState.WAITING, DeliveryState.CANCELLED)
 _FEW = 10
 
 
-def problems(visit: Visit) -> Response:
+def page(visit: Visit) -> Response:
     """A few of each kind; or with `fate`, or `state` and `to`, a page of that kind."""
     fate, state, to = visit.text("fate"), visit.text("state"), visit.text("to")
     before, after = visit.number("before"), visit.number("after")
@@ -57,19 +53,3 @@ def problems(visit: Visit) -> Response:
     return visit.page(
         "problems", most=most, replaces=replaces, destinations=visit.config.destinations, **values
     )
-
-
-def peers(visit: Visit) -> Response:
-    return visit.page("peers", peers=visit.config.peers, echoed={})
-
-
-def echo(visit: Visit) -> Response:
-    config, name, fault = visit.config, visit.text("peer"), None
-    if name not in config.peers:
-        raise HTTPException(404, "There is no such peer.")
-    try:
-        Client(config, config.peers[name]).echo()
-    except ScintraError as error:
-        fault = str(error)
-    visit.audit(Event.ECHOED, name=name, fault=fault)
-    return visit.page("peers", peers=config.peers, echoed={name: fault})

@@ -1,0 +1,119 @@
+"""`scintra retry`, `cancel`, `route`, `resend`, `settle`, `pause` and `resume`"""
+
+from typing import Annotated, Any, Literal
+
+import typer
+
+from scintra.cli.opening import administrator
+from scintra.cli.options import ConfigFile
+from scintra.cli.output import print_error, say
+from scintra.errors import ScintraError, UsageError
+
+_NUMBER: dict[str, Any] = {"min": 1, "max": 2**62, "help": "Its number, from `scintra status`."}
+Objects = Annotated[list[int], typer.Argument(metavar="OBJECT...", **_NUMBER)]
+OptionalObjects = Annotated[list[int] | None, typer.Argument(metavar="[OBJECT]...", **_NUMBER)]
+OnlyTo = Annotated[str | None, typer.Option(help="Only deliveries to this peer.")]
+
+
+def retry(
+    objects: OptionalObjects = None,
+    config_file: ConfigFile = None,
+    destination: OnlyTo = None,
+    cancelled: Annotated[
+        bool, typer.Option("--cancelled", help="Also deliveries that were cancelled.")
+    ] = False,
+) -> None:
+    """Queue failed objects and deliveries again: all, or those named."""
+    with administrator(config_file) as admin:
+        queued = admin.retry(objects or (), destination, cancelled=cancelled)
+        say(f"Queued {queued} again.")
+        if any(queued) and not admin.store.node_is_running():
+            say("The node is not running; it will work on them when it starts.")
+
+
+def cancel(
+    objects: OptionalObjects = None, config_file: ConfigFile = None, destination: OnlyTo = None
+) -> None:
+    """Cancel waiting or failed work. No file is deleted."""
+    with administrator(config_file) as admin:
+        say(f"Cancelled {admin.cancel(objects or (), destination)}.")
+
+
+def route(objects: Objects, config_file: ConfigFile = None) -> None:
+    """Apply the current rules to stored objects."""
+    from scintra.system.logs import describe_fault
+
+    routed = 0
+    with administrator(config_file) as admin:
+        for number in objects:
+            try:
+                rules = admin.route(number)
+            except (ScintraError, OSError) as error:
+                print_error(describe_fault(error))
+                continue
+            say(f"Object {number} matches {', '.join(rules) or 'no rule'}.")
+            routed += bool(rules)
+    raise typer.Exit(routed < len(objects))
+
+
+def resend(
+    number: Annotated[int, typer.Argument(metavar="OBJECT", **_NUMBER)],
+    config_file: ConfigFile = None,
+    destination: Annotated[
+        str | None, typer.Option(help="Send to this peer. Default: all that it was sent to.")
+    ] = None,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Send it even if another object has replaced it.")
+    ] = False,
+) -> None:
+    """Send a stored original or result again."""
+    with administrator(config_file) as admin:
+        names = admin.resend(number, destination, replace=replace)
+    say(f"Object {number} is queued for {', '.join(names)}.")
+
+
+def settle(
+    objects: Objects,
+    keep: Annotated[
+        Literal["first", "second", "both"],
+        typer.Option(case_sensitive=False, help="The earlier object, the later one, or both."),
+    ],
+    config_file: ConfigFile = None,
+) -> None:
+    """Settle conflicts between objects with the same UID. No file is deleted."""
+    outcomes = {
+        "first": "is set aside",
+        "second": "takes the earlier object's place, here and wherever that was sent",
+        "both": "goes through its rules; a destination that gets both may keep only one",
+    }
+    refusals = []
+    with administrator(config_file) as admin:
+        for number in objects:
+            try:
+                second, kept = admin.settle(number, keep)
+            except UsageError as error:
+                refusals.append(str(error))
+                continue
+            say(f"Object {second} {outcomes[kept]}.")
+    if refusals:
+        raise UsageError("; ".join(refusals))
+
+
+def pause(destination: str, config_file: ConfigFile = None) -> None:
+    """Pause the deliveries to a destination. They stay paused after a restart."""
+    with administrator(config_file) as admin:
+        admin.pause(destination)
+    say(f"Deliveries to {destination} wait until `scintra resume`.")
+
+
+def resume(
+    destination: str,
+    config_file: ConfigFile = None,
+    moved: Annotated[
+        bool, typer.Option("--moved", help="Its folder is now on another disk, on purpose.")
+    ] = False,
+) -> None:
+    """Continue the deliveries to a paused destination."""
+    with administrator(config_file) as admin:
+        admin.resume(destination, moved=moved)
+    say(f"Deliveries to {destination} continue.")
