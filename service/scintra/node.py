@@ -1,5 +1,6 @@
-"""Start and stop the parts of a node in the right order."""
+"""Connect the parts of a node, and start and stop them in the right order."""
 
+import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -7,22 +8,25 @@ from typing import Self
 
 import structlog
 
+from scintra.audit.head_log import HeadLog
 from scintra.audit.syslog import send_audit_records
-from scintra.config.model import Config
+from scintra.config.model import Config, Peer
 from scintra.config.tls import check_certificates
 from scintra.delivery.content import ContentReader
-from scintra.dimse.scu.sender import Sender
+from scintra.delivery.destination import Destination
+from scintra.delivery.folder import FolderDestination
+from scintra.delivery.supervisor import DeliverySupervisor
+from scintra.dimse.scu.sender import DimseDestination, Sender
 from scintra.dimse.services import DimseServices
 from scintra.errors import ConfigError, ScintraError
 from scintra.health import metrics
 from scintra.health.monitor import Monitor
 from scintra.intake.receive import Intake
-from scintra.peer_threads import PeerThreads
 from scintra.processing.workers import Processing
 from scintra.routing import renamed_peers
-from scintra.store.catalog.audit_rows import Entry, Event, Head
+from scintra.store.catalog.audit_rows import Event
 from scintra.store.maintenance.deletion import sweep_files
-from scintra.store.maintenance.retention import expire
+from scintra.store.maintenance.retention_schedule import RetentionSchedule
 from scintra.store.store import Store, patience
 from scintra.system import troubles
 from scintra.system.periodic import start_periodic
@@ -32,8 +36,8 @@ from scintra.version import __version__
 
 log = structlog.get_logger()
 
-_GRACE_SECONDS = 3  # for senders, and again for work and deliveries in hand
-_USUAL_MOST_WORKERS = 4
+_GRACE_SECONDS = 3  # for senders to finish, and again for jobs and deliveries in progress
+_DEFAULT_MAX_WORKERS = 4
 _FIXED_AT_START: dict[str, Callable[[Config], object]] = {
     "node": lambda config: config.node,
     "console": lambda config: config.console,
@@ -48,68 +52,53 @@ class Node:
         check_certificates(config)
         troubles.clear_all()  # of any node that this process ran before
         self.config = config
-        self._signals = Wakeups()
+        current = self._current_config
+        self._wakeups = Wakeups()
         self.store = store = Store(config.node, as_node=True)
         self._content = ContentReader(store)
-        self._shipping = Sender(self._current, self._content)
-        intake = Intake(self._current, store, self._signals)
+        self._sender = Sender(current, self._content)
+        intake = Intake(current, store, self._wakeups)
         try:
-            self._dimse = DimseServices(self._current, store, intake, self._shipping)
+            self._dimse = DimseServices(current, store, intake, self._sender)
         except BaseException:
             store.close()
             raise
         self.port = self._dimse.server.port
-        self.health = Monitor(store, self._current, self.port)
-        store.writer.on_audit = self._notice
-        workers = config.node.workers or min(usable_cores(), _USUAL_MOST_WORKERS)
-        self._processing = Processing(self._current, store, self._signals, workers)
-        self._peers: dict[str, PeerThreads] = {}
-        self._retired: list[PeerThreads] = []
-        self._logged_head: Head | None = None
-        self._next_expiry = 0.0
+        self.health = Monitor(store, current, self.port)
+        store.writer.on_audit = self.health.notice
+        workers = config.node.workers or min(usable_cores(), _DEFAULT_MAX_WORKERS)
+        self._processing = Processing(current, store, self._wakeups, workers)
+        self._deliveries = DeliverySupervisor(store, self._wakeups, self._new_destination)
+        self._retention = RetentionSchedule(current, store)
+        self._head_log = HeadLog(store)
+        self._stop_events: dict[str, threading.Event] = {}  # each ends the threads of one peer
 
     def __enter__(self) -> Self:
-        with suppress(OSError):  # the chore will try again, and say why if it can't
-            sweep_files(self.store)
-        if strays := self.store.set_aside_strays():
-            log.warning(
-                "files that the catalog does not list were moved to unclaimed/", files=strays
-            )
-        self.store.writer.commit(lambda t: t.audit(Event.NODE_STARTED, version=__version__))
-        renamed_peers.take_up(self.store, self.config)
-        self.store.writer.patience_seconds = patience(self.config.node)
-        self.store.claims.end_if_silent()
+        self._prepare_store()
         self._processing.start()
         self._start_peers()
         self._dimse.server.start()
-        stopping = self._signals.stopping
-        self.health.start(stopping)
-        start_periodic("logging the audit head", self._log_audit_head, stopping)
-        start_periodic(
-            "the audit repository", lambda: send_audit_records(self.config, self.store), stopping
-        )
-        start_periodic("retention", self._expire, stopping)
-        start_periodic("the catalog", self._stay_announced, stopping)
-        start_periodic("following renamed peers", self._follow_renames, stopping, every_seconds=10)
-        titles = self.config.called_ae_titles
-        log.info("listening", host=self.config.node.host, port=self.port, ae_titles=titles)
+        self.health.start(self._wakeups.stopping)
+        self._start_periodic_jobs()
+        ae_titles = self.config.called_ae_titles
+        log.info("listening", host=self.config.node.host, port=self.port, ae_titles=ae_titles)
         return self
 
     def __exit__(self, *_: object) -> None:
         self._dimse.server.stop(_GRACE_SECONDS)
-        self._signals.stop()
+        self._wakeups.stop()
         deadline = time.monotonic() + _GRACE_SECONDS
-        self._stop_peers(list(self._peers), deadline)
+        self._stop_peers(list(self._stop_events), deadline)
         self._processing.stop(deadline)
         self._content.close()
         self.health.stop()
         self.store.writer.submit(lambda t: t.audit(Event.NODE_STOPPED))
         self.store.close()
-        self._log_audit_head()
+        self._head_log.log_if_changed()
         log.info("stopped")
 
     def reload(self, config: Config) -> None:
-        """Take up a new config, or raise ConfigError and keep the old one."""
+        """Use a new config, or raise ConfigError and keep the old one."""
         old = self.config
         for key, fixed in _FIXED_AT_START.items():
             if fixed(old) != fixed(config):
@@ -117,14 +106,15 @@ class Node:
         check_certificates(config)
         self.store.writer.commit(lambda t: t.audit(Event.RELOADED))
         changed = [
-            n
-            for n, peer in old.peers.items()
-            if (peer, old.tls) != (config.peers.get(n), config.tls)
+            name
+            for name, peer in old.peers.items()
+            if (peer, old.tls) != (config.peers.get(name), config.tls)
         ]
         self._stop_peers(changed, time.monotonic() + _GRACE_SECONDS)
         try:
             renamed_peers.take_up(self.store, config)
-            self.config, self._next_expiry = config, 0
+            self.config = config
+            self._retention.make_due()
         finally:  # under the old config, if the new one was refused
             self._start_peers()
         self._dimse.server.reload()
@@ -133,45 +123,58 @@ class Node:
 
     def wake(self) -> None:
         """Look for new work now, and not at the next poll."""
-        self._signals.work.set()
-        self._signals.wake(self.config.destinations)
+        self._wakeups.work.set()
+        self._wakeups.wake(self.config.destinations)
 
-    def _current(self) -> Config:
+    def _current_config(self) -> Config:
         return self.config
 
-    def _notice(self, entries: list[Entry]) -> None:
-        metrics.count_events(entries)
-        self.health.refusals.notice(entries)
+    def _new_destination(self, name: str, peer: Peer) -> Destination:
+        if peer.folder:
+            return FolderDestination(name, peer.folder, self.store)
+        return DimseDestination(self._sender, name)
+
+    def _prepare_store(self) -> None:
+        with suppress(OSError):  # retention will try again, and will report the cause if it fails
+            sweep_files(self.store)
+        if moved := self.store.set_aside_strays():
+            log.warning(
+                "files that the catalog does not list were moved to unclaimed/", files=moved
+            )
+        self.store.writer.commit(lambda t: t.audit(Event.NODE_STARTED, version=__version__))
+        renamed_peers.take_up(self.store, self.config)
+        self.store.writer.patience_seconds = patience(self.config.node)
+        self.store.claims.end_if_silent()
+
+    def _start_periodic_jobs(self) -> None:
+        store, stopping = self.store, self._wakeups.stopping
+        start_periodic("logging the audit head", self._head_log.log_if_changed, stopping)
+        start_periodic(
+            "the audit repository", lambda: send_audit_records(self.config, store), stopping
+        )
+        start_periodic("retention", self._retention.run_if_due, stopping)
+        start_periodic("the catalog", self._announce_again, stopping)
+        start_periodic(
+            "following renamed peers",
+            lambda: renamed_peers.follow_renames(store, self.config),
+            stopping,
+            every_seconds=10,
+        )
+
+    def _announce_again(self) -> None:
+        """A catalog's server that has restarted no longer knows that this node uses it."""
+        if not self.store.announce_node():
+            raise ScintraError("another node uses it; replicas need node.objects_url")
 
     def _start_peers(self) -> None:
         metrics.start_at_zero(self.config.peers)
-        shared = self.store, self._shipping, self._signals, self._dimse.start_commitment
         for name, peer in self.config.peers.items():
-            if name not in self._peers:
-                self._peers[name] = PeerThreads(name, peer, *shared, self._retired)
+            if name not in self._stop_events:
+                self._stop_events[name] = stopping = threading.Event()
+                self._deliveries.start(name, peer, stopping)
+                self._dimse.start_commitment(name, peer, stopping)
 
     def _stop_peers(self, names: list[str], deadline: float) -> None:
         for name in names:
-            self._peers[name].begin_stopping()
-        for name in names:
-            self._peers.pop(name).finish_stopping(deadline)
-
-    def _expire(self) -> None:
-        spans = list(filter(None, self.config.retention.model_dump().values()))
-        if time.monotonic() >= self._next_expiry and self.store.claims.take("retention"):
-            if deleted := expire(self.store, self.config):
-                log.info("expired", objects=deleted)
-            self._next_expiry = time.monotonic() + 3600 * min([1, *spans])
-
-    def _follow_renames(self) -> None:
-        renamed_peers.follow_renames(self.store, self.config)
-
-    def _stay_announced(self) -> None:
-        if not self.store.announce_node():  # again, in case the catalog's server has restarted
-            raise ScintraError("another node uses it; replicas need node.objects_url")
-
-    def _log_audit_head(self) -> None:
-        """With the head kept outside the catalog, a cut tail shows."""
-        if (head := self.store.writer.head) != self._logged_head:
-            self._logged_head = head
-            log.info("audit head", head=str(head))
+            self._stop_events.pop(name).set()
+        self._deliveries.finish(names, deadline)

@@ -27,7 +27,7 @@ class Caller:
 
 
 def peers_with_ae_title(config: Config, calling_ae: str) -> dict[str, Peer]:
-    """The peers that a title could stand for; those that name it come before those for any."""
+    """The peers that an AE title may belong to. Those that name it come before those with "*"."""
     titled = {name: peer for name, peer in config.peers.items() if peer.ae_title}
     named = {
         n: peer for n, peer in titled.items() if same_ae_title(peer.ae_title or "", calling_ae)

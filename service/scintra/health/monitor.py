@@ -9,8 +9,10 @@ from functools import partial
 import structlog
 
 from scintra.config.model import Config
+from scintra.health import metrics
 from scintra.health.checks import Checks, Health, destinations_of, why_not_ready
 from scintra.health.refusals import Refusals
+from scintra.store.catalog.audit_rows import Entry
 from scintra.store.health import Bulletin, Destinations, share_troubles
 from scintra.store.store import Store
 from scintra.system import logs, troubles
@@ -48,6 +50,11 @@ class Monitor:
             self._publishing.join(1)
         if self._store.claims.contested:
             self._store.writer.submit(partial(share_troubles, self._name, []))
+
+    def notice(self, entries: list[Entry]) -> None:
+        """Called with all audit records once they are written."""
+        metrics.count_events(entries)
+        self.refusals.notice(entries)
 
     def check(self) -> Health:
         return self._checks.check()

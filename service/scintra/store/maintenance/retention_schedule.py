@@ -1,0 +1,32 @@
+"""When a running node applies retention: every hour, or sooner if objects are kept under a day."""
+
+import time
+from collections.abc import Callable
+
+import structlog
+
+from scintra.config.model import Config
+from scintra.store.maintenance.retention import expire
+from scintra.store.store import Store
+
+log = structlog.get_logger()
+
+_LONGEST_INTERVAL_SECONDS = 3600
+
+
+class RetentionSchedule:
+    def __init__(self, config: Callable[[], Config], store: Store) -> None:
+        self._config, self._store = config, store
+        self._due = 0.0
+
+    def run_if_due(self) -> None:
+        """Of several replicas, only the one that holds the lock does it."""
+        if time.monotonic() >= self._due and self._store.claims.take("retention"):
+            config = self._config()
+            if deleted := expire(self._store, config):
+                log.info("expired", objects=deleted)
+            days = filter(None, config.retention.model_dump().values())
+            self._due = time.monotonic() + _LONGEST_INTERVAL_SECONDS * min([1, *days])
+
+    def make_due(self) -> None:
+        self._due = 0.0
