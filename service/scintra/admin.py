@@ -9,16 +9,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from sqlalchemy.exc import DBAPIError
-
 from scintra.config.model import Config, NodeSettings
 from scintra.config.values import suggestion
-from scintra.errors import ScintraError, UsageError
+from scintra.errors import CatalogError, ScintraError, UsageError
 from scintra.store.catalog import accounts, deliveries, known_peers, repairs
 from scintra.store.catalog.accounts import Role, User
 from scintra.store.catalog.database import sqlite_file
-from scintra.store.catalog.object_rows import ObjectRow
 from scintra.store.catalog.repairs import Changed
+from scintra.store.catalog.rows import ObjectRow
 from scintra.store.catalog.schema import DeliveryState
 from scintra.store.maintenance import purging, unfinished
 from scintra.store.maintenance.copying import Checked, copy_store
@@ -178,7 +176,7 @@ class Administrator:
         try:
             with Store(settings, as_node=True, to_fill=True) as target:
                 return copy_store(self.store, target, self.user, show_progress)
-        except (OSError, DBAPIError) as error:
+        except (OSError, CatalogError) as error:
             raise ScintraError(
                 f"the copy in {settings.data_dir} is unfinished, and can't be used: "
                 f"{describe_fault(error)}. The original is safe; fix the cause and run this again"

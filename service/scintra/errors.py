@@ -41,8 +41,12 @@ class NoRoomError(ScintraError):
         return f"its results need {needed}, and the disk has no room; it waits until there is room"
 
 
-class UnsureError(ScintraError):
-    """The catalog went away in mid-commit, so the change may have been made or not."""
+class CatalogError(ScintraError):
+    """The catalog could not be read or changed. The object in hand is not the cause."""
+
+
+class UnsureError(CatalogError):
+    """The catalog stopped answering during a commit. The change may or may not have been made."""
 
 
 class WorkerDiedError(ScintraError):

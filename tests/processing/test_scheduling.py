@@ -11,7 +11,7 @@ from scintra.config.model import NodeSettings, Rule
 from scintra.processing.work_queue import WorkQueue
 from scintra.routing.plan import write_plan
 from scintra.store.catalog import keys, object_rows
-from scintra.store.catalog.object_rows import Description
+from scintra.store.catalog.rows import Description
 from scintra.store.store import Store
 from scintra.system.wakeups import Wakeups
 from tests.support.disks import small_disk
@@ -54,8 +54,8 @@ def store(tmp_path):
 
 def add_job(store, size):
     columns = dict.fromkeys([*keys.COLUMNS, "file", "sha256", "syntax"], "") | {"size": size}
-    columns |= {"fate": "waiting", "plan": write_plan([Rule.model_validate(HALF)], [])}
-    return store.writer.commit(lambda t: object_rows.add_object(t, Description(columns)))
+    work = {"state": "waiting", "plan": write_plan([Rule.model_validate(HALF)], [])}
+    return store.writer.commit(lambda t: object_rows.add_object(t, Description(**columns), **work))
 
 
 def test_the_next_small_job_is_taken_while_the_last_is_being_recorded(store):

@@ -19,13 +19,13 @@ from tests.support.objects import as_bytes, scan
 def add(store, padding=0):
     """Gives the new object's number, and its delivery's."""
     file = store.files.put([as_bytes(scan(EncapsulatedDocument=bytes(padding)))])
-    description = object_rows.Description.of(read_file(store.files.path(file.key)), file)
+    description = object_rows.describe(read_file(store.files.path(file.key)), file)
 
     def change(transaction):
         number = object_rows.add_object(transaction, description, fate="done")
         deliveries.queue(transaction, number, "2.25.1", ["pacs"], wanted_by=None)
         transaction.audit(Event.RECEIVED, object=number)
-        newest = transaction.connection.exec_driver_sql("SELECT max(id) FROM deliveries")
+        newest = transaction.connection.raw.exec_driver_sql("SELECT max(id) FROM deliveries")
         return number, newest.scalar()
 
     return store.writer.commit(change)

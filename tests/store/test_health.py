@@ -5,6 +5,7 @@ import pytest
 from scintra.config.model import NodeSettings
 from scintra.store.catalog import deliveries, object_rows
 from scintra.store.catalog.keys import COLUMNS
+from scintra.store.catalog.rows import Description
 from scintra.store.catalog.status import state_of
 from scintra.store.health import Bulletin, read_backlog, share_troubles
 from scintra.store.store import Store
@@ -21,14 +22,14 @@ def add(store, **columns):
     blank = dict.fromkeys([*COLUMNS, "file", "sha256", "syntax"], "") | {"size": 0}
 
     def change(transaction):
-        number = object_rows.add_object(transaction, object_rows.Description(blank), **columns)
+        number = object_rows.add_object(transaction, Description(**blank), **columns)
         deliveries.queue(transaction, number, "2.25.1", ["pacs"], wanted_by=None)
 
     store.writer.commit(change)
 
 
 def sql(store, statement):
-    store.writer.commit(lambda t: t.connection.exec_driver_sql(statement).close())
+    store.writer.commit(lambda t: t.connection.raw.exec_driver_sql(statement).close())
 
 
 def backlog(store):

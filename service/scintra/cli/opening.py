@@ -64,13 +64,12 @@ def _config_of_running_node(config_file: Path | None) -> "Config | None":
 
 @contextmanager
 def _store_of(config: "Config", *, create: bool = False) -> Iterator["Store"]:
-    from sqlalchemy.exc import DBAPIError
-
+    from scintra.errors import CatalogError
     from scintra.store.store import Store
     from scintra.system.logs import describe_fault
 
     try:
         with Store(config.node, create=create) as store:
             yield store
-    except DBAPIError as error:
+    except CatalogError as error:
         raise ScintraError(describe_fault(error)) from None

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal, Protocol
 
 from scintra.errors import DamagedFileError, ScintraError
-from scintra.store.catalog.deliveries import DeliveryRow
+from scintra.store.catalog.rows import DeliveryRow
 from scintra.system.files import is_temporary
 from scintra.system.logs import describe_fault
 

@@ -8,14 +8,15 @@ from functools import partial
 from typing import NamedTuple
 
 import structlog
-from sqlalchemy.exc import DBAPIError
 
 from scintra.delivery.destination import Destination, ObjectMustWaitError, Outcome, UnreachableError
 from scintra.delivery.retries import Setbacks
+from scintra.errors import CatalogError
 from scintra.health import metrics
 from scintra.store.catalog import deliveries
-from scintra.store.catalog.deliveries import DeliveryRow, Lane
+from scintra.store.catalog.deliveries import Lane
 from scintra.store.catalog.keys import storable
+from scintra.store.catalog.rows import DeliveryRow
 from scintra.store.catalog.schema import DeliveryState
 from scintra.store.catalog.writer import Transaction
 from scintra.store.store import Store
@@ -163,7 +164,7 @@ class DeliveryWorker:
         try:
             with metrics.DELIVERING.time():
                 return self._destination.deliver(delivery, page)
-        except (UnreachableError, ObjectMustWaitError, DBAPIError):
+        except (UnreachableError, ObjectMustWaitError, CatalogError):
             raise
         except Exception as error:  # noqa: BLE001 - one bad object must not block the queue
             return Outcome.of_error(error)

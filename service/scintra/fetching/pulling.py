@@ -27,7 +27,7 @@ from scintra.fetching.finding import Retrieval, identifier, what_it_said
 from scintra.fetching.offers import PLAIN, Offer, offers
 from scintra.intake.receive import Intake
 from scintra.store.catalog import fetches
-from scintra.store.catalog.object_rows import ObjectRow
+from scintra.store.catalog.rows import ObjectRow
 from scintra.store.store import Store
 from scintra.system.wakeups import Wakeups
 from scintra.system.words import counted

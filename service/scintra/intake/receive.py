@@ -19,7 +19,8 @@ from scintra.routing.matching import Arrival
 from scintra.routing.plan import NO_RULE_MATCHES, Plan, matching_rules, read_plan, write_plan
 from scintra.store.catalog import deliveries, fetches, object_rows, versions
 from scintra.store.catalog.audit_rows import Event, Subject
-from scintra.store.catalog.object_rows import Description
+from scintra.store.catalog.object_rows import describe
+from scintra.store.catalog.rows import Description
 from scintra.store.catalog.schema import Audience, ObjectState, Relation
 from scintra.store.catalog.writer import Transaction
 from scintra.store.files.local import NewFile
@@ -89,7 +90,7 @@ class Intake:
             stored = file.finish()
             source = read_file(file.path)
             arrival = Arrival(source.dataset, origin.called_ae, origin.calling_ae)
-            description = Description.of(source, stored)
+            description = describe(source, stored)
             files.publish(stored.key)
             undo.callback(files.delete, stored.key)
             try:

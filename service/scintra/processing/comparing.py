@@ -13,7 +13,8 @@ from scintra.dicom.identity import Identity, patient_and_study
 from scintra.dicom.io.reading import DicomObject
 from scintra.errors import DamagedFileError
 from scintra.store.catalog.keys import storable
-from scintra.store.catalog.object_rows import Description
+from scintra.store.catalog.object_rows import describe
+from scintra.store.catalog.rows import Description
 from scintra.store.files.local import ObjectFiles, StoredFile
 from scintra.store.files.reading import read_stored
 
@@ -74,4 +75,4 @@ def _mending(
     files: ObjectFiles, version: Version, file: StoredFile, new: DicomObject
 ) -> Comparison:
     copy = files.put(files.checked_chunks(file.key, file.sha256))
-    return Comparison(version.id, sound_copy=Description.of(new, copy))
+    return Comparison(version.id, sound_copy=describe(new, copy))

@@ -10,7 +10,8 @@ from scintra.dicom.nm.kinds import ObjectKind, kind_of
 from scintra.errors import NoRoomError, RefusedError
 from scintra.pipeline.apply import apply_recipe
 from scintra.routing.plan import read_plan
-from scintra.store.catalog.object_rows import Description
+from scintra.store.catalog.object_rows import describe
+from scintra.store.catalog.rows import Description
 from scintra.store.files.local import ObjectFiles, StoredFile
 from scintra.store.files.reading import read_stored
 from scintra.thinning.counts import as_counts
@@ -72,7 +73,7 @@ def process(files: ObjectFiles, file: StoredFile, plan: str, uids_by_patient: bo
 def _stored(files: ObjectFiles, result: DicomObject, so_far: JobResult) -> Description:
     chunks = file_chunks(result)
     try:
-        return Description.of(result, files.put(chunks))
+        return describe(result, files.put(chunks))
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT):
             raise

@@ -7,7 +7,7 @@ from scintra.routing.conflicts import SET_ASIDE
 from scintra.routing.plan import NO_RULE_MATCHES, Plan, read_plan
 from scintra.store.catalog import deliveries, expired, object_rows, versions
 from scintra.store.catalog.audit_rows import Event, Subject
-from scintra.store.catalog.object_rows import Description, ObjectRow
+from scintra.store.catalog.rows import Description, ObjectRow
 from scintra.store.catalog.schema import Audience, ObjectState, Relation
 from scintra.store.catalog.writer import Transaction
 

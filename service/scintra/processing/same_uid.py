@@ -12,7 +12,7 @@ from scintra.routing.plan import read_plan
 from scintra.routing.queueing import queue_plan
 from scintra.store.catalog import deliveries, expired, object_rows, versions
 from scintra.store.catalog.audit_rows import Event, Subject
-from scintra.store.catalog.object_rows import Description, ObjectRow
+from scintra.store.catalog.rows import Description, ObjectRow
 from scintra.store.catalog.schema import Audience, ObjectState, Relation
 from scintra.store.catalog.writer import Transaction
 from scintra.store.files.local import StoredFile

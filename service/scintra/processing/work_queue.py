@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from scintra.routing.plan import read_plan
 from scintra.store.catalog import object_rows
-from scintra.store.catalog.object_rows import ObjectRow
+from scintra.store.catalog.rows import ObjectRow
 from scintra.store.store import Store
 from scintra.system.wakeups import POLL_SECONDS, Wakeups
 

@@ -8,10 +8,9 @@ from contextlib import suppress
 from functools import partial
 
 import structlog
-from sqlalchemy.exc import DBAPIError
 
 from scintra.config.model import Config
-from scintra.errors import NoRoomError, ScintraError, UnsureError, WorkerDiedError
+from scintra.errors import CatalogError, NoRoomError, ScintraError, UnsureError, WorkerDiedError
 from scintra.health import metrics
 from scintra.processing import comparing, jobs, same_uid
 from scintra.processing.recording import Recorded, record_job_result
@@ -19,7 +18,7 @@ from scintra.processing.work_queue import WorkQueue
 from scintra.routing.plan import read_plan
 from scintra.store.catalog import object_rows, versions
 from scintra.store.catalog.audit_rows import Event, Subject
-from scintra.store.catalog.object_rows import Description, ObjectRow
+from scintra.store.catalog.rows import Description, ObjectRow
 from scintra.store.catalog.schema import ObjectState, Relation
 from scintra.store.catalog.writer import Transaction
 from scintra.store.files.local import StoredFile
@@ -189,7 +188,7 @@ class Processing:
         """Where the fault is not the object's, it waits for as long as that takes."""
         reason = describe_fault(error)
         is_passing = is_temporary(error) or isinstance(
-            error, DBAPIError | UnsureError | NoRoomError
+            error, CatalogError | UnsureError | NoRoomError
         )
         if self._signals.stopping.is_set():
             reason, is_passing = row.reason, True
@@ -215,7 +214,7 @@ class Processing:
     def _give_attempt_back_when_possible(self, row: ObjectRow) -> None:
         """A fault of the catalog must not count against the object, which stays in hand."""
         while not self._signals.stopping.wait(_PAUSE_SECONDS):
-            with suppress(ScintraError, OSError, DBAPIError):
+            with suppress(ScintraError, OSError, CatalogError):
                 self._store.writer.commit(partial(_give_attempt_back, row, row.reason))
                 break
         self._queue.release(row)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from scintra.errors import RefusedError
 from scintra.store.catalog.keys import name_groups
-from scintra.store.catalog.object_rows import ObjectRow
+from scintra.store.catalog.rows import ObjectRow
 from scintra.store.catalog.search import Wanted
 
 # An Error Comment holds 64 characters.

@@ -8,8 +8,8 @@ from scintra.config.model import Action, Config
 from scintra.routing.plan import Plan, read_plan, still_allowed
 from scintra.store.catalog import deliveries, object_rows, stories, versions
 from scintra.store.catalog.audit_rows import ago
-from scintra.store.catalog.object_rows import ObjectRow
 from scintra.store.catalog.repairs import CANCELLED
+from scintra.store.catalog.rows import ObjectRow
 from scintra.store.catalog.schema import DeliveryState, Relation
 
 _ECHO_HOURS = 24  # a correction from a destination may be its answer to one sent this long ago

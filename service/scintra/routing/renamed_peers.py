@@ -8,7 +8,7 @@ from scintra.config.model import Config, Peer
 from scintra.routing.plan import renamed
 from scintra.store.catalog import known_peers
 from scintra.store.catalog.audit_rows import Event
-from scintra.store.catalog.object_rows import ObjectRow
+from scintra.store.catalog.rows import ObjectRow
 from scintra.store.catalog.writer import Transaction
 from scintra.store.store import Store
 

@@ -16,7 +16,7 @@ from scintra.routing.plan import (
 from scintra.routing.queueing import queue_plan
 from scintra.store.catalog import deliveries, object_rows, versions
 from scintra.store.catalog.audit_rows import Event, Subject
-from scintra.store.catalog.object_rows import ObjectRow
+from scintra.store.catalog.rows import ObjectRow
 from scintra.store.catalog.schema import DeliveryState, ObjectState, Relation
 from scintra.store.catalog.writer import Transaction
 from scintra.store.files.local import StoredFile

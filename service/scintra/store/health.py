@@ -10,11 +10,11 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import Connection, delete, func, insert, select
+from sqlalchemy import delete, func, insert, select
 
 from scintra.store.catalog import audit_rows
 from scintra.store.catalog.audit_rows import Event
-from scintra.store.catalog.database import begin_snapshot
+from scintra.store.catalog.reading import CatalogConnection, Reader, connect
 from scintra.store.catalog.schema import (
     Commitment,
     DeliveryState,
@@ -113,9 +113,13 @@ def share_troubles(node: str, current: Sequence[Trouble], transaction: Transacti
     connection.execute(delete(troubles).filter_by(node=node, subject=""))
 
 
-def read_backlog(connection: Connection, destinations: Destinations, node: str) -> Backlog:
+def read_backlog(reader: Reader, destinations: Destinations, node: str) -> Backlog:
     """`node` is left out of the replicas whose troubles are read."""
-    begin_snapshot(connection)
+    with connect(reader, snapshot=True) as connection:
+        return _backlog(connection, destinations, node)
+
+
+def _backlog(connection: CatalogConnection, destinations: Destinations, node: str) -> Backlog:
     fates = {
         fate.value: count_fate(connection, fate)
         for fate in ObjectState
@@ -141,7 +145,7 @@ def read_backlog(connection: Connection, destinations: Destinations, node: str) 
 
 
 def _of_objects(
-    connection: Connection, fates: dict[str, int], oldest: str | None
+    connection: CatalogConnection, fates: dict[str, int], oldest: str | None
 ) -> Iterator[Trouble]:
     def newest(fate: ObjectState, *conditions: Any) -> Any:
         columns = objects.c["id", "created", "reason", "calling_ae", "called_ae"]
@@ -189,7 +193,7 @@ def _of_queue(name: str, queue: dict[str, Any], queued_again: str) -> Iterator[T
         yield Trouble(f"failed deliveries to {name}", reason, "")
 
 
-def _of_commitment(connection: Connection, destinations: Destinations) -> Iterator[Trouble]:
+def _of_commitment(connection: CatalogConnection, destinations: Destinations) -> Iterator[Trouble]:
     """A report that has no way to go raises no error at either end."""
     sent, to = deliveries.c.last_attempt, deliveries.c.destination
     unconfirmed = select(to, func.count(), func.min(sent)).where(
@@ -217,7 +221,7 @@ def _of_commitment(connection: Connection, destinations: Destinations) -> Iterat
         yield Trouble(f"commitment reports for {name}", reason, since)
 
 
-def _of_replicas(connection: Connection, node: str) -> Iterator[Trouble]:
+def _of_replicas(connection: CatalogConnection, node: str) -> Iterator[Trouble]:
     """None is vital here: one replica's trouble does not stop another from storing objects."""
     recent = troubles.c.last_seen > audit_rows.ago(seconds=_REPLICA_SILENT_SECONDS)
     for row in connection.execute(

@@ -2,28 +2,35 @@
 
 import fcntl
 import shutil
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Self
+from typing import Self, TypeVar
 
 from sqlalchemy import select
 
 from scintra.config.model import NodeSettings
 from scintra.errors import UsageError
-from scintra.store.catalog.database import open_database, sqlite_file
+from scintra.store.catalog.audit_rows import Entry, Head
+from scintra.store.catalog.database import begin_snapshot, open_database, sqlite_file
+from scintra.store.catalog.faults import as_catalog_errors
 from scintra.store.catalog.locks import Locks
+from scintra.store.catalog.reading import CatalogConnection, Reader, Snapshot
 from scintra.store.catalog.schema import objects
-from scintra.store.catalog.writer import Writer
+from scintra.store.catalog.writer import Transaction, Writer
 from scintra.store.files.bucket import BucketFiles
 from scintra.store.files.local import ObjectFiles, floor_for
 from scintra.store.maintenance import unfinished
 from scintra.system.files import make_folder
 
+R = TypeVar("R")
+
 _LOCK = "node.lock"
 _RUNNING = "a running node"
 
 
-class Store:
+class Store(Reader):
     def __init__(
         self,
         settings: NodeSettings,
@@ -43,7 +50,7 @@ class Store:
             raise unfinished.refusal(folder)
         if is_new and not (as_node or create):
             raise UsageError(f"{folder} has no catalog: no node has run with this config")
-        with ExitStack() as opened:
+        with ExitStack() as opened, as_catalog_errors():
             try:
                 make_folder(folder, 0o700)
                 _check_nothing_is_left_behind(settings)
@@ -58,11 +65,11 @@ class Store:
                 ) from None
             self.engine = open_database(settings, create=as_node or create, upgrade=as_node)
             opened.callback(self.engine.dispose)
-            with self.engine.connect() as connection:
+            with self._connect() as connection:
                 if not to_fill and unfinished.is_unfinished(folder, connection):
                     raise unfinished.refusal(folder)
-            self.claims = Locks(self.engine)
-            opened.callback(self.claims.close)
+            self.locks = self.claims = Locks(self.engine)
+            opened.callback(self.locks.close)
             if as_node and not self.announce_node():
                 raise UsageError("another node uses this catalog; replicas need node.objects_url")
             self.writer = Writer(self.engine)
@@ -78,23 +85,65 @@ class Store:
     def close(self) -> None:
         self._opened.close()
 
+    def commit(self, change: Callable[[Transaction], R]) -> R:
+        """Make a change, and wait until it is durable. It may be run twice, so must only write.
+
+        After the time limit, it raises OSError if nothing was changed, or else UnsureError.
+        """
+        return self.writer.commit(change)
+
+    def submit(self, change: Callable[[Transaction], R]) -> Future[R]:
+        """As `commit`, without waiting. The change is held for a moment, to share a commit."""
+        return self.writer.submit(change)
+
+    def limit_commits_to(self, seconds: float) -> None:
+        """How long `commit` and `close` wait for the catalog. At first there is no limit."""
+        self.writer.patience_seconds = seconds
+
+    def on_audit(self, listener: Callable[[list[Entry]], None]) -> None:
+        """After each commit, the listener is given its audit entries, in the writer's thread."""
+        self.writer.on_audit = listener
+
+    @property
+    def audit_head(self) -> Head | None:
+        """The last audit record that this process wrote."""
+        return self.writer.head
+
+    @property
+    def allows_replicas(self) -> bool:
+        """Whether nodes on other machines may be using this catalog."""
+        return self.locks.contested
+
+    @contextmanager
+    def snapshot(self) -> Iterator[Snapshot]:
+        """For several reads that must agree with each other."""
+        with self._connect(snapshot=True) as connection:
+            yield Snapshot(connection)
+
     def announce_node(self) -> bool:
         """Nodes can share a catalog only if they also share the objects."""
-        return self.claims.take(_RUNNING, shared=isinstance(self.files, BucketFiles))
+        return self.locks.take(_RUNNING, shared=isinstance(self.files, BucketFiles))
 
     def node_is_running(self) -> bool:
-        if self.claims.contested:
-            running = not self.claims.take(_RUNNING)
-            self.claims.drop(_RUNNING)
+        if self.locks.contested:
+            running = not self.locks.take(_RUNNING)
+            self.locks.drop(_RUNNING)
             return running
         return folder_is_in_use(self.folder)
 
     def set_aside_strays(self) -> int:
         def known_from(key: str) -> set[str]:
-            with self.engine.connect() as connection:
+            with self._connect() as connection:
                 return set(connection.scalars(select(objects.c.file).where(objects.c.file >= key)))
 
         return self.files.set_aside_strays(known_from, self.folder / "unclaimed")
+
+    @contextmanager
+    def _connect(self, *, snapshot: bool = False) -> Iterator[CatalogConnection]:
+        with as_catalog_errors(), self.engine.connect() as connection:
+            if snapshot:
+                begin_snapshot(connection)
+            yield CatalogConnection(connection)
 
     def _take_folder(self, opened: ExitStack) -> None:
         """The kernel drops these locks when the node dies, so there is never a stale one."""

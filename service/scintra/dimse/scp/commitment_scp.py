@@ -22,7 +22,7 @@ from scintra.dimse.scu.sender import Sender
 from scintra.store.catalog import commitments
 from scintra.store.catalog.audit_rows import ago
 from scintra.store.catalog.keys import storable
-from scintra.store.catalog.object_rows import ObjectRow
+from scintra.store.catalog.rows import ObjectRow
 from scintra.store.store import Store
 from scintra.system import troubles
 from scintra.system.backoff import pause_after

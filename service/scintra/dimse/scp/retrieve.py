@@ -22,7 +22,7 @@ from scintra.query.one_patient import of_one_patient
 from scintra.query.visibility import scope_of_caller, scope_of_destination
 from scintra.store.catalog import search
 from scintra.store.catalog.audit_rows import Event, Subject
-from scintra.store.catalog.object_rows import ObjectRow
+from scintra.store.catalog.rows import ObjectRow
 from scintra.store.catalog.writer import Transaction
 from scintra.store.store import Store
 

@@ -8,10 +8,11 @@ from typing import Literal, NamedTuple
 
 from argon2 import PasswordHasher
 from argon2.exceptions import VerificationError
-from sqlalchemy import Connection, delete, insert, select, update
+from sqlalchemy import delete, insert, select, update
 
 from scintra.errors import RefusedError, UsageError
 from scintra.store.catalog.audit_rows import Event, ago
+from scintra.store.catalog.reading import CatalogConnection, reads
 from scintra.store.catalog.schema import attempts, sessions, users
 from scintra.store.catalog.writer import Transaction
 from scintra.store.store import Store
@@ -38,7 +39,8 @@ class User(NamedTuple):
         return self.role == "administrator"
 
 
-def list_users(connection: Connection) -> list[User]:
+@reads
+def list_users(connection: CatalogConnection) -> list[User]:
     return [
         User(*row) for row in connection.execute(select(*users.c["name", "role"]).order_by("name"))
     ]
@@ -61,7 +63,7 @@ def set_user(store: Store, by: str, user: User, password: str) -> None:
         transaction.connection.execute(insert(users), row)
         transaction.audit(Event.USER_CHANGED, name=user.name, role=user.role, user=by)
 
-    store.writer.commit(change)
+    store.commit(change)
 
 
 def remove_user(transaction: Transaction, by: str, name: str) -> None:
@@ -72,13 +74,13 @@ def remove_user(transaction: Transaction, by: str, name: str) -> None:
 def sign_in(store: Store, name: str, password: str, address: str) -> str | None:
     """Return a new session's token, or None if the name or the password is wrong."""
     name, token = name.strip().casefold()[:64].replace("\0", " "), secrets.token_urlsafe(32)
-    known = store.writer.commit(lambda t: _begin_attempt(t, name, address))
+    known = store.commit(lambda t: _begin_attempt(t, name, address))
     try:
         PasswordHasher().verify(known or _decoy(), password)
     except VerificationError:
         # An unknown name is left out, since it is often a password in the wrong box.
         who = {"user": name if known else "", "address": address}
-        store.writer.commit(lambda t: t.audit(Event.SIGN_IN_FAILED, **who))
+        store.commit(lambda t: t.audit(Event.SIGN_IN_FAILED, **who))
         return None
 
     def begin_session(transaction: Transaction) -> None:
@@ -89,11 +91,12 @@ def sign_in(store: Store, name: str, password: str, address: str) -> str | None:
         connection.execute(insert(sessions), row)
         transaction.audit(Event.SIGNED_IN, user=name, address=address)
 
-    store.writer.commit(begin_session)
+    store.commit(begin_session)
     return token
 
 
-def user_with(connection: Connection, token: str) -> User | None:
+@reads
+def user_with(connection: CatalogConnection, token: str) -> User | None:
     query = select(*users.c["name", "role"]).join_from(sessions, users)
     row = connection.execute(
         query.where(
@@ -133,7 +136,7 @@ def _begin_attempt(transaction: Transaction, name: str, address: str) -> str | N
     return found
 
 
-def _forget(connection: Connection, name: str) -> None:
+def _forget(connection: CatalogConnection, name: str) -> None:
     connection.execute(delete(sessions).filter_by(user_name=name))
     connection.execute(delete(attempts).filter_by(name_hash=_hashed(name)))
     connection.execute(delete(users).filter_by(name=name))

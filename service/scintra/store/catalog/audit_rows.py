@@ -9,10 +9,11 @@ from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, RowMapping, delete, exists, func, insert, or_, select
+from sqlalchemy import RowMapping, delete, exists, func, insert, or_, select
 
 from scintra.store.catalog.patient_records import Condition, with_id
 from scintra.store.catalog.pseudonym_records import Pseudonyms, pseudonyms_in, under
+from scintra.store.catalog.reading import CatalogConnection, Reader, connect, reads
 from scintra.store.catalog.schema import audit, audit_sent
 
 COLUMNS = [column.name for column in audit.c]
@@ -121,11 +122,12 @@ def ago(**span: float) -> str:
     return timestamp(datetime.now(UTC) - timedelta(**span))
 
 
-def read_head(connection: Connection) -> Head:
+@reads
+def read_head(connection: CatalogConnection) -> Head:
     return Head(*(connection.execute(_LAST).first() or ()))
 
 
-def append(connection: Connection, entries: Sequence[Entry], time: str) -> Head:
+def append(connection: CatalogConnection, entries: Sequence[Entry], time: str) -> Head:
     """Add records. The caller's transaction holds the write lock."""
     head, rows = read_head(connection), []
     for entry in entries:
@@ -143,7 +145,8 @@ def append(connection: Connection, entries: Sequence[Entry], time: str) -> Head:
     return head
 
 
-def verify(connection: Connection, logged: Head | None = None) -> tuple[Head, str | None]:
+@reads
+def verify(connection: CatalogConnection, logged: Head | None = None) -> tuple[Head, str | None]:
     """The last sound record, and the first fault after it if there is one.
 
     A chain whose tail was cut, or that was rewritten whole, is sound in itself. Only a head that
@@ -163,7 +166,13 @@ def verify(connection: Connection, logged: Head | None = None) -> tuple[Head, st
     return head, None
 
 
-def search(connection: Connection, wanted: Search) -> Iterator[dict[str, Any]]:
+def search(reader: Reader, wanted: Search) -> Iterator[dict[str, Any]]:
+    """Oldest first. It holds a connection until it is read to the end, closed or dropped."""
+    with connect(reader) as connection:
+        yield from _search(connection, wanted)
+
+
+def _search(connection: CatalogConnection, wanted: Search) -> Iterator[dict[str, Any]]:
     query = _IN_ORDER
     if wanted.uid:
         mentioned = audit.c.details.contains(json.dumps(wanted.uid), autoescape=True)
@@ -193,21 +202,30 @@ def search(connection: Connection, wanted: Search) -> Iterator[dict[str, Any]]:
         pseudonyms = pseudonyms_of(connection, its_id, is_named)
     if its_id is not None:
         query = query.where(its_id | under(pseudonyms))
-    for row in connection.execute(query).mappings():
-        if is_named(row) or row["study_uid"] in pseudonyms.get(row["patient_id"], ()):
-            yield _record(row)
+    with connection.execute(query) as answer:  # an open cursor would keep SQLite's read lock
+        for row in answer.mappings():
+            if is_named(row) or row["study_uid"] in pseudonyms.get(row["patient_id"], ()):
+                yield _record(row)
 
 
+@reads
 def pseudonyms_of(
-    connection: Connection, about: Condition | None, keep: Callable[[RowMapping], bool] = bool
+    connection: CatalogConnection,
+    about: Condition | None,
+    keep: Callable[[RowMapping], bool] = bool,
 ) -> Pseudonyms:
     """Of the patients whose own records meet the condition, and are kept."""
     rows = connection.execute(_IN_ORDER.where(_has_event(Event.DERIVED, about))).mappings()
     return pseudonyms_in(connection, map(_record, filter(keep, rows)))
 
 
+@reads
 def newest(
-    connection: Connection, most: int, before: int | None, event: str, about: Condition | None
+    connection: CatalogConnection,
+    most: int,
+    before: int | None,
+    event: str,
+    about: Condition | None,
 ) -> list[dict[str, Any]]:
     """With no filter it skips the patients that lists showed, as reading it would add a page."""
     query = select(audit).order_by(audit.c.number.desc()).limit(most)
@@ -222,7 +240,8 @@ def newest(
     return list(map(_record, connection.execute(query).mappings()))
 
 
-def numbered(connection: Connection, number: int) -> dict[str, Any] | None:
+@reads
+def numbered(connection: CatalogConnection, number: int) -> dict[str, Any] | None:
     row = connection.execute(select(audit).filter_by(number=number)).mappings().first()
     return _record(row) if row else None
 
@@ -236,23 +255,27 @@ def in_brief(record: Mapping[str, Any]) -> str:
     )
 
 
-def last_time_of(connection: Connection, events: Sequence[Event]) -> str:
+@reads
+def last_time_of(connection: CatalogConnection, events: Sequence[Event]) -> str:
     """Empty if the trail has none of these events."""
     latest = select(audit.c.time).order_by(audit.c.number.desc()).limit(1)
     return max(connection.scalar(latest.filter_by(event=event)) or "" for event in events)
 
 
-def last_sent(connection: Connection) -> int:
+@reads
+def last_sent(connection: CatalogConnection) -> int:
     return connection.scalar(select(func.max(audit_sent.c.number))) or 0
 
 
-def unsent(connection: Connection, most: int) -> list[dict[str, Any]]:
+@reads
+def unsent(connection: CatalogConnection, most: int) -> list[dict[str, Any]]:
     query = select(audit).where(audit.c.number > last_sent(connection)).order_by(audit.c.number)
     return list(map(_record, connection.execute(query.limit(most)).mappings()))
 
 
+@reads
 def last_of_each_purged_study(
-    connection: Connection, records: Sequence[Mapping[str, Any]]
+    connection: CatalogConnection, records: Sequence[Mapping[str, Any]]
 ) -> set[int]:
     """For the purges that these records are part of. All records of a purge have one time."""
     if not (times := {record["time"] for record in records if record["event"] == Event.PURGED}):
@@ -266,9 +289,10 @@ def last_of_each_purged_study(
     return set(connection.scalars(query.group_by(*study)))
 
 
-def mark_sent(connection: Connection, number: int) -> None:
-    connection.execute(delete(audit_sent))
-    connection.execute(insert(audit_sent), {"number": number})
+def mark_sent(transaction: Reader, number: int) -> None:
+    with connect(transaction) as connection:
+        connection.execute(delete(audit_sent))
+        connection.execute(insert(audit_sent), {"number": number})
 
 
 def _record(row: RowMapping) -> dict[str, Any]:
@@ -280,7 +304,7 @@ def _has_event(event: str, about: Condition | None) -> Condition:
     return audit.c.event == event if about is None else about & (audit.c.event + "" == event)
 
 
-def _has_objects(connection: Connection, patient: Condition) -> bool:
+def _has_objects(connection: CatalogConnection, patient: Condition) -> bool:
     """A query's record does not count: its ID is only what someone typed."""
     return bool(connection.scalar(select(exists().where(patient, audit.c.sop_uid > ""))))
 

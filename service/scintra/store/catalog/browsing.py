@@ -6,12 +6,16 @@ from datetime import datetime
 from itertools import pairwise
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Table, and_, exists, func, or_, select, union
+from sqlalchemy import ColumnElement, Table, and_, exists, func, or_, select, union
 
 from scintra.store.catalog.audit_rows import timestamp
-from scintra.store.catalog.deliveries import WITH_OBJECTS, DeliveryRow
+from scintra.store.catalog.deliveries import WITH_OBJECTS
 from scintra.store.catalog.keys import name_groups, storable
-from scintra.store.catalog.object_rows import ObjectRow
+from scintra.store.catalog.reading import CatalogConnection, reads
+from scintra.store.catalog.rows import (
+    DeliveryRow,
+    ObjectRow,
+)
 from scintra.store.catalog.schema import (
     DeliveryState,
     ObjectState,
@@ -20,12 +24,20 @@ from scintra.store.catalog.schema import (
     objects,
 )
 from scintra.store.catalog.search import like
-from scintra.store.catalog.stories import TABLES, rows_of, rows_where
+from scintra.store.catalog.selecting import (
+    OBJECTS,
+    rows_from,
+    select_objects,
+)
+from scintra.store.catalog.stories import TABLES, rows_where
 
 MOST_IN_A_STUDY = 2000
 
 
-def studies(connection: Connection, words: str, before: int | None, most: int) -> list[ObjectRow]:
+@reads
+def studies(
+    connection: CatalogConnection, words: str, before: int | None, most: int
+) -> list[ObjectRow]:
     """The last object received of each study, newest first. It may have expired."""
     found: list[ObjectRow] = []
     for table in (expired_objects, objects):
@@ -33,18 +45,21 @@ def studies(connection: Connection, words: str, before: int | None, most: int) -
         source = (
             columns.source_id + 0 if words else columns.source_id
         )  # a search has better indexes
-        query = rows_of(table).where(source.is_(None), columns.id < (before or 2**62))
+        query = select_objects(table).where(source.is_(None), columns.id < (before or 2**62))
         for later in (other.alias().c for other in TABLES):
             query = query.where(~exists().where(_in_study(later, columns), later.id > columns.id))
         if words:
             query = query.where(_mentions(table, storable(words)))
         elif len(found) == most:  # so that it need not pass the results of all that has expired
             query = query.where(columns.id > found[-1].id)
-        found += connection.execute(query.order_by(columns.id.desc()).limit(most))
+        found += rows_from(
+            ObjectRow, connection.execute(query.order_by(columns.id.desc()).limit(most))
+        )
     return sorted(found, key=lambda row: -row.id)[:most]
 
 
-def fates_in_study(connection: Connection, member: ObjectRow) -> Counter[str]:
+@reads
+def fates_in_study(connection: CatalogConnection, member: ObjectRow) -> Counter[str]:
     """How many of its received objects have each fate, or have expired."""
     fates = select(_unindexed(objects.c.fate).label("fate")).where(_in_study(objects.c, member))
     fate = fates.subquery().c.fate
@@ -53,7 +68,8 @@ def fates_in_study(connection: Connection, member: ObjectRow) -> Counter[str]:
     return counts + Counter(expired=connection.scalar(expired) or 0)
 
 
-def study_of(connection: Connection, member: ObjectRow) -> list[ObjectRow]:
+@reads
+def study_of(connection: CatalogConnection, member: ObjectRow) -> list[ObjectRow]:
     return rows_where(connection, lambda columns: _in_study(columns, member), MOST_IN_A_STUDY)
 
 
@@ -101,25 +117,32 @@ def _mentions(table: Table, words: str) -> ColumnElement[bool]:
     return columns.id.in_(union(*(query.correlate(None) for query in ids)))
 
 
+@reads
 def with_fate(
-    connection: Connection, fate: ObjectState, before: int | None, most: int
+    connection: CatalogConnection, fate: ObjectState, before: int | None, most: int
 ) -> list[ObjectRow]:
-    query = rows_of(objects).where(objects.c.fate == fate, objects.c.id < (before or 2**62))
-    return list(connection.execute(query.order_by(objects.c.id.desc()).limit(most)))
+    query = OBJECTS.where(objects.c.fate == fate, objects.c.id < (before or 2**62))
+    return rows_from(ObjectRow, connection.execute(query.order_by(objects.c.id.desc()).limit(most)))
 
 
+@reads
 def in_queue(
-    connection: Connection, destination: str, state: DeliveryState, after: int | None, most: int
+    connection: CatalogConnection,
+    destination: str,
+    state: DeliveryState,
+    after: int | None,
+    most: int,
 ) -> list[DeliveryRow]:
     """Oldest first. What was withdrawn, with a reason, does not count as cancelled."""
     query = WITH_OBJECTS.where(deliveries.c.state == state, deliveries.c.destination == destination)
     if state is DeliveryState.CANCELLED:
         query = query.where(deliveries.c.reason.is_(None))
     query = query.where(deliveries.c.id > (after or 0))
-    return list(connection.execute(query.order_by(deliveries.c.id).limit(most)))
+    return rows_from(DeliveryRow, connection.execute(query.order_by(deliveries.c.id).limit(most)))
 
 
-def stored_between(connection: Connection, moments: list[datetime]) -> list[int]:
+@reads
+def stored_between(connection: CatalogConnection, moments: list[datetime]) -> list[int]:
     """Objects stored from each moment to the next. Ids rise with time, so none is counted."""
     end = (connection.scalar(select(func.max(objects.c.id))) or 0) + 1
     first = select(objects.c.id).order_by(objects.c.created, objects.c.id).limit(1)

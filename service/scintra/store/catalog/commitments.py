@@ -3,17 +3,27 @@
 import json
 from collections.abc import Collection, Iterable, Mapping
 
-from sqlalchemy import Connection, and_, delete, insert, or_, select, update
+from sqlalchemy import and_, delete, insert, or_, select, update
 
 from scintra.store.catalog.audit_rows import Event, Subject
-from scintra.store.catalog.deliveries import WITH_OBJECTS, DeliveryRow
-from scintra.store.catalog.object_rows import ObjectRow
+from scintra.store.catalog.deliveries import WITH_OBJECTS
+from scintra.store.catalog.reading import CatalogConnection, reads
+from scintra.store.catalog.rows import (
+    CommitmentRequestRow,
+    DeliveryRow,
+    ObjectRow,
+)
 from scintra.store.catalog.schema import (
     Commitment,
     DeliveryState,
     commitment_requests,
     deliveries,
     objects,
+)
+from scintra.store.catalog.selecting import (
+    OBJECTS,
+    columns_for,
+    rows_from,
 )
 from scintra.store.catalog.writer import Transaction
 
@@ -39,22 +49,29 @@ def add_request(
     )
 
 
-def open_requests(connection: Connection, peer: str) -> list[ObjectRow]:
-    query = select(commitment_requests).filter_by(peer=peer).order_by(commitment_requests.c.id)
-    return list(connection.execute(query))
+@reads
+def open_requests(connection: CatalogConnection, peer: str) -> list[CommitmentRequestRow]:
+    query = select(*columns_for(CommitmentRequestRow, commitment_requests))
+    query = query.where(commitment_requests.c.peer == peer).order_by(commitment_requests.c.id)
+    return rows_from(CommitmentRequestRow, connection.execute(query))
 
 
-def name_requester(transaction: Transaction, request: ObjectRow, calling_ae: str) -> None:
+def name_requester(
+    transaction: Transaction, request: CommitmentRequestRow, calling_ae: str
+) -> None:
     its_row = update(commitment_requests).where(commitment_requests.c.id == request.id)
     transaction.connection.execute(its_row.values(calling_ae=calling_ae))
 
 
-def copies_of(connection: Connection, sop_uid: str) -> list[ObjectRow]:
-    query = select(objects).where(objects.c.sop_uid == sop_uid).order_by(objects.c.id)
-    return list(connection.execute(query))
+@reads
+def copies_of(connection: CatalogConnection, sop_uid: str) -> list[ObjectRow]:
+    query = OBJECTS.where(objects.c.sop_uid == sop_uid).order_by(objects.c.id)
+    return rows_from(ObjectRow, connection.execute(query))
 
 
-def promise(transaction: Transaction, request: ObjectRow, rows: Iterable[ObjectRow]) -> set[int]:
+def promise(
+    transaction: Transaction, request: CommitmentRequestRow, rows: Iterable[ObjectRow]
+) -> set[int]:
     """Mark objects as ones to keep, and return the ids of those that are still there to mark."""
     marked = set()
     for row in rows:
@@ -67,7 +84,9 @@ def promise(transaction: Transaction, request: ObjectRow, rows: Iterable[ObjectR
     return marked
 
 
-def close_request(transaction: Transaction, request: ObjectRow, **details: object) -> None:
+def close_request(
+    transaction: Transaction, request: CommitmentRequestRow, **details: object
+) -> None:
     its_row = commitment_requests.c.id == request.id
     transaction.connection.execute(delete(commitment_requests).where(its_row))
     transaction.audit(
@@ -80,13 +99,16 @@ def close_request(transaction: Transaction, request: ObjectRow, **details: objec
     )
 
 
-def unconfirmed(connection: Connection, destination: str, asked_before: str) -> list[DeliveryRow]:
+@reads
+def unconfirmed(
+    connection: CatalogConnection, destination: str, asked_before: str
+) -> list[DeliveryRow]:
     query = WITH_OBJECTS.where(
         _AWAITED,
         deliveries.c.destination == destination,
         or_(deliveries.c.asked.is_(None), deliveries.c.asked < asked_before),
     )
-    return list(connection.execute(query.limit(_MOST_IN_A_REQUEST)))
+    return rows_from(DeliveryRow, connection.execute(query.limit(_MOST_IN_A_REQUEST)))
 
 
 def note_asked(transaction: Transaction, rows: Iterable[DeliveryRow], sent_by: str) -> None:
@@ -109,9 +131,8 @@ def record_report(
         _AWAITED, deliveries.c.destination.in_(destinations), deliveries.c.last_attempt <= sent_by
     )
     for sop_uid, failure in failures.items():
-        for row in transaction.connection.execute(
-            awaited.where(objects.c.sop_uid == sop_uid)
-        ).all():
+        found = transaction.connection.execute(awaited.where(objects.c.sop_uid == sop_uid))
+        for row in rows_from(DeliveryRow, found):
             change, about = update(deliveries).where(deliveries.c.id == row.id), Subject.of(row)
             if failure:
                 reason = f"it took the object, but would not commit to it ({failure:04X})"

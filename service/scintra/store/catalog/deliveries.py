@@ -3,11 +3,14 @@
 import zlib
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
-from typing import Any
 
-from sqlalchemy import Connection, Row, bindparam, delete, exists, insert, select, update
+from sqlalchemy import bindparam, delete, exists, insert, select, update
 
 from scintra.store.catalog.audit_rows import Event, Subject
+from scintra.store.catalog.reading import CatalogConnection, reads
+from scintra.store.catalog.rows import (
+    DeliveryRow,
+)
 from scintra.store.catalog.schema import (
     Commitment,
     DeliveryState,
@@ -16,9 +19,11 @@ from scintra.store.catalog.schema import (
     outages,
     pauses,
 )
+from scintra.store.catalog.selecting import (
+    columns_for,
+    rows_from,
+)
 from scintra.store.catalog.writer import Transaction
-
-DeliveryRow = Row[*tuple[Any, ...]]
 
 PAGE = 64
 
@@ -28,13 +33,8 @@ _EVENTS = {
     DeliveryState.FAILED: Event.DELIVERY_FAILED,
 }
 _ADD = insert(deliveries)
-_OF_OBJECT = select(deliveries).where(deliveries.c.object_id == bindparam("object"))
-WITH_OBJECTS = select(
-    deliveries,
-    *objects.c["file", "sha256", "syntax", "sop_class", "sop_uid", "series_uid", "study_uid"],
-    *objects.c["size", "patient_id", "patient_name", "audience", "relation", "replaced_by"],
-    objects.c.source_id,
-).join(objects)
+WITH_OBJECTS = select(*columns_for(DeliveryRow, deliveries, objects)).join_from(deliveries, objects)
+_OF_OBJECT = WITH_OBJECTS.where(deliveries.c.object_id == bindparam("object"))
 _WITH_UID = WITH_OBJECTS.where(objects.c.sop_uid == bindparam("uid"))
 _WAITING = (
     WITH_OBJECTS.where(
@@ -87,7 +87,9 @@ def queue(
     connection, wanted = transaction.connection, dict.fromkeys(destinations)
     columns = {"wanted_by": wanted_by, "lane_key": zlib.crc32(sop_uid.encode()) >> 1}
     known = connection.execute(_OF_OBJECT, {"object": object_id}) if wanted and not is_new else ()
-    for delivery in [delivery for delivery in known if delivery.destination in wanted]:
+    for delivery in [
+        delivery for delivery in rows_from(DeliveryRow, known) if delivery.destination in wanted
+    ]:
         del wanted[delivery.destination]
         if again or is_withdrawn(delivery):
             set_state(transaction, delivery, DeliveryState.WAITING)
@@ -107,9 +109,10 @@ def withdraw(transaction: Transaction, rows: Iterable[DeliveryRow], reason: str)
         transaction.audit(Event.CANCELLED, *about, object=row.object_id, reason=reason)
 
 
-def waiting_deliveries(connection: Connection, lane: Lane, after: int) -> list[DeliveryRow]:
+@reads
+def waiting_deliveries(connection: CatalogConnection, lane: Lane, after: int) -> list[DeliveryRow]:
     values = {"to": lane.destination, "after": after, "lane": lane.index, "lanes": lane.of}
-    return list(connection.execute(_WAITING, values))
+    return rows_from(DeliveryRow, connection.execute(_WAITING, values))
 
 
 def record_attempt(
@@ -134,8 +137,9 @@ def record_attempt(
         transaction.audit(_EVENTS[state], Subject.of(delivery), delivery.destination, **details)
 
 
+@reads
 def deliveries_in(
-    connection: Connection,
+    connection: CatalogConnection,
     states: Collection[DeliveryState],
     destination: str | None,
     object_ids: Collection[int],
@@ -145,12 +149,13 @@ def deliveries_in(
         query = query.where(deliveries.c.destination == destination)
     if object_ids:
         query = query.where(deliveries.c.object_id.in_(object_ids))
-    return list(connection.execute(query))
+    return rows_from(DeliveryRow, connection.execute(query))
 
 
-def of_objects(connection: Connection, object_ids: Collection[int]) -> list[DeliveryRow]:
+@reads
+def of_objects(connection: CatalogConnection, object_ids: Collection[int]) -> list[DeliveryRow]:
     query = WITH_OBJECTS.where(deliveries.c.object_id.in_(object_ids)).order_by(deliveries.c.id)
-    return list(connection.execute(query))
+    return rows_from(DeliveryRow, connection.execute(query))
 
 
 def set_state(
@@ -160,9 +165,9 @@ def set_state(
     transaction.connection.execute(_CHANGE, {"row": delivery.id, **values})
 
 
-def note_shared_uid(connection: Connection, object_id: int, sop_uid: str) -> None:
+def note_shared_uid(connection: CatalogConnection, object_id: int, sop_uid: str) -> None:
     """Before an object is deleted, mark the deliveries that it may have replaced."""
-    found = connection.execute(_WITH_UID, {"uid": sop_uid}).all()
+    found = rows_from(DeliveryRow, connection.execute(_WITH_UID, {"uid": sop_uid}))
     its_own = (d for d in found if d.object_id == object_id)
     went_to = {d.destination for d in its_own if d.state != DeliveryState.CANCELLED or d.attempts}
     for other in (d for d in found if d.object_id != object_id and d.destination in went_to):

@@ -4,11 +4,18 @@ import json
 from collections.abc import Collection
 from typing import Any
 
-from sqlalchemy import Connection, delete, exists, insert, or_, select
+from sqlalchemy import delete, exists, insert, or_, select
 
 from scintra.store.catalog import object_rows, versions
-from scintra.store.catalog.object_rows import ObjectRow
+from scintra.store.catalog.reading import CatalogConnection, reads
+from scintra.store.catalog.rows import (
+    ObjectRow,
+)
 from scintra.store.catalog.schema import Relation, deliveries, expired_objects, objects
+from scintra.store.catalog.selecting import (
+    EXPIRED_OBJECTS,
+    rows_from,
+)
 from scintra.store.catalog.writer import Transaction
 
 
@@ -20,13 +27,16 @@ def remember(transaction: Transaction, rows: Collection[ObjectRow]) -> None:
             sent = connection.execute(select(deliveries).filter_by(object_id=row.id)).mappings()
             more = {"expired": transaction.time, "deliveries": json.dumps(list(map(dict, sent)))}
             more["plan"] = _with_repeats(row, rows)
-            connection.execute(insert(expired_objects), row._asdict() | more)
+            connection.execute(insert(expired_objects), object_rows.as_columns(vars(row)) | more)
 
 
-def last_version(connection: Connection, sop_uid: str) -> ObjectRow | None:
+@reads
+def last_version(connection: CatalogConnection, sop_uid: str) -> ObjectRow | None:
     """The expired original that stood for a UID."""
-    originals = select(expired_objects).filter_by(sop_uid=sop_uid, source_id=None)
-    rows = connection.execute(originals.order_by(expired_objects.c.id.desc())).all()
+    originals = EXPIRED_OBJECTS.where(
+        expired_objects.c.sop_uid == sop_uid, expired_objects.c.source_id.is_(None)
+    )
+    rows = rows_from(ObjectRow, connection.execute(originals.order_by(expired_objects.c.id.desc())))
     return next(filter(versions.is_active, rows), None)
 
 
@@ -37,7 +47,7 @@ def hand_over(transaction: Transaction, result: ObjectRow, source: ObjectRow) ->
         forget_finished(transaction.connection, [result])
 
 
-def forget_finished(connection: Connection, deleted: Collection[ObjectRow]) -> None:
+def forget_finished(connection: CatalogConnection, deleted: Collection[ObjectRow]) -> None:
     """Forget each original, with its results, once none of them is stored."""
     for source in {row.source_id or row.id for row in deleted}:
         stored = exists().where(or_(objects.c.id == source, objects.c.source_id == source))

@@ -2,11 +2,18 @@
 
 from collections.abc import Collection
 
-from sqlalchemy import Connection, bindparam, delete, func, insert, select
+from sqlalchemy import bindparam, delete, func, insert, select
 
 from scintra.store.catalog.audit_rows import ago
-from scintra.store.catalog.object_rows import ObjectRow
+from scintra.store.catalog.reading import CatalogConnection, reads
+from scintra.store.catalog.rows import (
+    ArrivalRow,
+)
 from scintra.store.catalog.schema import fetches, objects
+from scintra.store.catalog.selecting import (
+    columns_for,
+    rows_from,
+)
 from scintra.store.catalog.writer import Transaction
 
 # A fetch that was killed must not go on claiming what the peer sends later.
@@ -14,7 +21,10 @@ _CLAIM_HOURS = 2
 _UNDER_WAY = select(fetches).where(fetches.c.study_uid == bindparam("uid"), ~fetches.c.done)
 
 
-def rules_fetching(connection: Connection, study_uid: str, peers: Collection[str]) -> set[str]:
+@reads
+def rules_fetching(
+    connection: CatalogConnection, study_uid: str, peers: Collection[str]
+) -> set[str]:
     return {
         row.rule
         for row in connection.execute(_UNDER_WAY, {"uid": study_uid})
@@ -22,25 +32,28 @@ def rules_fetching(connection: Connection, study_uid: str, peers: Collection[str
     }
 
 
-def fetched(connection: Connection, peer: str, action: str) -> set[str]:
+@reads
+def fetched(connection: CatalogConnection, peer: str, action: str) -> set[str]:
     done = fetches.c.done, fetches.c.peer == peer, fetches.c.action == action
     return set(connection.scalars(select(fetches.c.study_uid).where(*done)))
 
 
-def newest_object(connection: Connection) -> int:
+@reads
+def newest_object(connection: CatalogConnection) -> int:
     return connection.scalar(select(func.max(objects.c.id))) or 0
 
 
+@reads
 def arrivals(
-    connection: Connection, study_uid: str, calling_ae: str, after: int
-) -> list[ObjectRow]:
+    connection: CatalogConnection, study_uid: str, calling_ae: str, after: int
+) -> list[ArrivalRow]:
     """What an AE has stored of a study since the object numbered `after`."""
-    query = select(objects.c.sop_uid, objects.c.patient_id).where(
+    query = select(*columns_for(ArrivalRow, objects)).where(
         objects.c.study_uid == study_uid,
         objects.c.id > after,
         func.upper(objects.c.calling_ae) == calling_ae.upper(),
     )
-    return list(connection.execute(query))
+    return rows_from(ArrivalRow, connection.execute(query))
 
 
 def set_fetch(

@@ -2,9 +2,12 @@
 
 from collections.abc import Callable, Collection, Mapping
 
-from sqlalchemy import Connection, Table, case, delete, exists, insert, select, update
+from sqlalchemy import Table, case, delete, exists, insert, select, update
 
-from scintra.store.catalog.object_rows import ObjectRow
+from scintra.store.catalog.reading import CatalogConnection, reads
+from scintra.store.catalog.rows import (
+    KnownPeerRow,
+)
 from scintra.store.catalog.schema import (
     DeliveryState,
     commitment_requests,
@@ -15,6 +18,10 @@ from scintra.store.catalog.schema import (
     objects,
     outages,
     pauses,
+)
+from scintra.store.catalog.selecting import (
+    columns_for,
+    rows_from,
 )
 from scintra.store.catalog.writer import Transaction
 
@@ -29,8 +36,10 @@ _NAMES: list[tuple[Table, str, tuple[str, ...] | None]] = [
 ]
 
 
-def read_all(connection: Connection) -> list[ObjectRow]:
-    return list(connection.execute(select(known_peers)))
+@reads
+def read_all(connection: CatalogConnection) -> list[KnownPeerRow]:
+    query = select(*columns_for(KnownPeerRow, known_peers))
+    return rows_from(KnownPeerRow, connection.execute(query))
 
 
 def set_peer(transaction: Transaction, name: str, ae_title: str, address: str) -> None:
@@ -53,7 +62,8 @@ def set_in_use(transaction: Transaction, names: Collection[str]) -> None:
     )
 
 
-def mount_point_of(connection: Connection, folder: str) -> str | None:
+@reads
+def mount_point_of(connection: CatalogConnection, folder: str) -> str | None:
     known = known_peers.c.address == folder, known_peers.c.mount_point.is_not(None)
     found: str | None = connection.scalar(select(known_peers.c.mount_point).where(*known))
     return found
@@ -64,7 +74,8 @@ def set_mount_point(transaction: Transaction, folder: str, mount_point: str | No
     transaction.connection.execute(its_rows.values(mount_point=mount_point))
 
 
-def with_waiting_deliveries(connection: Connection, names: Collection[str]) -> list[str]:
+@reads
+def with_waiting_deliveries(connection: CatalogConnection, names: Collection[str]) -> list[str]:
     waiting = deliveries.c.state == DeliveryState.WAITING
     return [
         name

@@ -11,7 +11,9 @@ from contextlib import suppress
 from sqlalchemy import Connection, Engine, text
 from sqlalchemy.exc import DBAPIError
 
+from scintra.errors import CatalogError
 from scintra.store.catalog.database import is_sqlite
+from scintra.store.catalog.faults import as_catalog_errors, catalog_error
 
 # PostgreSQL has had this setting since version 14.
 _END_IF_SILENT = text(
@@ -32,7 +34,7 @@ class Locks:
 
     def end_if_silent(self, seconds: int = 30) -> None:
         """For a process that checks a claim every few seconds for as long as it runs."""
-        with self._using:
+        with self._using, as_catalog_errors():
             self._silence = {"span": f"{seconds}s"}
             if self._connection:
                 self._connection.execute(_END_IF_SILENT, self._silence)
@@ -50,10 +52,12 @@ class Locks:
             return name in self._held
 
     def drop(self, name: str) -> None:
-        with self._using, suppress(DBAPIError):
+        with self._using, suppress(CatalogError):
             if name in self._held:
                 self._held.remove(name)
                 self._call("pg_advisory_unlock", name)
+
+    release = drop
 
     def close(self) -> None:
         if self._connection:
@@ -71,6 +75,6 @@ class Locks:
                     self._connection.execute(_END_IF_SILENT, self._silence)
             query = text(f"SELECT {function}(hashtextextended(:name, 0))")
             return bool(self._connection.scalar(query, {"name": name}))
-        except DBAPIError:
+        except DBAPIError as error:
             self.close()
-            raise
+            raise catalog_error(error) from None

@@ -1,18 +1,27 @@
 """Rows for objects, and the work that waits on them."""
 
-from collections.abc import Collection
-from typing import Any
+from collections.abc import Collection, Mapping
+from typing import TypedDict, Unpack
 
-from sqlalchemy import Connection, Row, bindparam, exists, func, insert, select, update
+from sqlalchemy import bindparam, exists, func, insert, select, update
 
 from scintra.dicom.io.reading import DicomObject
 from scintra.errors import UsageError
 from scintra.store.catalog.keys import key_columns
-from scintra.store.catalog.schema import ObjectState, expired_objects, objects
+from scintra.store.catalog.reading import CatalogConnection, reads
+from scintra.store.catalog.rows import (
+    Description,
+    ObjectRow,
+)
+from scintra.store.catalog.schema import Audience, ObjectState, Relation, expired_objects, objects
+from scintra.store.catalog.selecting import (
+    OBJECTS,
+    first_from,
+    object_columns,
+    rows_from,
+)
 from scintra.store.catalog.writer import Transaction
 from scintra.store.files.local import StoredFile
-
-ObjectRow = Row[*tuple[Any, ...]]
 
 PAGE = 64
 
@@ -22,114 +31,154 @@ _EARLIER_WITH_UID = select(
     select(func.min(objects.c.id)).where(_HAS_UID).scalar_subquery(),
     exists().where(expired_objects.c.sop_uid == bindparam("uid")),
 )
-_RESULT_WITH_UID = select(objects).where(
+_RESULT_WITH_UID = OBJECTS.where(
     _HAS_UID, objects.c.source_id.is_not(None), objects.c.replaced_by.is_(None)
 )
-_BY_ID = select(objects).where(objects.c.id == bindparam("id"))
+_BY_ID = OBJECTS.where(objects.c.id == bindparam("id"))
 _WAITING = (
-    select(objects)
-    .where(objects.c.fate == ObjectState.WAITING, objects.c.id > bindparam("after"))
+    OBJECTS.where(objects.c.fate == ObjectState.WAITING, objects.c.id > bindparam("after"))
     .where(objects.c.size <= bindparam("largest"))
     .order_by(objects.c.id)
     .limit(PAGE)
 )
 _CHANGE = update(objects).where(objects.c.id == bindparam("row"))
 _CHANGE_WAITING = _CHANGE.where(objects.c.fate == ObjectState.WAITING)
-_COUNT_ATTEMPT = _CHANGE_WAITING.values(attempts=objects.c.attempts + 1).returning(objects)
+_COUNT_ATTEMPT = _CHANGE_WAITING.values(attempts=objects.c.attempts + 1).returning(
+    *object_columns(objects)
+)
 _CONCLUDE = _CHANGE_WAITING.where(
     objects.c.plan == bindparam("known_plan"), objects.c.file == bindparam("known_file")
 )
 
 
-class Description(dict[str, Any]):
-    """The columns that come from an object and its file, read as a row's would be."""
+class ObjectValues(TypedDict, total=False):
+    """The columns that are set as an object is worked on."""
 
-    @classmethod
-    def of(cls, source: DicomObject, file: StoredFile) -> "Description":
-        found = {
-            "file": file.key,
-            "size": file.size,
-            "sha256": file.sha256,
-            "syntax": source.syntax,
-        }
-        return cls(found | key_columns(source.dataset))
-
-    def __getattr__(self, column: str) -> Any:
-        if column not in self:
-            raise AttributeError(column)
-        return self[column]
+    plan: str | None
+    state: ObjectState
+    reason: str | None
+    attempts: int
+    relation: Relation | None
+    duplicate_of: int | None
+    replaced_by: int | None
+    audience: Audience | None
+    committed: bool
+    uids_by_patient: bool
+    source_id: int
 
 
-def add_object(transaction: Transaction, description: Description, **columns: object) -> int:
-    values = description | columns | {"created": transaction.time}
-    key = transaction.connection.execute(_ADD, values).inserted_primary_key
+class NewObjectValues(ObjectValues, total=False):
+    """With the columns that are set only once: on a received object, or on a result."""
+
+    peer: str
+    calling_ae: str
+    called_ae: str
+    source_study_uid: str
+    label: str
+    deidentified: bool
+
+
+def describe(source: DicomObject, file: StoredFile) -> Description:
+    return Description(
+        file.key, file.size, file.sha256, source.syntax, **key_columns(source.dataset)
+    )
+
+
+def as_columns(values: Mapping[str, object]) -> dict[str, object]:
+    columns = dict(values)
+    if "state" in columns:
+        columns["fate"] = columns.pop("state")
+    return columns
+
+
+def add_object(
+    transaction: Transaction, description: Description, **values: Unpack[NewObjectValues]
+) -> int:
+    columns = vars(description) | as_columns(values) | {"created": transaction.time}
+    key = transaction.connection.execute(_ADD, columns).inserted_primary_key
     assert key is not None
     return int(key[0])
 
 
-def earlier_with_uid(connection: Connection, sop_uid: str) -> tuple[int | None, bool]:
+@reads
+def earlier_with_uid(connection: CatalogConnection, sop_uid: str) -> tuple[int | None, bool]:
     """The first stored object with a UID, and whether there is any, stored or expired."""
     first, has_expired = connection.execute(_EARLIER_WITH_UID, {"uid": sop_uid}).one()
     return first, bool(first or has_expired)
 
 
-def result_with_uid(connection: Connection, sop_uid: str) -> ObjectRow | None:
-    return connection.execute(_RESULT_WITH_UID, {"uid": sop_uid}).first()
+@reads
+def result_with_uid(connection: CatalogConnection, sop_uid: str) -> ObjectRow | None:
+    return first_from(ObjectRow, connection.execute(_RESULT_WITH_UID, {"uid": sop_uid}))
 
 
-def results_of(connection: Connection, source_ids: Collection[int]) -> list[ObjectRow]:
-    return list(connection.execute(select(objects).where(objects.c.source_id.in_(source_ids))))
+@reads
+def results_of(connection: CatalogConnection, source_ids: Collection[int]) -> list[ObjectRow]:
+    return rows_from(
+        ObjectRow, connection.execute(OBJECTS.where(objects.c.source_id.in_(source_ids)))
+    )
 
 
-def get_object(connection: Connection, object_id: int) -> ObjectRow | None:
-    return connection.execute(_BY_ID, {"id": object_id}).first()
+@reads
+def get_object(connection: CatalogConnection, object_id: int) -> ObjectRow | None:
+    return first_from(ObjectRow, connection.execute(_BY_ID, {"id": object_id}))
 
 
-def named_object(connection: Connection, object_id: int) -> ObjectRow:
+@reads
+def named_object(connection: CatalogConnection, object_id: int) -> ObjectRow:
     if row := get_object(connection, object_id):
         return row
     raise UsageError(f"there is no object {object_id}; it may have been deleted")
 
 
-def source_or_itself(connection: Connection, row: ObjectRow) -> ObjectRow:
+@reads
+def source_or_itself(connection: CatalogConnection, row: ObjectRow) -> ObjectRow:
     """A result's source, for as long as that is kept."""
     return (get_object(connection, row.source_id) if row.source_id else None) or row
 
 
-def waiting_objects(connection: Connection, after: int, largest: int = 2**62) -> list[ObjectRow]:
-    return list(connection.execute(_WAITING, {"after": after, "largest": largest}))
+@reads
+def waiting_objects(
+    connection: CatalogConnection, after: int, largest: int = 2**62
+) -> list[ObjectRow]:
+    return rows_from(ObjectRow, connection.execute(_WAITING, {"after": after, "largest": largest}))
 
 
-def change_object(transaction: Transaction, object_id: int, **columns: object) -> None:
-    transaction.connection.execute(_CHANGE, {"row": object_id, **columns})
+def change_object(transaction: Transaction, object_id: int, **values: Unpack[ObjectValues]) -> None:
+    transaction.connection.execute(_CHANGE, {"row": object_id, **as_columns(values)})
+
+
+def replace_file(transaction: Transaction, object_id: int, description: Description) -> None:
+    transaction.connection.execute(_CHANGE, {"row": object_id, **vars(description)})
 
 
 def count_attempt(object_id: int, transaction: Transaction) -> ObjectRow | None:
     """Note that work starts, in case it kills the node. Gives the row, if it is still waiting."""
-    return transaction.connection.execute(_COUNT_ATTEMPT, {"row": object_id}).first()
+    return first_from(ObjectRow, transaction.connection.execute(_COUNT_ATTEMPT, {"row": object_id}))
 
 
 def conclude(
     transaction: Transaction,
     row: ObjectRow,
-    fate: ObjectState,
+    state: ObjectState,
     reason: str | None,
     attempts: int = 0,
 ) -> bool:
     """Set a waiting object's fate. False if it no longer waits, or has another plan or file."""
     reason = reason and reason.replace("\0", " ")
-    values = {"row": row.id, "fate": fate.value, "reason": reason, "attempts": attempts}
+    values = {"row": row.id, "fate": state.value, "reason": reason, "attempts": attempts}
     known = {"known_plan": row.plan, "known_file": row.file}
     return bool(transaction.connection.execute(_CONCLUDE, values | known).rowcount)
 
 
-def set_waiting(transaction: Transaction, object_id: int, **columns: object) -> None:
-    change_object(
-        transaction, object_id, fate=ObjectState.WAITING, reason=None, attempts=0, **columns
-    )
+def set_waiting(transaction: Transaction, object_id: int) -> None:
+    change_object(transaction, object_id, state=ObjectState.WAITING, reason=None, attempts=0)
 
 
-def failed_objects(connection: Connection, ids: Collection[int]) -> list[ObjectRow]:
+@reads
+def failed_objects(connection: CatalogConnection, ids: Collection[int]) -> list[ObjectRow]:
     """Those with the given ids or, with none given, all."""
-    query = select(objects).where(objects.c.fate == ObjectState.FAILED)
-    return list(connection.execute(query.where(objects.c.id.in_(ids)) if ids else query))
+    query = OBJECTS.where(objects.c.fate == ObjectState.FAILED)
+    return rows_from(
+        ObjectRow, connection.execute(query.where(objects.c.id.in_(ids)) if ids else query)
+    )

@@ -2,9 +2,10 @@
 
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, and_, exists, literal_column, select
+from sqlalchemy import ColumnElement, and_, exists, literal_column, select
 
 from scintra.store.catalog.keys import name_groups
+from scintra.store.catalog.reading import CatalogConnection, reads
 from scintra.store.catalog.schema import audit
 
 Condition = ColumnElement[bool]
@@ -13,12 +14,16 @@ _NO_ID = audit.c.patient_id == literal_column("''")  # written out, as in its pa
 _LAST_CHARACTER = "\U0010ffff"
 
 
-def with_id(connection: Connection, patient_id: str) -> Condition:
+@reads
+def with_id(connection: CatalogConnection, patient_id: str) -> Condition:
     """Records with this ID, in any letter case."""
     return audit.c.patient_id.in_(_spellings(connection, audit.c.patient_id, patient_id))
 
 
-def of_patient(connection: Connection, patient_id: str, name: str, study_uid: str) -> Condition:
+@reads
+def of_patient(
+    connection: CatalogConnection, patient_id: str, name: str, study_uid: str
+) -> Condition:
     """The name must agree too, because two hospitals can give out the same ID."""
     if patient_id:
         own, _ = names_with_id(connection, patient_id, name)
@@ -31,8 +36,9 @@ def of_patient(connection: Connection, patient_id: str, name: str, study_uid: st
     return _as_numbers(_NO_ID, audit.c.patient_name.in_(names))
 
 
+@reads
 def names_with_id(
-    connection: Connection, patient_id: str, name: str
+    connection: CatalogConnection, patient_id: str, name: str
 ) -> tuple[list[str], list[str]]:
     """The names that are recorded with an ID: spellings of this name, and other names."""
     query = select(audit.c.patient_name).where(audit.c.patient_id == patient_id).distinct()
@@ -46,7 +52,9 @@ def _as_numbers(*conditions: Condition) -> Condition:
     return audit.c.number.in_(select(audit.c.number).where(*conditions).correlate(None))
 
 
-def _spellings(connection: Connection, column: Any, text: str, *among: Condition) -> list[str]:
+def _spellings(
+    connection: CatalogConnection, column: Any, text: str, *among: Condition
+) -> list[str]:
     """The forms of `text`, differing in letter case, with which some record's value begins.
 
     They are found one letter at a time, because the index tells upper from lower case.

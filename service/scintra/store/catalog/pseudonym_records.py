@@ -7,15 +7,18 @@ the result's UID in the record of its derivation.
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from sqlalchemy import Connection, and_, false, or_, select
+from sqlalchemy import and_, false, or_, select
 
 from scintra.store.catalog.patient_records import Condition
+from scintra.store.catalog.reading import CatalogConnection
 from scintra.store.catalog.schema import audit, expired_objects, objects
 
 Pseudonyms = dict[str, set[str]]  # each with its study UIDs; "" is for records of no one study
 
 
-def pseudonyms_in(connection: Connection, derivations: Iterable[Mapping[str, Any]]) -> Pseudonyms:
+def pseudonyms_in(
+    connection: CatalogConnection, derivations: Iterable[Mapping[str, Any]]
+) -> Pseudonyms:
     """With their studies, since two people who share an ID may share a pseudonym too."""
     found: Pseudonyms = {}
     for record in derivations:
@@ -37,13 +40,13 @@ def under(pseudonyms: Pseudonyms) -> Condition:
     return or_(false(), *each)
 
 
-def _in_the_catalog(connection: Connection, details: Mapping[str, Any]) -> str | None:
+def _in_the_catalog(connection: CatalogConnection, details: Mapping[str, Any]) -> str | None:
     result = {"id": details["result"], "sop_uid": details["result_uid"]}
     queries = (select(t.c.patient_id).filter_by(**result) for t in (objects, expired_objects))
     return next(filter(None, map(connection.scalar, queries)), None)
 
 
-def _in_the_trail(connection: Connection, derivation: Mapping[str, Any]) -> str | None:
+def _in_the_trail(connection: CatalogConnection, derivation: Mapping[str, Any]) -> str | None:
     """For a result that has been deleted. This reads on only as far as its first record."""
     later = audit.c.number > derivation["number"]
     its_own = audit.c.sop_uid == derivation["details"]["result_uid"]

@@ -3,11 +3,15 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from sqlalchemy import Connection, delete, insert
+from sqlalchemy import delete, insert
 
 from scintra.errors import UsageError
 from scintra.store.catalog import deliveries, object_rows, versions
 from scintra.store.catalog.audit_rows import Event, Subject
+from scintra.store.catalog.reading import CatalogConnection
+from scintra.store.catalog.rows import (
+    DeliveryRow,
+)
 from scintra.store.catalog.schema import DeliveryState, ObjectState, pauses
 from scintra.store.catalog.writer import Transaction
 from scintra.system.words import counted
@@ -61,9 +65,9 @@ def cancel(
     named = (
         [] if destination else [object_rows.named_object(connection, n) for n in set(object_ids)]
     )
-    unfinished = [row for row in named if row.fate in (ObjectState.WAITING, ObjectState.FAILED)]
+    unfinished = [row for row in named if row.state in (ObjectState.WAITING, ObjectState.FAILED)]
     for row in unfinished:
-        object_rows.change_object(transaction, row.id, fate=ObjectState.REFUSED, reason=CANCELLED)
+        object_rows.change_object(transaction, row.id, state=ObjectState.REFUSED, reason=CANCELLED)
         transaction.audit(Event.CANCELLED, Subject.of(row), object=row.id, user=user)
     unsent = _deliveries_for(connection, deliveries.UNSENT, destination, object_ids, with_results)
     _move(transaction, user, unsent, DeliveryState.CANCELLED, Event.CANCELLED)
@@ -79,12 +83,12 @@ def set_paused(transaction: Transaction, user: str, destination: str, paused: bo
 
 
 def _deliveries_for(
-    connection: Connection,
+    connection: CatalogConnection,
     states: Collection[DeliveryState],
     destination: str | None,
     object_ids: Collection[int],
     with_results: bool,
-) -> list[deliveries.DeliveryRow]:
+) -> list[DeliveryRow]:
     """Naming an object takes in its results; naming a repeat, what that repeat asked for."""
     if not (object_ids and with_results):
         return deliveries.deliveries_in(connection, states, destination, object_ids)
@@ -102,7 +106,7 @@ def _deliveries_for(
 def _move(
     transaction: Transaction,
     user: str,
-    rows: list[deliveries.DeliveryRow],
+    rows: list[DeliveryRow],
     state: DeliveryState,
     event: Event,
 ) -> None:

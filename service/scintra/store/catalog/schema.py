@@ -87,7 +87,8 @@ def _object_columns() -> list[Column[Any]]:
         Column("sha256", Words, nullable=False),
         Column("syntax", Words, nullable=False),
         *(Column(name, Words, nullable=False) for name in keys.COLUMNS),
-        Column("audience", Words),  # set on only one of the rows that share a SOP Instance UID
+        # Set on only one of the rows that share a SOP Instance UID.
+        Column("audience", Words, info={"enum": Audience}),
         Column("committed", Boolean, nullable=False, server_default=false()),
         Column("replaced_by", Id),  # the later object with this UID that took its place
         # Results only.
@@ -100,10 +101,11 @@ def _object_columns() -> list[Column[Any]]:
         Column("calling_ae", Words),
         Column("called_ae", Words),
         Column("plan", Words),  # JSON: the actions of the rules that matched
-        Column("fate", Words),
+        Column("fate", Words, info={"enum": ObjectState}),
         Column("reason", Words),
         Column("attempts", Integer, nullable=False, server_default="0"),
-        Column("relation", Words),  # to duplicate_of; none for the first with its SOP Instance UID
+        # To duplicate_of. The first object with its SOP Instance UID has none.
+        Column("relation", Words, info={"enum": Relation}),
         # Another patient has used its UIDs, so its results' UIDs also depend on the patient.
         Column("uids_by_patient", Boolean, nullable=False, server_default=false()),
     ]
@@ -152,11 +154,11 @@ deliveries = Table(
     Column("object_id", Id, ForeignKey("objects.id"), nullable=False),
     Column("destination", Words, nullable=False),
     Column("created", Words, nullable=False),
-    Column("state", Words, nullable=False),
+    Column("state", Words, nullable=False, info={"enum": DeliveryState}),
     Column("reason", Words),
     Column("attempts", Integer, nullable=False, server_default="0"),
     Column("last_attempt", Words),
-    Column("commitment", Words),  # none unless the destination is asked for it
+    Column("commitment", Words, info={"enum": Commitment}),  # none unless it is asked for
     Column("asked", Words),
     # From the SOP Instance UID, so that a correction can't overtake what it corrects.
     Column("lane_key", Integer, nullable=False, server_default="0"),

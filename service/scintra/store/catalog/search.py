@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import (
     ColumnElement,
-    Connection,
     and_,
     case,
     distinct,
@@ -25,8 +24,15 @@ from scintra.dicom.io.attributes import standard_vr, tag_of
 from scintra.errors import RefusedError
 from scintra.store.catalog.audit_rows import Subject
 from scintra.store.catalog.keys import KEYS, LEVELS, comparable_time, name_groups
-from scintra.store.catalog.object_rows import ObjectRow
+from scintra.store.catalog.reading import CatalogConnection, Reader, connect, reads
+from scintra.store.catalog.rows import (
+    InstanceRow,
+)
 from scintra.store.catalog.schema import Audience, DeliveryState, deliveries, objects
+from scintra.store.catalog.selecting import (
+    OBJECTS,
+    rows_from,
+)
 
 Wanted = Mapping[str, Sequence[str]]  # keyword -> values; none means any
 
@@ -76,27 +82,38 @@ def supported_at(level: str) -> list[str]:
     return [key for key, own in SUPPORTED.items() if LEVELS.index(own) <= LEVELS.index(level)]
 
 
-def find(connection: Connection, level: str, wanted: Wanted, scope: Scope) -> Iterator[Match]:
+def find(reader: Reader, level: str, wanted: Wanted, scope: Scope) -> Iterator[Match]:
     """The wanted values of each patient, study, series or instance that matches.
 
-    A faulty key raises RefusedError at once, before any answer is read.
+    A faulty key raises RefusedError at once, before any answer is read. The answers are read in
+    batches, and no connection is held between them.
     """
+    return _answers(reader, iter(_matching_ids(reader, level, wanted, scope)), wanted, scope)
+
+
+@reads
+def _matching_ids(
+    connection: CatalogConnection, level: str, wanted: Wanted, scope: Scope
+) -> Sequence[int]:
+    """The first object of each match."""
     conditions = list(_conditions(wanted, scope))
     if patterns := [value for value in wanted.get("ImageType", ()) if value.strip("*")]:
         conditions.append(_image_type_has(connection, patterns[:_MOST_VALUES], conditions))
     first = func.min(objects.c.id)
     query = select(first).where(*conditions).group_by(*_identity(objects, level)).order_by(first)
-    return _answers(connection, iter(connection.scalars(query).all()), wanted, scope)
+    return connection.scalars(query).all()
 
 
-def instances(connection: Connection, wanted: Wanted, scope: Scope) -> list[ObjectRow]:
-    """For a retrieval, in which keys match only as they stand. Rows have `person`."""
+@reads
+def instances(connection: CatalogConnection, wanted: Wanted, scope: Scope) -> list[InstanceRow]:
+    """For a retrieval, in which keys match only as they stand."""
     exact = (objects.c[KEYS[keyword].column].in_(values) for keyword, values in wanted.items())
-    query = select(objects, _person(objects)).where(_visible(objects, scope), *exact)
-    return list(connection.execute(query.order_by(objects.c.id)))
+    query = OBJECTS.add_columns(_person(objects)).where(_visible(objects, scope), *exact)
+    return rows_from(InstanceRow, connection.execute(query.order_by(objects.c.id)))
 
 
-def was_sent_deidentified(connection: Connection, destinations: Collection[str]) -> bool:
+@reads
+def was_sent_deidentified(connection: CatalogConnection, destinations: Collection[str]) -> bool:
     sent = select(deliveries.c.id).join(objects).where(objects.c.deidentified)
     # Naming every state lets the index of deliveries be used.
     to_them = deliveries.c.state.in_(DeliveryState), deliveries.c.destination.in_(destinations)
@@ -104,15 +121,16 @@ def was_sent_deidentified(connection: Connection, destinations: Collection[str])
 
 
 def _answers(
-    connection: Connection, numbers: Iterator[int], wanted: Wanted, scope: Scope
+    reader: Reader, numbers: Iterator[int], wanted: Wanted, scope: Scope
 ) -> Iterator[Match]:
     stored = [keyword for keyword in wanted if keyword in KEYS]
     names = {KEYS[keyword].column for keyword in (*stored, "PatientName")} - {*_IDENTITY["SERIES"]}
     columns = *_identity(objects, "SERIES"), *(objects.c[name] for name in names)
     while lot := list(islice(numbers, _LOT)):
         by_id = select(*columns).where(objects.c.id.in_(lot)).order_by(objects.c.id)
-        rows = connection.execute(by_id).mappings().all()
-        worked_out = {k: _related(connection, k, rows, scope) for k in wanted if k not in KEYS}
+        with connect(reader) as connection:
+            rows = connection.execute(by_id).mappings().all()
+            worked_out = {k: _related(connection, k, rows, scope) for k in wanted if k not in KEYS}
         for index, row in enumerate(rows):
             values = {keyword: row[KEYS[keyword].column] for keyword in stored}
             values |= {keyword: found[index] for keyword, found in worked_out.items()}
@@ -145,7 +163,9 @@ def _visible(table: Any, scope: Scope) -> Any:
     return table.c.audience.is_not(None) if scope.originals else table.c.audience == Audience.ALL
 
 
-def _related(connection: Connection, keyword: str, rows: Sequence[Any], scope: Scope) -> list[str]:
+def _related(
+    connection: CatalogConnection, keyword: str, rows: Sequence[Any], scope: Scope
+) -> list[str]:
     counted, level = _RELATED.get(keyword) or (_GATHERED[keyword], "STUDY")
     owner, what = _identity(objects, level), objects.c[counted]
     owners = [tuple(row[name] for name in _IDENTITY[level]) for row in rows]
@@ -177,7 +197,9 @@ def _conditions(wanted: Wanted, scope: Scope) -> Iterator[ColumnElement[bool]]:
 
 
 def _image_type_has(
-    connection: Connection, patterns: Sequence[str], conditions: Sequence[ColumnElement[bool]]
+    connection: CatalogConnection,
+    patterns: Sequence[str],
+    conditions: Sequence[ColumnElement[bool]],
 ) -> ColumnElement[bool]:
     """Each pattern must match one of the values. In SQL, a wildcard would run across values."""
     in_use = connection.scalars(select(objects.c.image_type).where(*conditions).distinct())

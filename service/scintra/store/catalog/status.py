@@ -3,10 +3,10 @@
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
-from sqlalchemy import Connection, func, or_, select
+from sqlalchemy import func, or_, select
 
 from scintra.store.catalog import audit_rows
-from scintra.store.catalog.database import begin_snapshot
+from scintra.store.catalog.reading import CatalogConnection, Reader, connect, reads
 from scintra.store.catalog.schema import (
     Commitment,
     DeliveryState,
@@ -25,9 +25,15 @@ _WITHDRAWN = (deliveries.c.state == DeliveryState.CANCELLED) & deliveries.c.reas
 _POSTPONED = (deliveries.c.state == DeliveryState.WAITING) & deliveries.c.reason.is_not(None)
 
 
-def read_status(connection: Connection, destinations: Iterable[str], most: int) -> dict[str, Any]:
+def read_status(reader: Reader, destinations: Iterable[str], most: int) -> dict[str, Any]:
     """`most` bounds the lists of problems, which give the newest first."""
-    begin_snapshot(connection)  # so that work in transit is counted once
+    with connect(reader, snapshot=True) as connection:  # so that moving work is counted once
+        return _status(connection, destinations, most)
+
+
+def _status(
+    connection: CatalogConnection, destinations: Iterable[str], most: int
+) -> dict[str, Any]:
     by_fate = select(objects.c.fate, func.count()).group_by(objects.c.fate)
     fates = dict(connection.execute(by_fate).all())
     queues = read_queues(connection, destinations, list(DeliveryState))
@@ -48,8 +54,9 @@ def read_status(connection: Connection, destinations: Iterable[str], most: int) 
     }
 
 
+@reads
 def read_queues(
-    connection: Connection,
+    connection: CatalogConnection,
     destinations: Iterable[str],
     states: Collection[DeliveryState] = _UNSENT,
 ) -> dict[str, dict[str, Any]]:
@@ -94,7 +101,7 @@ def read_queues(
     return queues
 
 
-def _postponement(connection: Connection, destination: str) -> dict[str, str]:
+def _postponement(connection: CatalogConnection, destination: str) -> dict[str, str]:
     """A destination that can be reached, and yet takes nothing, is as good as down."""
     its_rows = select(*deliveries.c["id", "reason"]).filter_by(destination=destination)
     last = its_rows.where(_POSTPONED).order_by(deliveries.c.id.desc()).limit(1)
@@ -122,12 +129,13 @@ def state_of(queue: Mapping[str, Any]) -> str:
     return "up to date"
 
 
-def count_fate(connection: Connection, fate: ObjectState, most: int | None = None) -> int:
+@reads
+def count_fate(connection: CatalogConnection, fate: ObjectState, most: int | None = None) -> int:
     found = select(objects.c.id).where(objects.c.fate == fate).limit(most).subquery()
     return connection.scalar(select(func.count()).select_from(found)) or 0
 
 
-def _object_problems(connection: Connection, most: int) -> list[dict[str, Any]]:
+def _object_problems(connection: CatalogConnection, most: int) -> list[dict[str, Any]]:
     troubled = [fate for fate in ObjectState if fate is not ObjectState.DONE]
     query = (
         select(*objects.c["id", "created", "peer", "called_ae", "sop_uid", "fate", "reason"])
@@ -137,7 +145,7 @@ def _object_problems(connection: Connection, most: int) -> list[dict[str, Any]]:
     return [dict(row) for row in connection.execute(query.limit(most)).mappings()]
 
 
-def _delivery_problems(connection: Connection, most: int) -> list[dict[str, Any]]:
+def _delivery_problems(connection: CatalogConnection, most: int) -> list[dict[str, Any]]:
     """What was cancelled comes last, so that it can't push a fault off the list."""
     cancelled = deliveries.c.state == DeliveryState.CANCELLED
     columns = deliveries.c[

@@ -1,58 +1,64 @@
-"""Objects with their results and deliveries, whether they are stored or have expired.
-
-Each row here has the columns of `objects`, and `expired`, which is none while it is stored.
-"""
+"""Objects with their results and deliveries, whether they are stored or have expired."""
 
 import json
 from collections.abc import Callable, Collection
-from typing import Any, NamedTuple
+from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Select, Table, and_, func, null, select
+from sqlalchemy import ColumnElement, and_, func, select
 
-from scintra.store.catalog.object_rows import ObjectRow
-from scintra.store.catalog.schema import Relation, deliveries, expired_objects, objects
+from scintra.store.catalog.reading import CatalogConnection, reads
+from scintra.store.catalog.rows import (
+    DeliverySummary,
+    ObjectRow,
+)
+from scintra.store.catalog.schema import (
+    Commitment,
+    DeliveryState,
+    Relation,
+    deliveries,
+    expired_objects,
+    objects,
+)
+from scintra.store.catalog.selecting import (
+    columns_for,
+    rows_from,
+    select_objects,
+)
 
 TABLES = (objects, expired_objects)
 
+_DELIVERIES = select(*columns_for(DeliverySummary, deliveries)).order_by(deliveries.c.id)
 _MOST_REPEATS = 20
 _MOST_IDS = 10_000  # in one query, since a database limits its parameters
 
 
-class Delivery(NamedTuple):
-    object_id: int
-    destination: str
-    state: str
-    reason: str | None
-    last_attempt: str | None
-    commitment: str | None
-
-
-def rows_of(table: Table) -> Select[*tuple[Any, ...]]:
-    expired = table.c.get("expired", null().label("expired"))
-    return select(*(table.c[column.name] for column in objects.c), expired)
-
-
+@reads
 def rows_where(
-    connection: Connection, condition: Callable[[Any], ColumnElement[bool]], most: int | None = None
+    connection: CatalogConnection,
+    condition: Callable[[Any], ColumnElement[bool]],
+    most: int | None = None,
 ) -> list[ObjectRow]:
     """Oldest first. `condition` is given each table's columns."""
     found: dict[int, ObjectRow] = {}  # by id, because a row can expire between the two queries
     for table in TABLES:
-        query = rows_of(table).where(condition(table.c)).order_by(table.c.id).limit(most)
-        found |= {row.id: row for row in connection.execute(query)}
+        query = select_objects(table).where(condition(table.c)).order_by(table.c.id).limit(most)
+        found |= {row.id: row for row in rows_from(ObjectRow, connection.execute(query))}
     return [found[number] for number in sorted(found)][:most]
 
 
-def known_object(connection: Connection, object_id: int | None) -> ObjectRow | None:
+@reads
+def known_object(connection: CatalogConnection, object_id: int | None) -> ObjectRow | None:
     found = rows_where(connection, lambda columns: columns.id == object_id) if object_id else []
     return found[0] if found else None
 
 
-def source_or_itself(connection: Connection, row: ObjectRow) -> ObjectRow:
+@reads
+def source_or_itself(connection: CatalogConnection, row: ObjectRow) -> ObjectRow:
     return known_object(connection, row.source_id) or row
 
 
-def content_of(connection: Connection, row: ObjectRow) -> ObjectRow:
+@reads
+def content_of(connection: CatalogConnection, row: ObjectRow) -> ObjectRow:
     """The row that has its results and deliveries: for a repeat, its twin after any corrections."""
     following = row.duplicate_of if row.relation == Relation.REPEAT else None
     while later := known_object(connection, following):
@@ -60,11 +66,13 @@ def content_of(connection: Connection, row: ObjectRow) -> ObjectRow:
     return row
 
 
-def results_of(connection: Connection, ids: Collection[int]) -> list[ObjectRow]:
+@reads
+def results_of(connection: CatalogConnection, ids: Collection[int]) -> list[ObjectRow]:
     return rows_where(connection, lambda columns: columns.source_id.in_(ids))
 
 
-def with_same_uid(connection: Connection, row: ObjectRow) -> list[ObjectRow]:
+@reads
+def with_same_uid(connection: CatalogConnection, row: ObjectRow) -> list[ObjectRow]:
     """The other objects with its SOP Instance UID. A sender's loop could make many repeats."""
 
     def others(columns: Any) -> ColumnElement[bool]:
@@ -78,13 +86,25 @@ def with_same_uid(connection: Connection, row: ObjectRow) -> list[ObjectRow]:
     return sorted(versions + repeats, key=lambda other: other.id)
 
 
-def deliveries_of(connection: Connection, ids: Collection[int]) -> list[Delivery]:
-    found, numbers = list[Delivery](), sorted(ids)
+@reads
+def deliveries_of(connection: CatalogConnection, ids: Collection[int]) -> list[DeliverySummary]:
+    found, numbers = list[DeliverySummary](), sorted(ids)
     for start in range(0, len(numbers), _MOST_IDS):
         some = numbers[start : start + _MOST_IDS]
-        stored = select(*deliveries.c[Delivery._fields]).where(deliveries.c.object_id.in_(some))
-        found += map(Delivery._make, connection.execute(stored.order_by(deliveries.c.id)))
+        stored = _DELIVERIES.where(deliveries.c.object_id.in_(some))
+        found += rows_from(DeliverySummary, connection.execute(stored))
         expired = select(expired_objects.c.deliveries).where(expired_objects.c.id.in_(some))
         for listed in connection.scalars(expired):
-            found += (Delivery._make(map(row.get, Delivery._fields)) for row in json.loads(listed))
+            found += map(_from_json, json.loads(listed))
     return sorted(found, key=lambda delivery: delivery.object_id)
+
+
+def _from_json(row: dict[str, Any]) -> DeliverySummary:
+    return DeliverySummary(
+        row["object_id"],
+        row["destination"],
+        DeliveryState(row["state"]),
+        row["reason"],
+        row["last_attempt"],
+        row["commitment"] and Commitment(row["commitment"]),
+    )

@@ -6,12 +6,16 @@ belong to a version. Queries find at most one version of a UID, the one that has
 
 from collections.abc import Collection, Iterable
 
-from sqlalchemy import Connection, bindparam, select, union_all
+from sqlalchemy import Row, bindparam, select, union_all
 
 from scintra.store.catalog import deliveries, object_rows
 from scintra.store.catalog.audit_rows import Event, Subject
-from scintra.store.catalog.deliveries import DeliveryRow
-from scintra.store.catalog.object_rows import Description, ObjectRow
+from scintra.store.catalog.reading import CatalogConnection, Reader, reads
+from scintra.store.catalog.rows import (
+    DeliveryRow,
+    Description,
+    ObjectRow,
+)
 from scintra.store.catalog.schema import (
     Audience,
     Commitment,
@@ -21,11 +25,16 @@ from scintra.store.catalog.schema import (
     expired_objects,
     objects,
 )
+from scintra.store.catalog.selecting import (
+    OBJECTS,
+    rows_from,
+)
 from scintra.store.catalog.writer import Transaction
 from scintra.store.maintenance.deletion import delete_file_later
 
 _NOT_VERSIONS = (Relation.UNCHECKED, Relation.REPEAT)
 _HELD_BACK = (*_NOT_VERSIONS, Relation.CONFLICT, Relation.SET_ASIDE)
+_WITH_UID = OBJECTS.where(objects.c.sop_uid == bindparam("uid")).order_by(objects.c.id)
 _PATIENTS_IN_STUDY = union_all(
     *(
         select(*table.c["patient_id", "name_key", "uids_by_patient"]).where(
@@ -37,8 +46,9 @@ _PATIENTS_IN_STUDY = union_all(
 _ANY_PATIENT_IN_STUDY = _PATIENTS_IN_STUDY.limit(1)
 
 
-def with_uid(connection: Connection, sop_uid: str) -> list[ObjectRow]:
-    return list(connection.execute(select(objects).filter_by(sop_uid=sop_uid).order_by("id")))
+@reads
+def with_uid(connection: CatalogConnection, sop_uid: str) -> list[ObjectRow]:
+    return rows_from(ObjectRow, connection.execute(_WITH_UID, {"uid": sop_uid}))
 
 
 def is_version(row: ObjectRow) -> bool:
@@ -56,18 +66,19 @@ def can_be_corrected(version: ObjectRow, with_uid: Collection[ObjectRow]) -> boo
     return is_active(version) or (is_last and version.relation not in _HELD_BACK)
 
 
-def current_version(connection: Connection, row: ObjectRow) -> ObjectRow:
+def current_version(reader: Reader, row: ObjectRow) -> ObjectRow:
     """What a row stands for today: itself, or what it repeats, after any corrections."""
     if row.relation == Relation.REPEAT:
-        row = object_rows.named_object(connection, row.duplicate_of)
+        row = object_rows.named_object(reader, row.duplicate_of)
     while row.replaced_by and row.relation != Relation.SET_ASIDE:
-        if not (later := object_rows.get_object(connection, row.replaced_by)):
+        if not (later := object_rows.get_object(reader, row.replaced_by)):
             break  # it has expired
         row = later
     return row
 
 
-def standing_for(connection: Connection, version: ObjectRow) -> list[ObjectRow]:
+@reads
+def standing_for(connection: CatalogConnection, version: ObjectRow) -> list[ObjectRow]:
     """The version, and each repeat whose work is done on it."""
     return [
         row
@@ -77,7 +88,8 @@ def standing_for(connection: Connection, version: ObjectRow) -> list[ObjectRow]:
     ]
 
 
-def deliveries_for(connection: Connection, row: ObjectRow) -> list[DeliveryRow]:
+@reads
+def deliveries_for(connection: CatalogConnection, row: ObjectRow) -> list[DeliveryRow]:
     """Of an object and its results. For a repeat, only those that it may have asked for."""
     is_repeat = row.relation == Relation.REPEAT
     owner = current_version(connection, row).id if is_repeat else row.id
@@ -102,8 +114,8 @@ def retire(transaction: Transaction, version: ObjectRow, reason: str) -> None:
 def clear_unrouted(transaction: Transaction, version: ObjectRow) -> None:
     """Once one arrival of a version has met a rule, the others are no problem."""
     for row in standing_for(transaction.connection, version):
-        if row.fate == ObjectState.UNROUTED:
-            object_rows.change_object(transaction, row.id, fate=ObjectState.DONE, reason=None)
+        if row.state == ObjectState.UNROUTED:
+            object_rows.change_object(transaction, row.id, state=ObjectState.DONE, reason=None)
 
 
 def show_one(transaction: Transaction, sop_uid: str) -> None:
@@ -117,10 +129,10 @@ def show_one(transaction: Transaction, sop_uid: str) -> None:
 def mend(transaction: Transaction, damaged: ObjectRow, sound: Description, by: int) -> None:
     """Give a row a sound file, and try again what may have failed for want of one."""
     connection = transaction.connection
-    object_rows.change_object(transaction, damaged.id, **sound)
+    object_rows.replace_file(transaction, damaged.id, sound)
     delete_file_later(transaction, damaged.file)
     for row in standing_for(connection, damaged):
-        if row.fate in (ObjectState.FAILED, ObjectState.WAITING):
+        if row.state in (ObjectState.FAILED, ObjectState.WAITING):
             object_rows.set_waiting(transaction, row.id)
     for delivery in deliveries.deliveries_in(connection, deliveries.UNSENT, None, [damaged.id]):
         deliveries.set_state(transaction, delivery, DeliveryState.WAITING)
@@ -128,11 +140,14 @@ def mend(transaction: Transaction, damaged: ObjectRow, sound: Description, by: i
     transaction.audit(Event.MENDED, Subject.of(damaged), object=damaged.id, by=by, **hashes)
 
 
-def needs_uids_by_patient(connection: Connection, new: Description) -> bool:
+@reads
+def needs_uids_by_patient(connection: CatalogConnection, new: Description) -> bool:
     """Whether another patient was first to use this Study Instance UID."""
 
-    def flag_among(rows: Iterable[ObjectRow], *columns: str) -> bool | None:
-        alike = (row for row in rows if all(getattr(row, name) == new[name] for name in columns))
+    def flag_among(rows: Iterable[Row[str, str, bool]], *columns: str) -> bool | None:
+        alike = (
+            row for row in rows if all(getattr(row, name) == getattr(new, name) for name in columns)
+        )
         return max((row.uids_by_patient for row in alike), default=None)
 
     study = {"uid": new.study_uid}

@@ -10,7 +10,7 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, wait
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -21,6 +21,8 @@ from scintra.errors import UnsureError
 from scintra.store.catalog import audit_rows
 from scintra.store.catalog.audit_rows import Entry, Event, Head, Subject
 from scintra.store.catalog.database import begin_writing, is_sqlite
+from scintra.store.catalog.faults import catalog_error
+from scintra.store.catalog.reading import CatalogConnection, Reader
 from scintra.system import troubles
 from scintra.system.logs import describe_fault
 from scintra.system.threads import start_thread
@@ -36,8 +38,10 @@ _FILE_HAS_GONE = (
 
 
 @dataclass
-class Transaction:
-    connection: Connection
+class Transaction(Reader):
+    """What a change is given. It reads and writes under the write lock."""
+
+    connection: CatalogConnection
     time: str = field(default_factory=audit_rows.timestamp)
     entries: list[Entry] = field(default_factory=list)
 
@@ -45,6 +49,9 @@ class Transaction:
         self, event: Event, subject: Subject | None = None, peer: str = "", /, **details: object
     ) -> None:
         self.entries.append(Entry(event, subject or Subject(), peer, details))
+
+    def _connect(self, *, snapshot: bool = False) -> AbstractContextManager[CatalogConnection]:
+        return nullcontext(self.connection)  # the writer must see the database's own errors
 
 
 _Pending = tuple[Callable[[Transaction], Any], Future[Any]]
@@ -132,7 +139,7 @@ class Writer:
                 for pending in started:  # one bad change must not take the others
                     self._commit([pending], False)
             else:
-                _fail(group, error)
+                _fail(group, catalog_error(error) if isinstance(error, DBAPIError) else error)
             return
         try:
             self.on_audit(entries)
@@ -152,11 +159,13 @@ class Writer:
         head = self.head
         with connection.begin() as open_transaction:
             begin_writing(connection)
-            transaction = Transaction(connection)
+            transaction = Transaction(CatalogConnection(connection))
             started += [pending for pending in group if _is_wanted(pending[1])]
             results = [change(transaction) for change, _ in started]
             if transaction.entries:
-                head = audit_rows.append(connection, transaction.entries, transaction.time)
+                head = audit_rows.append(
+                    transaction.connection, transaction.entries, transaction.time
+                )
             try:
                 open_transaction.commit()
             except DBAPIError as error:

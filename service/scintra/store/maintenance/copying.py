@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 
-from sqlalchemy import Connection, insert, select
+from sqlalchemy import insert, select
 
 from scintra.errors import UsageError
 from scintra.store.catalog import audit_rows
@@ -13,15 +13,22 @@ from scintra.store.catalog import object_rows as catalog
 from scintra.store.catalog.audit_rows import Event
 from scintra.store.catalog.database import begin_snapshot
 from scintra.store.catalog.numbers import carry_counter
-from scintra.store.catalog.object_rows import ObjectRow
+from scintra.store.catalog.reading import CatalogConnection, connect
+from scintra.store.catalog.rows import (
+    FileRow,
+)
 from scintra.store.catalog.schema import attempts, metadata, objects, sessions, troubles
+from scintra.store.catalog.selecting import (
+    columns_for,
+    rows_from,
+)
 from scintra.store.catalog.writer import Transaction
 from scintra.store.maintenance import unfinished
 from scintra.store.store import Store
 from scintra.system.files import read_chunks
 from scintra.system.progress import ShowProgress
 
-FILES = select(*objects.c["id", "file", "sha256"]).order_by(objects.c.id)
+FILES = select(*columns_for(FileRow, objects)).order_by(objects.c.id)
 
 
 @dataclass(frozen=True)
@@ -33,17 +40,17 @@ class Checked:
 def copy_store(source: Store, target: Store, user: str, watch: ShowProgress) -> Checked:
     """The catalog is copied last and at once, so an interrupted copy can be run again."""
     mark = unfinished.mark_file(target.folder)
-    with target.engine.connect() as connection:
+    with connect(target) as connection:
         if audit_rows.read_head(connection).number:
             mark.unlink(missing_ok=True)
             raise UsageError(f"the store of {target.folder} is not empty, and was left as it is")
-    target.writer.commit(lambda t: unfinished.mark_catalog(t.connection))
-    source.writer.commit(lambda t: t.audit(Event.COPIED, into=str(target.folder), user=user))
+    target.commit(lambda t: unfinished.mark_catalog(t.connection))
+    source.commit(lambda t: t.audit(Event.COPIED, into=str(target.folder), user=user))
     copied: set[str] = set()
-    with source.engine.connect() as snapshot:
+    with connect(source) as snapshot:
         while True:
-            begin_snapshot(snapshot)
-            rows = snapshot.execute(FILES).all()
+            begin_snapshot(snapshot.raw)
+            rows = rows_from(FileRow, snapshot.execute(FILES))
             pending = [row for row in rows if row.file not in copied]
             faults = faults_among(pending, partial(_copy_file, source, target), watch)
             copied.update(row.file for row in pending if row.id not in faults)
@@ -51,13 +58,13 @@ def copy_store(source: Store, target: Store, user: str, watch: ShowProgress) -> 
                 break
         for key in copied - {row.file for row in rows}:
             target.files.delete(key)
-        target.writer.commit(partial(_copy_tables, snapshot))
+        target.commit(partial(_copy_tables, snapshot))
     mark.unlink(missing_ok=True)
     return Checked(len(rows), faults)
 
 
 def faults_among(
-    rows: Sequence[ObjectRow], check: Callable[[ObjectRow], str | None], watch: ShowProgress
+    rows: Sequence[FileRow], check: Callable[[FileRow], str | None], watch: ShowProgress
 ) -> dict[int, str]:
     with ThreadPoolExecutor(4) as threads:
         lots = (rows[start : start + 256] for start in range(0, len(rows), 256))
@@ -66,11 +73,11 @@ def faults_among(
 
 
 def still_listed(store: Store, faults: dict[int, str]) -> dict[int, str]:
-    with store.engine.connect() as connection:
+    with connect(store) as connection:
         return {n: fault for n, fault in faults.items() if catalog.get_object(connection, n)}
 
 
-def _copy_file(source: Store, target: Store, row: ObjectRow) -> str | None:
+def _copy_file(source: Store, target: Store, row: FileRow) -> str | None:
     if not target.files.fault_in(row.file, row.sha256):
         return None
     target.files.path(row.file).unlink(missing_ok=True)  # from an interrupted copy
@@ -83,7 +90,7 @@ def _copy_file(source: Store, target: Store, row: ObjectRow) -> str | None:
     return None if written == row.sha256 else "its file has changed since it was stored"
 
 
-def _copy_tables(snapshot: Connection, transaction: Transaction) -> None:
+def _copy_tables(snapshot: CatalogConnection, transaction: Transaction) -> None:
     target = transaction.connection
     for table in metadata.sorted_tables:
         if table in (sessions, attempts, troubles):
@@ -91,5 +98,5 @@ def _copy_tables(snapshot: Connection, transaction: Transaction) -> None:
         query = select(table).order_by(*table.primary_key).execution_options(yield_per=1000)
         for lot in snapshot.execute(query).mappings().partitions():
             target.execute(insert(table), list(map(dict, lot)))
-        carry_counter(table, snapshot, target)
+        carry_counter(table, snapshot.raw, target.raw)
     unfinished.unmark_catalog(target)

@@ -6,7 +6,10 @@ from sqlalchemy import delete, insert, select, update
 
 from scintra.store.catalog.audit_rows import Event, Subject
 from scintra.store.catalog.deliveries import note_shared_uid
-from scintra.store.catalog.object_rows import ObjectRow
+from scintra.store.catalog.reading import connect
+from scintra.store.catalog.rows import (
+    ObjectRow,
+)
 from scintra.store.catalog.schema import deliveries, objects, pending_deletes
 from scintra.store.catalog.writer import Transaction
 from scintra.store.store import Store
@@ -37,9 +40,9 @@ def sweep_files(store: Store) -> None:
         for key in keys:
             store.files.delete(key)
         forget = delete(pending_deletes).where(pending_deletes.c.file.in_(keys))
-        store.writer.commit(lambda t: t.connection.execute(forget).close())  # noqa: B023
+        store.commit(lambda t: t.connection.execute(forget).close())  # noqa: B023
 
 
 def _doomed(store: Store) -> Sequence[str]:
-    with store.engine.connect() as connection:
+    with connect(store) as connection:
         return connection.scalars(select(pending_deletes.c.file).limit(_LOT)).all()

@@ -2,20 +2,28 @@
 
 from collections.abc import Collection, Iterator
 
-from sqlalchemy import ColumnElement, Connection, Table, delete, or_, select, tuple_, union, update
+from sqlalchemy import ColumnElement, Table, delete, or_, select, tuple_, union, update
 
 from scintra.store.catalog import expired, versions
 from scintra.store.catalog.audit_rows import Event
 from scintra.store.catalog.database import is_sqlite
-from scintra.store.catalog.object_rows import ObjectRow
+from scintra.store.catalog.reading import CatalogConnection, connect, reads
+from scintra.store.catalog.rows import (
+    ObjectRow,
+)
 from scintra.store.catalog.schema import ObjectState, Relation, expired_objects, fetches, objects
+from scintra.store.catalog.selecting import (
+    OBJECTS,
+    rows_from,
+)
 from scintra.store.catalog.writer import Transaction
 from scintra.store.maintenance.deletion import delete_objects, sweep_files
 from scintra.store.store import Store
 
 
+@reads
 def concerned(
-    connection: Connection, patient_id: str | None, study_uid: str | None
+    connection: CatalogConnection, patient_id: str | None, study_uid: str | None
 ) -> list[ObjectRow]:
     """An expired original still leads to its results, which may no longer name the patient."""
     if not (patient_id or study_uid):
@@ -37,8 +45,8 @@ def concerned(
     family = select(objects.c.id).where(objects.c.id.in_(chosen) | made)
     # What shares only a UID with these, or has yet to be compared, may be another patient's.
     repeats = objects.c.duplicate_of.in_(family) & (objects.c.relation == Relation.REPEAT)
-    query = select(objects).where(objects.c.id.in_(family) | repeats).order_by(objects.c.id)
-    return list(connection.execute(query))
+    query = OBJECTS.where(objects.c.id.in_(family) | repeats).order_by(objects.c.id)
+    return rows_from(ObjectRow, connection.execute(query))
 
 
 def purge(store: Store, user: str, patient_id: str | None, study_uid: str | None) -> int:
@@ -51,15 +59,15 @@ def purge(store: Store, user: str, patient_id: str | None, study_uid: str | None
             versions.show_one(transaction, sop_uid)
         return len(rows)
 
-    purged = store.writer.commit(change)
+    purged = store.commit(change)
     sweep_files(store)
-    with store.engine.connect() as connection:
-        if is_sqlite(connection):  # its log holds earlier forms of the pages
-            connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+    with connect(store) as connection:
+        if is_sqlite(connection.raw):  # its log holds earlier forms of the pages
+            connection.raw.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
     return purged
 
 
-def _detach(connection: Connection, rows: Collection[ObjectRow]) -> None:
+def _detach(connection: CatalogConnection, rows: Collection[ObjectRow]) -> None:
     for row in rows:
         reason = f"it has the SOP Instance UID of object {row.id}, which was purged"
         orphans = update(objects).where(

@@ -10,6 +10,10 @@ from scintra.config.model import Config
 from scintra.store.catalog import expired, versions
 from scintra.store.catalog.audit_rows import Event, ago
 from scintra.store.catalog.deliveries import MAY_BE_REPLACED
+from scintra.store.catalog.reading import connect
+from scintra.store.catalog.rows import (
+    ObjectRow,
+)
 from scintra.store.catalog.schema import (
     SETTLED,
     Commitment,
@@ -17,6 +21,10 @@ from scintra.store.catalog.schema import (
     Relation,
     deliveries,
     objects,
+)
+from scintra.store.catalog.selecting import (
+    OBJECTS,
+    rows_from,
 )
 from scintra.store.catalog.writer import Transaction
 from scintra.store.maintenance.deletion import delete_objects, sweep_files
@@ -29,13 +37,13 @@ def expire(store: Store, config: Config) -> int:
     """Return the number of objects deleted."""
     may_go, after, deleted = _may_go(config), 0, 0
     while True:
-        with store.engine.connect() as connection:
+        with connect(store) as connection:
             query = select(objects.c.id).where(may_go, objects.c.id > after)
             lot = connection.scalars(query.order_by(objects.c.id).limit(_LOT)).all()
         if not lot:
             sweep_files(store)
             return deleted
-        deleted += store.writer.commit(partial(_delete, may_go, lot))
+        deleted += store.commit(partial(_delete, may_go, lot))
         after = lot[-1]
 
 
@@ -46,8 +54,8 @@ def _delete(may_go: ColumnElement[bool], lot: Sequence[int], transaction: Transa
     )
     numbers = firsts.all()
     repeats = objects.c.duplicate_of.in_(numbers) & (objects.c.relation == Relation.REPEAT)
-    chosen = select(objects).where(objects.c.id.in_(numbers) | repeats)
-    rows = transaction.connection.execute(chosen).all()
+    chosen = OBJECTS.where(objects.c.id.in_(numbers) | repeats)
+    rows = rows_from(ObjectRow, transaction.connection.execute(chosen))
     expired.remember(transaction, rows)
     delete_objects(transaction, rows, Event.EXPIRED)
     expired.forget_finished(transaction.connection, rows)

@@ -6,10 +6,11 @@ before the catalog is, and a row, which replicas with other data folders can see
 
 from pathlib import Path
 
-from sqlalchemy import Connection, delete, insert, select
+from sqlalchemy import delete, insert, select
 
 from scintra.errors import UsageError
 from scintra.store.catalog.audit_rows import read_head, timestamp
+from scintra.store.catalog.reading import CatalogConnection
 from scintra.store.catalog.schema import objects, troubles
 from scintra.system.files import sync_folder
 
@@ -25,17 +26,17 @@ def mark_folder(folder: Path) -> None:
     sync_folder(folder)
 
 
-def mark_catalog(connection: Connection) -> None:
+def mark_catalog(connection: CatalogConnection) -> None:
     unmark_catalog(connection)
     times = dict.fromkeys(("since", "last_seen"), timestamp())
     connection.execute(insert(troubles), _ROW | times | {"reason": "it has no rows yet"})
 
 
-def unmark_catalog(connection: Connection) -> None:
+def unmark_catalog(connection: CatalogConnection) -> None:
     connection.execute(delete(troubles).filter_by(**_ROW))
 
 
-def is_unfinished(folder: Path, connection: Connection) -> bool:
+def is_unfinished(folder: Path, connection: CatalogConnection) -> bool:
     if read_head(connection).number or connection.scalar(select(objects.c.id).limit(1)):
         return False
     marked = mark_file(folder).exists() or connection.scalar(

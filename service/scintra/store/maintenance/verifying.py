@@ -5,7 +5,14 @@ from dataclasses import dataclass
 from sqlalchemy import select
 
 from scintra.store.catalog import audit_rows
+from scintra.store.catalog.reading import connect
+from scintra.store.catalog.rows import (
+    FileRow,
+)
 from scintra.store.catalog.schema import objects
+from scintra.store.catalog.selecting import (
+    rows_from,
+)
 from scintra.store.maintenance.copying import FILES, faults_among, still_listed
 from scintra.store.store import Store
 from scintra.system.progress import ShowProgress
@@ -21,10 +28,10 @@ class Verdict:
 
 def verify_store(store: Store, watch: ShowProgress) -> Verdict:
     present = set(store.files.keys())
-    with store.engine.connect() as connection:
-        rows = connection.execute(FILES).all()
+    with connect(store) as connection:
+        rows = rows_from(FileRow, connection.execute(FILES))
     faults = faults_among(rows, lambda row: store.files.fault_in(row.file, row.sha256), watch)
-    with store.engine.connect() as connection:
+    with connect(store) as connection:
         present -= {*(row.file for row in rows), *connection.scalars(select(objects.c.file))}
         _, audit_fault = audit_rows.verify(connection)
     return Verdict(len(rows), still_listed(store, faults), sorted(present), audit_fault)

@@ -7,8 +7,7 @@ from sqlalchemy import Connection
 
 from scintra.routing.plan import read_plan
 from scintra.store.catalog import stories, versions
-from scintra.store.catalog.deliveries import DeliveryRow
-from scintra.store.catalog.object_rows import ObjectRow
+from scintra.store.catalog.rows import DeliveryRow, ObjectRow
 from scintra.store.catalog.schema import DeliveryState, Relation
 
 _AFTER_ANY_TIME = "9999"

@@ -9,7 +9,7 @@ from starlette.responses import Response
 from scintra.routing.plan import read_plan
 from scintra.store.catalog import browsing, stories
 from scintra.store.catalog.audit_rows import Event, Subject
-from scintra.store.catalog.object_rows import ObjectRow
+from scintra.store.catalog.rows import ObjectRow
 from scintra.web.console import frames, searches
 from scintra.web.console.conflicts import SameUid
 from scintra.web.console.site import delivery_state

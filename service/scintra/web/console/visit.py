@@ -19,7 +19,7 @@ from scintra.store.catalog import accounts, stories
 from scintra.store.catalog.accounts import User
 from scintra.store.catalog.audit_rows import IN_A_LIST, Event, Subject, read_head
 from scintra.store.catalog.keys import storable
-from scintra.store.catalog.object_rows import ObjectRow
+from scintra.store.catalog.rows import ObjectRow
 from scintra.store.catalog.writer import Transaction
 from scintra.store.store import Store
 from scintra.web.console.site import Site

@@ -1,0 +1,67 @@
+"""How a function reads the catalog, whether it is given a store, a transaction or a snapshot."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import wraps
+from typing import Concatenate, ParamSpec, TypeVar
+
+from sqlalchemy import Connection
+
+from scintra.store.catalog.database import begin_snapshot
+from scintra.store.catalog.faults import as_catalog_errors
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+class Reader(ABC):
+    """What the catalog can be read through: a Store, a Transaction or a Snapshot."""
+
+    @abstractmethod
+    def _connect(self, *, snapshot: bool = False) -> AbstractContextManager["CatalogConnection"]:
+        """With `snapshot`, all queries see the catalog as it stood at one moment."""
+
+
+class CatalogConnection(Reader):
+    """An open connection, which never leaves store/. One read passes it on to the next."""
+
+    def __init__(self, raw: Connection) -> None:
+        self.raw = raw
+        self.execute, self.scalar, self.scalars = raw.execute, raw.scalar, raw.scalars
+
+    def _connect(self, *, snapshot: bool = False) -> AbstractContextManager["CatalogConnection"]:
+        return nullcontext(self)
+
+
+class Snapshot(Reader):
+    """The catalog as it stood at one moment."""
+
+    def __init__(self, connection: CatalogConnection) -> None:
+        self._connection = connection
+
+    @contextmanager
+    def _connect(self, *, snapshot: bool = False) -> Iterator[CatalogConnection]:
+        with as_catalog_errors():
+            yield self._connection
+
+
+def connect(reader: Reader, *, snapshot: bool = False) -> AbstractContextManager[CatalogConnection]:
+    if isinstance(reader, Connection):
+        if snapshot:
+            begin_snapshot(reader)
+        return nullcontext(CatalogConnection(reader))
+    return reader._connect(snapshot=snapshot)
+
+
+def reads(
+    function: Callable[Concatenate[CatalogConnection, P], R],
+) -> Callable[Concatenate[Reader, P], R]:
+    """Callers pass a Reader, and the function gets a connection for the length of the call."""
+
+    @wraps(function)
+    def with_connection(reader: Reader, /, *args: P.args, **kwargs: P.kwargs) -> R:
+        with connect(reader) as connection:
+            return function(connection, *args, **kwargs)
+
+    return with_connection
