@@ -42,12 +42,13 @@ def test_what_cannot_be_compressed_goes_as_it_is(tmp_path, pacs):
 
 
 def test_a_destination_gets_as_many_associations_as_it_allows_and_no_more(tmp_path):
-    together, seen = threading.Barrier(3), set()
+    together, seen = threading.Event(), set()
 
     def answer(event):
         seen.add(sum(assoc.is_established for assoc in event.assoc.ae.active_associations))
-        together.wait(60)
-        return 0
+        if max(seen) >= 3:
+            together.set()
+        return 0 if together.wait(60) else 0xC000
 
     with (
         ScriptedPacs(answer) as pacs,
@@ -55,4 +56,5 @@ def test_a_destination_gets_as_many_associations_as_it_allows_and_no_more(tmp_pa
     ):
         send(node.port, *map(scan, range(12)))
         node.wait_until_idle()
+        assert node.delivery_states() == ["delivered"] * 12
     assert (max(seen), len(pacs.offered)) == (3, 12)
