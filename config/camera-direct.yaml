@@ -1,5 +1,5 @@
-# A camera sends to Scintra alone. The PACS gets each original, as it always did, and the
-# physicists' station gets a ladder of shorter bone scans.
+# A camera sends only to Scintra. The PACS gets each original, as it always did, and the
+# physicists' station gets each bone scan at three shorter durations.
 
 node:
   host: 0.0.0.0
@@ -11,7 +11,7 @@ peers:
   station: {ae_title: PHYSICS, host: 192.0.2.30, port: 11112}
 
 rules:
-  # No `when`, so it matches everything. It works whatever becomes of the rule below.
+  # No `when`, so it matches everything. It works even if the rule below fails.
   - name: archive
     send_original_to: [pacs]
 
@@ -24,5 +24,5 @@ rules:
     thin:
       fractions: [0.75, 0.5, 0.25]
       draw: nested      # each is a part of the one before, as if the camera had stopped early
-      simulate: time    # durations shrink, and the dose stays
+      simulate: time    # the durations are reduced, and the dose is unchanged
     send_to: [station]

@@ -1,4 +1,4 @@
-# Would half the activity do for myocardial perfusion? Send or fetch past studies.
+# Is half the activity enough for myocardial perfusion? Send or fetch past studies.
 # The station gets the projections at half counts, with the CT, ready to reconstruct.
 
 node:

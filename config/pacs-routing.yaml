@@ -1,5 +1,5 @@
 # On the PACS, enter Scintra three times: one address and port, three AE titles.
-# Sending a study to one of them returns it, reduced, as a study of its own.
+# Sending a study to one of them returns it, reduced, as a separate study.
 
 node:
   host: 0.0.0.0
@@ -7,7 +7,7 @@ node:
 
 peers:
   pacs: {ae_title: PACS, host: 192.0.2.10, port: 104, may: [store]}
-  # This PACS calls out from any machine of its cluster.
+  # This PACS connects from any machine of its cluster.
   pacs-cluster: {ae_title: PACS, host: 192.0.2.0/28, may: [store]}
 
 rules:

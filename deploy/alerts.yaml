@@ -13,7 +13,7 @@ groups:
         labels: {severity: critical}
         annotations: {summary: "{{ $labels.instance }} can't store objects; /readyz says why"}
       - alert: ScintraInTrouble
-        # The rules below cover these subjects. One stray call is forgotten within the 20 minutes.
+        # Other rules cover the excluded subjects. A single refused call is shown for under 20 minutes.
         expr: scintra_trouble{subject!~"(waiting|failed) deliveries.*|failed objects|objects in conflict|commitment from .*"} == 1
         for: 20m
         labels: {severity: warning}
@@ -29,7 +29,7 @@ groups:
         expr: max by (destination) (scintra_destination_down) == 1
         for: 15m
         labels: {severity: warning}
-        annotations: {summary: "Deliveries wait for {{ $labels.destination }}, which takes none"}
+        annotations: {summary: "Deliveries wait for {{ $labels.destination }}, which accepts none"}
       - alert: ScintraBacklogOld
         expr: >-
           max by (destination) (scintra_backlog_age_seconds) > 3600

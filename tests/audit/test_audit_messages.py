@@ -69,7 +69,7 @@ def test_a_refused_caller_is_not_the_requestor():
 @pytest.mark.parametrize(
     ("address", "kind"), [("fe80::1", "2"), ("10.0.0.1", "2"), ("3west.example.org", "1")]
 )
-def test_an_address_is_told_from_a_name(address, kind):
+def test_an_address_and_a_host_name_have_different_type_codes(address, kind):
     caller = message("received", **ORIGIN | {"address": address}).find("ActiveParticipant")
     assert caller.get("NetworkAccessPointTypeCode") == kind
 
@@ -80,12 +80,12 @@ def read_all_and_answer(connection):
     connection.unwrap()
 
 
-def read_all_and_hang_up(connection):
+def read_all_and_close(connection):
     while connection.recv(4096):
         pass
 
 
-def say_goodbye_first(connection):
+def send_close_notify_first(connection):
     """It sends its close_notify, and then discards what comes."""
     with socket.fromfd(connection.fileno(), socket.AF_INET, socket.SOCK_STREAM) as raw:
         connection.setblocking(False)
@@ -95,7 +95,7 @@ def say_goodbye_first(connection):
             pass
 
 
-def hang_up_first(connection):
+def close_first(connection):
     connection.shutdown(socket.SHUT_WR)
     while connection.recv(4096):
         pass
@@ -110,7 +110,7 @@ def authority(tmp_path_factory):
 
 
 def count_sent(folder, authority, receiver, change):
-    """Make audit records, offer them to the receiver, and give how many count as sent."""
+    """Make audit records, offer them to the receiver, and return how many count as sent."""
     trusted, context = authority
 
     def receive():
@@ -140,9 +140,9 @@ def count_sent(folder, authority, receiver, change):
     ("receiver", "sent"),
     [
         (read_all_and_answer, 1),
-        (read_all_and_hang_up, 1),
-        (say_goodbye_first, 0),
-        (hang_up_first, 0),
+        (read_all_and_close, 1),
+        (send_close_notify_first, 0),
+        (close_first, 0),
     ],
 )
 def test_records_count_as_sent_only_if_the_receiver_closes_last(
@@ -157,9 +157,9 @@ def test_a_purge_says_once_of_each_study_that_it_was_deleted(tmp_path, authority
             transaction.audit(Event.PURGED, Subject("P1", "Anna", study), user="ann")
 
     def keep(connection):
-        came.extend(iter(lambda: connection.recv(4096), b""))
+        received.extend(iter(lambda: connection.recv(4096), b""))
 
-    came = []
+    received = []
     assert count_sent(tmp_path, authority, keep, purge) == 4
-    events = re.findall(rb'ActionCode="D".*?<EventID csd-code="(\d+)"', b"".join(came))
+    events = re.findall(rb'ActionCode="D".*?<EventID csd-code="(\d+)"', b"".join(received))
     assert events == [b"110103", b"110105", b"110103", b"110105"]

@@ -44,7 +44,7 @@ def received(folder):
     return messages
 
 
-def test_every_record_reaches_rsyslog_through_outages_and_holds_up_no_image(tmp_path, pacs):
+def test_every_record_reaches_rsyslog_through_outages_and_delays_no_image(tmp_path, pacs):
     authority, port, name = Authority(tmp_path / "ca"), free_port(), "Ünal^<b>&\n"
     node = RunningNode(
         tmp_path / "node",
@@ -58,11 +58,11 @@ def test_every_record_reaches_rsyslog_through_outages_and_holds_up_no_image(tmp_
     assert node.status()["audit_records_unsent"] == 5
     node.stop(signal.SIGKILL)
     with node:
-        with rsyslog(tmp_path, port, authority, Authority(tmp_path / "other")):  # it distrusts us
+        with rsyslog(tmp_path, port, authority, Authority(tmp_path / "other")):  # it rejects us
             node.stop()
-            complaints = len(node.logged("the audit repository is held up"))
+            warnings = len(node.logged("the audit repository is held up"))
             node.start()
-            wait_for(lambda: len(node.logged("the audit repository is held up")) > complaints)
+            wait_for(lambda: len(node.logged("the audit repository is held up")) > warnings)
         assert received(tmp_path) == {}
         with rsyslog(tmp_path, port, authority, authority):
             storescu(node.port, node.files()[0], calling="STRANGER")

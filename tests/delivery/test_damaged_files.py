@@ -1,4 +1,4 @@
-"""A stored file that has changed is never sent or used, and the same scan sent again mends it."""
+"""A stored file that has changed is never sent or used, and sending the scan again repairs it."""
 
 import itertools
 import json
@@ -48,7 +48,7 @@ def site(tmp_path_factory):
 
 
 def large_scan():
-    """Of several chunks, so that part of it is on its way before the damage shows."""
+    """It has several chunks, so that some are sent before the damage is found."""
     seed = next(_seeds)
     counts = np.random.default_rng(seed).poisson(9, (2, 512, 512))
     return with_pixels(scan(seed, Rows=512, Columns=512, NumberOfFrames=2), counts)
@@ -71,12 +71,14 @@ def store_and_damage(node, source, damage, which="source_id IS NULL"):
     node.wait_until_idle()
 
 
-def is_sound(node):
+def store_is_intact(node):
     return wait_for(lambda: json.loads(node.command("verify", "--json").stdout)["faults"] == {})
 
 
 @pytest.mark.parametrize("damage", DAMAGES.values(), ids=DAMAGES)
-def test_a_damaged_original_leaves_by_no_route_until_it_is_sent_again(site, tmp_path, damage):
+def test_a_damaged_original_is_not_sent_or_retrieved_until_it_is_received_again(
+    site, tmp_path, damage
+):
     source = large_scan()
     store_and_damage(site, source, damage)
     assert sorted(site.delivery_states()[-4:]) == ["delivered"] + ["failed"] * 3
@@ -91,17 +93,17 @@ def test_a_damaged_original_leaves_by_no_route_until_it_is_sent_again(site, tmp_
     assert site.delivery_states()[-4:] == ["delivered"] * 4
     for datasets in arrived(site, source):
         assert source.PixelData in [dataset.PixelData for dataset in datasets]
-    assert is_sound(site)
+    assert store_is_intact(site)
 
 
-def test_another_encoding_mends_a_damaged_original_too(site):
+def test_another_encoding_repairs_a_damaged_original_too(site):
     source = scan(next(_seeds))
     store_and_damage(site, source, flip_a_byte)
     source.file_meta.TransferSyntaxUID = uid.ImplicitVRLittleEndian
     assert send(site.port, source) == [0]
     site.wait_until_idle()
     assert arrived(site, source)[1:] == [[source], [source]]
-    assert is_sound(site)
+    assert store_is_intact(site)
 
 
 def test_a_damaged_result_is_made_again_when_its_scan_is_sent_again(site):
@@ -111,7 +113,7 @@ def test_a_damaged_result_is_made_again_when_its_scan_is_sent_again(site):
     assert send(site.port, source) == [0]
     wait_for(lambda: site.delivery_states()[-1] == "delivered")
     assert halved(source) in arrived(site, source)[0]
-    assert is_sound(site)
+    assert store_is_intact(site)
 
 
 def test_nothing_is_made_from_a_damaged_original(site):

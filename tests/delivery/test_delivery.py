@@ -22,14 +22,14 @@ def number_of(dataset):
 
 def test_each_answer_has_its_outcome_and_none_blocks_the_queue(tmp_path):
     scripts = {0: [0xA700, 0x0213, 0], 1: [0xB007], 2: [0xA900, 0], 3: ["abort", "hang", 0], 4: [0]}
-    over = threading.Event()
+    test_is_over = threading.Event()
 
     def answer(event):
         step = scripts[number_of(event.dataset)].pop(0)
         if step == "abort":
             event.assoc.abort()
         elif step == "hang":
-            over.wait(60)
+            test_is_over.wait(60)
         return 0 if isinstance(step, str) else step
 
     with (
@@ -38,7 +38,7 @@ def test_each_answer_has_its_outcome_and_none_blocks_the_queue(tmp_path):
     ):
         assert send(node.port, *map(scan, scripts)) == [0] * 5
         node.wait_until_idle()
-        over.set()
+        test_is_over.set()
         assert node.delivery_states() == ["delivered"] * 2 + ["failed"] + ["delivered"] * 2
         assert "A900" in node.status()["delivery_problems"][0]["reason"]
         assert (
@@ -56,10 +56,13 @@ def test_each_answer_has_its_outcome_and_none_blocks_the_queue(tmp_path):
     assert again == [first, first]
 
 
-def test_a_destination_that_is_down_or_hangs_holds_up_no_other_and_drains_in_order(tmp_path):
-    with socket.create_server(("127.0.0.1", 0)) as deaf, ScriptedPacs() as healthy:
-        peers = {"deaf": peer("DEAF", deaf.getsockname()[1]), "healthy": peer("OK", healthy.port)}
-        rules = [HALF | {"send_to": ["pacs", "deaf", "healthy"]}]
+def test_a_destination_that_is_down_or_hangs_delays_no_other_and_later_gets_all_in_order(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as silent, ScriptedPacs() as healthy:
+        peers = {
+            "silent": peer("SILENT", silent.getsockname()[1]),
+            "healthy": peer("OK", healthy.port),
+        }
+        rules = [HALF | {"send_to": ["pacs", "silent", "healthy"]}]
         with RunningNode(tmp_path, peers=peers, rules=rules) as node:
             assert send(node.port, *map(scan, range(80))) == [0] * 80
             wait_for(lambda: len(healthy.offered) == 80)
@@ -72,14 +75,14 @@ def test_a_destination_that_is_down_or_hangs_holds_up_no_other_and_drains_in_ord
     assert list(map(number_of, back.offered)) == list(range(80))
 
 
-def test_an_object_that_keeps_failing_is_set_aside_only_if_others_get_through():
-    setbacks = retries.Setbacks()
-    assert not any(setbacks.postponed(1) for _ in range(1000))
-    verdicts = []
-    for other in range(2, 2 + retries.MOST_STRIKES):
-        setbacks.settled(other, delivered=True)
-        verdicts.append(setbacks.postponed(1))
-    assert verdicts == [False] * (retries.MOST_STRIKES - 1) + [True]
+def test_an_object_that_keeps_failing_is_set_aside_only_if_others_are_delivered():
+    schedule = retries.RetrySchedule()
+    assert not any(schedule.note_failure(1) for _ in range(1000))
+    set_aside = []
+    for other in range(2, 2 + retries.MAX_FAILURES_WHILE_OTHERS_SUCCEED):
+        schedule.note_finished(other, delivered=True)
+        set_aside.append(schedule.note_failure(1))
+    assert set_aside == [False] * (retries.MAX_FAILURES_WHILE_OTHERS_SUCCEED - 1) + [True]
     assert max(map(backoff.pause_after, range(10_000))) <= 15
 
 
@@ -121,7 +124,7 @@ def test_a_destination_with_only_implicit_vr_gets_everything_without_loss(tmp_pa
     assert {d.file_meta.TransferSyntaxUID for d in arrived} == {uid.ImplicitVRLittleEndian}
 
 
-def test_a_class_that_the_destination_lacks_fails_and_the_rest_go_on(tmp_path):
+def test_a_class_that_the_destination_lacks_fails_and_the_rest_are_delivered(tmp_path):
     with ScriptedPacs() as pacs, RunningNode(tmp_path, pacs.port, rules=ROUTE) as node:
         assert send(node.port, scan(SOPClassUID="1.2.3.4.5"), ct_object()) == [0, 0]
         node.wait_until_idle()

@@ -60,10 +60,10 @@ def test_a_new_folder_is_not_made_inside_an_empty_mount_point(tmp_path):
         assert list((tmp_path / "share").iterdir()) == []
 
 
-def test_a_study_whose_folder_cannot_be_written_holds_up_no_other(tmp_path):
+def test_a_study_whose_folder_cannot_be_written_delays_no_other(tmp_path):
     out, study = tmp_path / "out", scan(0).StudyInstanceUID
     out.mkdir()
-    (out / study).write_text("in the way")
+    (out / study).write_text("a file where a folder should be")
     blocked = [scan(0, SOPInstanceUID=f"1.2.{number}") for number in range(30)]
     with to_folder(tmp_path, out) as node:
         send(node.port, *blocked, scan(1))
@@ -95,7 +95,7 @@ def test_a_file_is_not_replaced_by_other_pixels_once_the_node_has_no_copy(tmp_pa
     assert read_all(tmp_path / "out") == [other, scan()]
 
 
-def test_an_object_that_is_too_large_for_a_share_holds_up_no_other(tmp_path):
+def test_an_object_that_is_too_large_for_a_share_delays_no_other(tmp_path):
     large = with_pixels(scan(0, Rows=512, Columns=512), [[0] * 512] * 512)
     with small_disk(tmp_path / "share", "256k") as share, to_folder(tmp_path, share) as node:
         send(node.port, large, scan(1))

@@ -100,7 +100,8 @@ def test_a_caller_that_cannot_be_checked_is_told_to_try_later():
         acceptor.current_config = fail
         options = {"calling": b"STRANGER", "abstract": wire.VERIFICATION}
         assert answer_to_request(wire.connect(acceptor.port), **options) == (REJECTED, b"\0\2\1\1")
-        assert "could not check the caller: RuntimeError" in acceptor.refusals[0]
+        assert "could not check the caller: an internal error" in acceptor.refusals[0]
+        assert "RuntimeError" in acceptor.refusals[0]
 
 
 def test_a_refusal_that_cannot_be_recorded_changes_no_answer():

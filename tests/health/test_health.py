@@ -21,7 +21,7 @@ from tests.support.peers import ScriptedPacs, association, send
 from tests.support.tools import direct, wait_for
 
 FORWARD = [{"name": "all", "when": {"called_ae": "HALF"}, "send_original_to": ["pacs"]}]
-WATCHED = {"rules": FORWARD, "console": {"port": 0}}
+WITH_CONSOLE = {"rules": FORWARD, "console": {"port": 0}}
 
 
 def get(node, path):
@@ -45,7 +45,7 @@ def readiness(node):
     return get(node, "readyz")
 
 
-def is_well(node):
+def is_healthy(node):
     return "scintra_troubles 0.0" in metrics(node)
 
 
@@ -56,27 +56,27 @@ def signed_in(node):
     return web
 
 
-def test_a_data_disk_that_fills_is_named_everywhere_and_the_node_recovers_unaided(tmp_path):
+def test_a_data_disk_that_fills_is_named_everywhere_and_the_node_recovers_by_itself(tmp_path):
     with ScriptedPacs() as pacs, small_disk(tmp_path / "data") as disk:
-        with RunningNode(tmp_path, pacs.port, **WATCHED) as node:
+        with RunningNode(tmp_path, pacs.port, **WITH_CONSOLE) as node:
             web = signed_in(node)
             with filled(disk):
-                assert send(node.port, scan(0)) == [0xA700]  # auditing that is a commit that fails
+                assert send(node.port, scan(0)) == [0xA700]  # the audit of this refusal fails too
                 assert readiness(node)[0] == 503
                 ready, status = node.command("ready"), node.command("status")
-                accounts = ready.stderr, status.stdout, web.get("").text
+                reports = ready.stderr, status.stdout, web.get("").text
                 assert "scintra_ready 0.0" in metrics(node)
             assert send(node.port, scan(1)) == [0]
-            assert ["disk is full" in account for account in accounts] == [True] * 3
+            assert ["disk is full" in report for report in reports] == [True] * 3
             node.wait_until_idle()
-            wait_for(lambda: is_well(node))
+            wait_for(lambda: is_healthy(node))
             assert "All is well" in web.get("").text
         assert len(pacs.offered) == 1
 
 
 def test_a_full_log_disk_loses_only_log_lines(tmp_path):
     with ScriptedPacs() as pacs, small_disk(tmp_path / "logs", "64k") as disk:
-        node = RunningNode(tmp_path, pacs.port, **WATCHED)
+        node = RunningNode(tmp_path, pacs.port, **WITH_CONSOLE)
         node.log = disk / "node.log"
         with node:
             assert node.console
@@ -85,7 +85,7 @@ def test_a_full_log_disk_loses_only_log_lines(tmp_path):
                 assert send(node.port, *scans) == [0] * 40
                 node.wait_until_idle(30)
                 assert (subjects(node), readiness(node)[0]) == ({"the log"}, 200)
-            wait_for(lambda: is_well(node))
+            wait_for(lambda: is_healthy(node))
             assert node.logged("log lines were lost")[-1]["lines"] > 0
             assert node.stop() == 0
 
@@ -99,7 +99,7 @@ def answers():
 def node(tmp_path_factory, answers):
     with (
         ScriptedPacs(lambda event: answers[0]) as pacs,
-        RunningNode(tmp_path_factory.mktemp("node"), pacs.port, **WATCHED) as running,
+        RunningNode(tmp_path_factory.mktemp("node"), pacs.port, **WITH_CONSOLE) as running,
     ):
         yield running
 
@@ -109,7 +109,7 @@ def web(node):
     return signed_in(node)
 
 
-def test_a_rejected_caller_is_named_until_the_config_lets_it_in(node, web):
+def test_a_rejected_caller_is_named_until_the_config_accepts_it(node, web):
     with association(node.port, [build_context(Verification)], calling="CAM9") as assoc:
         assert not assoc.is_established
     wait_for(lambda: "CAM9 at 127.0.0.1" in web.get("").text, 20)
@@ -119,7 +119,7 @@ def test_a_rejected_caller_is_named_until_the_config_lets_it_in(node, web):
     node.settings["peers"]["new"] = peer("CAM9")
     node.write_config()
     node.reload()
-    assert is_well(node)
+    assert is_healthy(node)
 
 
 def test_a_pacs_that_answers_a700_is_down_but_the_node_stays_ready(node, web, answers):
@@ -130,7 +130,7 @@ def test_a_pacs_that_answers_a700_is_down_but_the_node_stays_ready(node, web, an
     assert ("A700" in page, "sending" in page, "All is well" in page) == (True, False, False)
     assert readiness(node)[0] == 200
     answers[0] = 0
-    wait_for(lambda: is_well(node))
+    wait_for(lambda: is_healthy(node))
 
 
 def test_a_reload_that_failed_is_named_until_one_succeeds(node, web):
@@ -139,19 +139,19 @@ def test_a_reload_that_failed_is_named_until_one_succeeds(node, web):
     assert "the old config goes on" in web.get("").text
     node.write_config()
     node.reload()
-    wait_for(lambda: is_well(node))
+    wait_for(lambda: is_healthy(node))
 
 
-def test_unrouted_objects_are_named_until_they_are_old_and_others_get_through(node, web):
+def test_unrouted_objects_are_named_until_they_are_old_and_others_are_routed(node, web):
     send(node.port, scan(2), called="SCINTRA")
     assert "CAM1 sent the latest to SCINTRA" in web.get("").text
     node.sql("UPDATE objects SET created = '2020-01-01T00:00:00.000+00:00'")
     assert subjects(node) == {"unrouted objects"}
     send(node.port, scan(3))
-    wait_for(lambda: is_well(node))
+    wait_for(lambda: is_healthy(node))
 
 
-def test_what_is_stranded_or_cancelled_is_not_called_up_to_date(node, web):
+def test_deliveries_that_are_cancelled_or_have_no_destination_are_not_up_to_date(node, web):
     node.wait_until_idle()
     assert node.command("pause", "pacs").returncode == 0
     send(node.port, scan(4))
@@ -170,14 +170,16 @@ def test_what_is_stranded_or_cancelled_is_not_called_up_to_date(node, web):
 def test_a_frozen_node_is_not_ready(node):
     node.process.send_signal(signal.SIGSTOP)
     try:
-        bulletin = node.data / "health.json"  # as it will be after some seconds
-        bulletin.write_text(re.sub(r'"written": [\d.]+', '"written": 1', bulletin.read_text()))
+        health_file = node.data / "health.json"  # as it will be after some seconds
+        health_file.write_text(
+            re.sub(r'"written": [\d.]+', '"written": 1', health_file.read_text())
+        )
         assert "is frozen" in node.command("ready").stderr
     finally:
         node.process.send_signal(signal.SIGCONT)
 
 
-def test_silent_object_storage_gives_a700_and_does_not_starve_the_liveness_check(
+def test_silent_object_storage_gives_a700_and_does_not_block_the_liveness_check(
     tmp_path, monkeypatch
 ):
     for name, value in services.CREDENTIALS.items():
@@ -185,7 +187,10 @@ def test_silent_object_storage_gives_a700_and_does_not_starve_the_liveness_check
     with socket.create_server(("127.0.0.1", 0), backlog=256) as silent:
         keys = {"objects_url": "s3://scintra/objects", "timeout_seconds": 6}
         keys["s3_endpoint"] = f"http://127.0.0.1:{silent.getsockname()[1]}"
-        with ThreadPoolExecutor(45) as threads, RunningNode(tmp_path, node=keys, **WATCHED) as node:
+        with (
+            ThreadPoolExecutor(45) as threads,
+            RunningNode(tmp_path, node=keys, **WITH_CONSOLE) as node,
+        ):
             probes = [threads.submit(readiness, node) for _ in range(45)]
             assert send(node.port, scan()) == [0xA700]
             assert get(node, "healthz")[0] == 200
@@ -199,7 +204,7 @@ def test_a_locked_or_read_only_catalog_gives_a700_and_is_not_ready(tmp_path, pos
     with ExitStack() as stack:
         keys = {"catalog_url": url, "timeout_seconds": 6}
         pacs = stack.enter_context(ScriptedPacs())
-        node = stack.enter_context(RunningNode(tmp_path, pacs.port, node=keys, **WATCHED))
+        node = stack.enter_context(RunningNode(tmp_path, pacs.port, node=keys, **WITH_CONSOLE))
         other = stack.enter_context(psycopg.connect(url, autocommit=True))
 
         other.execute("SELECT pg_advisory_lock(0, 0)")
@@ -219,4 +224,4 @@ def test_a_locked_or_read_only_catalog_gives_a700_and_is_not_ready(tmp_path, pos
         other.execute(f"ALTER DATABASE {database} RESET default_transaction_read_only")
         wait_for(lambda: readiness(node)[0] == 200)
         assert send(node.port, scan(2)) == [0]
-        wait_for(lambda: is_well(node))
+        wait_for(lambda: is_healthy(node))

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from scintra.store.catalog.audit_rows import ago
-from tests.health.test_health import WATCHED, readiness, signed_in, subjects
+from tests.health.test_health import WITH_CONSOLE, readiness, signed_in, subjects
 from tests.support.dcmtk import query
 from tests.support.node import RunningNode, peer
 from tests.support.objects import scan
@@ -18,7 +18,7 @@ def node(tmp_path_factory):
     with ScriptedPacs() as pacs:
         peers = {"station": peer("VIEW", may=["query"]), "cameras": peer("*", host="127.0.0.9")}
         folder = tmp_path_factory.mktemp("node")
-        with RunningNode(folder, pacs.port, peers=peers, **WATCHED) as running:
+        with RunningNode(folder, pacs.port, peers=peers, **WITH_CONSOLE) as running:
             assert send(running.port, scan()) == [0]
             running.wait_until_idle()
             yield running
@@ -39,7 +39,7 @@ def test_a_commitment_that_never_comes_is_a_trouble_while_it_is_asked_for(node):
     assert subjects(node) == set()
 
 
-def test_a_report_that_has_no_way_to_its_camera_is_a_trouble_for_a_week(node):
+def test_a_report_that_cannot_be_sent_to_its_camera_is_a_trouble_for_a_week(node):
     columns = "created, peer, called_ae, uid, refs, calling_ae, address"
     row = ago(minutes=1), "cameras", "SCINTRA", "1.1", "[]", "CAM9", "127.0.0.9"
     node.sql(f"INSERT INTO commitment_requests ({columns}) VALUES (?, ?, ?, ?, ?, ?, ?)", *row)
@@ -50,7 +50,7 @@ def test_a_report_that_has_no_way_to_its_camera_is_a_trouble_for_a_week(node):
 
 def test_an_old_object_that_has_just_been_queued_again_is_no_trouble(node, tmp_path):
     """On a copy of the store, in which no worker takes the object."""
-    copy = RunningNode(tmp_path, node.pacs_port, **WATCHED)
+    copy = RunningNode(tmp_path, node.pacs_port, **WITH_CONSOLE)
     node.command("backup", copy.data)
     for table in ("objects", "deliveries"):
         copy.sql(f"UPDATE {table} SET created = ?", ago(days=2))

@@ -29,7 +29,7 @@ def test_a_thread_that_raises_is_reported_and_started_again(fault):
     assert troubles.current() == []
 
 
-def test_the_death_of_a_librarys_thread_is_reported(monkeypatch):
+def test_the_failure_of_a_librarys_thread_is_reported(monkeypatch):
     monkeypatch.setattr(threading, "excepthook", threading.excepthook)
     notice_other_threads()
     thread = threading.Thread(target=lambda: 1 / 0)
@@ -44,6 +44,6 @@ def test_work_that_is_stuck_is_a_trouble_until_it_ends():
     assert troubles.current() == []
 
 
-def test_a_passing_trouble_ends_by_itself():
-    troubles.report("a stray caller", "unknown", for_seconds=0.01)
+def test_a_temporary_trouble_ends_by_itself():
+    troubles.report("an unknown caller", "unknown", for_seconds=0.01)
     wait_for(lambda: not troubles.current())

@@ -33,8 +33,10 @@ def test_a_job_that_hangs_is_ended(worker, monkeypatch):
     assert worker.call(abs, -1) == 1
 
 
-def test_an_unforeseen_error_does_not_quote_its_data(worker):
-    with pytest.raises(WorkerFaultError, match="ValueError") as caught:
+def test_an_unexpected_error_says_what_is_safe_and_what_to_do_but_quotes_no_data(worker):
+    with pytest.raises(
+        WorkerFaultError, match=r"internal error.* unchanged.* report .*ValueError at worker"
+    ) as caught:
         worker.call(int, "Secret^Name")
     assert "Secret" not in str(caught.value)
 

@@ -1,1 +1,1 @@
-"""The audit trail: its records, their DICOM audit messages, and syslog."""
+"""Copy the audit trail out of the catalog: DICOM audit messages over syslog, and its head."""

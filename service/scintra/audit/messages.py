@@ -13,46 +13,56 @@ from scintra.config.model import Config
 from scintra.store.catalog.audit_rows import Event
 
 
-class Code(NamedTuple):
+class _AuditCode(NamedTuple):
     value: str
     meaning: str
     scheme: str = "DCM"
 
 
-class Kind(NamedTuple):
-    id: Code
+class _MessageKind(NamedTuple):
+    id: _AuditCode
     action: str
-    type: Code | None = None
+    type: _AuditCode | None = None
 
 
-_ACTIVITY, _ALERT = Code("110100", "Application Activity"), Code("110113", "Security Alert")
-_TRANSFERRED = Code("110104", "DICOM Instances Transferred")
-_ACCESSED = Code("110103", "DICOM Instances Accessed")
-_BEGUN = Code("110102", "Begin Transferring DICOM Instances")
-_DELETED = Code("110105", "DICOM Study Deleted")
-_ABOUT_A_STUDY = (_BEGUN, _TRANSFERRED, _DELETED)
-_SIGN_IN = Code("110114", "User Authentication")
-_SOURCE, _DESTINATION = Code("110153", "Source Role ID"), Code("110152", "Destination Role ID")
+_ACTIVITY, _ALERT = (
+    _AuditCode("110100", "Application Activity"),
+    _AuditCode("110113", "Security Alert"),
+)
+_TRANSFERRED = _AuditCode("110104", "DICOM Instances Transferred")
+_ACCESSED = _AuditCode("110103", "DICOM Instances Accessed")
+_BEGIN_TRANSFER = _AuditCode("110102", "Begin Transferring DICOM Instances")
+_DELETED = _AuditCode("110105", "DICOM Study Deleted")
+_ABOUT_A_STUDY = (_BEGIN_TRANSFER, _TRANSFERRED, _DELETED)
+_SIGN_IN = _AuditCode("110114", "User Authentication")
+_SOURCE, _DESTINATION = (
+    _AuditCode("110153", "Source Role ID"),
+    _AuditCode("110152", "Destination Role ID"),
+)
 
 KINDS = {
-    Event.NODE_STARTED: Kind(_ACTIVITY, "E", type=Code("110120", "Application Start")),
-    Event.NODE_STOPPED: Kind(_ACTIVITY, "E", type=Code("110121", "Application Stop")),
-    Event.ASSOCIATION_REFUSED: Kind(_ALERT, "E", Code("110126", "Node Authentication")),
-    Event.FORBIDDEN: Kind(_ALERT, "E", Code("110132", "Use of Restricted Function")),
-    Event.RECEIVED: Kind(_TRANSFERRED, "C"),
-    Event.DERIVED: Kind(_ACCESSED, "C"),
-    Event.DELIVERED: Kind(_TRANSFERRED, "R"),
-    Event.DELIVERY_FAILED: Kind(_TRANSFERRED, "R"),
-    Event.DELIVERY_POSTPONED: Kind(_TRANSFERRED, "R"),
-    Event.VIEWED: Kind(_ACCESSED, "R"),
-    Event.EXPIRED: Kind(_ACCESSED, "D"),
-    Event.PURGED: Kind(_DELETED, "D"),
-    Event.SIGNED_IN: Kind(_SIGN_IN, "E", type=Code("110122", "Login")),
-    Event.SIGN_IN_FAILED: Kind(_SIGN_IN, "E", Code("110122", "Login")),
-    Event.SIGNED_OUT: Kind(_SIGN_IN, "E", type=Code("110123", "Logout")),
-    Event.QUERY: Kind(Code("110112", "Query"), "E"),
-    Event.RETRIEVAL_STARTED: Kind(_BEGUN, "E"),
-    Event.RETRIEVED: Kind(_TRANSFERRED, "R"),
+    Event.NODE_STARTED: _MessageKind(
+        _ACTIVITY, "E", type=_AuditCode("110120", "Application Start")
+    ),
+    Event.NODE_STOPPED: _MessageKind(_ACTIVITY, "E", type=_AuditCode("110121", "Application Stop")),
+    Event.ASSOCIATION_REFUSED: _MessageKind(
+        _ALERT, "E", _AuditCode("110126", "Node Authentication")
+    ),
+    Event.FORBIDDEN: _MessageKind(_ALERT, "E", _AuditCode("110132", "Use of Restricted Function")),
+    Event.RECEIVED: _MessageKind(_TRANSFERRED, "C"),
+    Event.DERIVED: _MessageKind(_ACCESSED, "C"),
+    Event.DELIVERED: _MessageKind(_TRANSFERRED, "R"),
+    Event.DELIVERY_FAILED: _MessageKind(_TRANSFERRED, "R"),
+    Event.DELIVERY_POSTPONED: _MessageKind(_TRANSFERRED, "R"),
+    Event.VIEWED: _MessageKind(_ACCESSED, "R"),
+    Event.EXPIRED: _MessageKind(_ACCESSED, "D"),
+    Event.PURGED: _MessageKind(_DELETED, "D"),
+    Event.SIGNED_IN: _MessageKind(_SIGN_IN, "E", type=_AuditCode("110122", "Login")),
+    Event.SIGN_IN_FAILED: _MessageKind(_SIGN_IN, "E", _AuditCode("110122", "Login")),
+    Event.SIGNED_OUT: _MessageKind(_SIGN_IN, "E", type=_AuditCode("110123", "Logout")),
+    Event.QUERY: _MessageKind(_AuditCode("110112", "Query"), "E"),
+    Event.RETRIEVAL_STARTED: _MessageKind(_BEGIN_TRANSFER, "E"),
+    Event.RETRIEVED: _MessageKind(_TRANSFERRED, "R"),
 }
 
 # A minor failure may be tried again. After a serious one, the action has ended.
@@ -76,7 +86,7 @@ _FAILURES = {
 
 
 def syslog_frame(record: Mapping[str, Any], config: Config, *, ends_study: bool = True) -> bytes:
-    """With its length in front, as RFC 5425 has it. 85 is a notice about security."""
+    """With its length in front, as RFC 5425 has it. Priority 85 is a security notice."""
     head = f"<85>1 {record['time']} {socket.gethostname() or '-'} scintra - DICOM+RFC3881 - "
     body = tostring(audit_message(record, config, ends_study=ends_study), encoding="unicode")
     # XML can't hold control characters, and some repositories end a message at a line break.
@@ -90,7 +100,7 @@ def audit_message(record: Mapping[str, Any], config: Config, *, ends_study: bool
     event, details = record["event"], record["details"]
     kind = _kind_of(record)
     if kind.id == _DELETED and not ends_study:
-        kind = Kind(_ACCESSED, "D")
+        kind = _MessageKind(_ACCESSED, "D")
     message = Element("AuditMessage")
     identification = SubElement(
         message,
@@ -101,15 +111,15 @@ def audit_message(record: Mapping[str, Any], config: Config, *, ends_study: bool
     )
     _add_code(identification, "EventID", kind.id)
     _add_code(identification, "EventTypeCode", kind.type)
-    said = {"record": f"{record['number']}:{record['hash']}", **details}
-    said.pop("encoded_query", None)
-    SubElement(identification, "EventOutcomeDescription").text = json.dumps(said)[:3000]
+    description = {"record": f"{record['number']}:{record['hash']}", **details}
+    description.pop("encoded_query", None)
+    SubElement(identification, "EventOutcomeDescription").text = json.dumps(description)[:3000]
     _add_participants(message, record, kind, config)
     source = SubElement(message, "AuditSourceIdentification", AuditSourceID=config.node.ae_title)
     SubElement(source, "AuditSourceTypeCode", {"csd-code": "4"})  # an application server
     if event == Event.QUERY:
         query = _add_object(
-            message, details["sop_class"], "2", "3", Code("110181", "SOP Class UID")
+            message, details["sop_class"], "2", "3", _AuditCode("110181", "SOP Class UID")
         )
         SubElement(query, "ParticipantObjectQuery").text = details["encoded_query"]
         syntax = base64.b64encode(details["syntax"].encode()).decode()
@@ -117,28 +127,28 @@ def audit_message(record: Mapping[str, Any], config: Config, *, ends_study: bool
         return message
     if record["study_uid"] or kind.id in _ABOUT_A_STUDY:
         study = _add_object(
-            message, record["study_uid"], "2", "3", Code("110180", "Study Instance UID")
+            message, record["study_uid"], "2", "3", _AuditCode("110180", "Study Instance UID")
         )
         SubElement(study, "ParticipantObjectName").text = record["study_uid"]
     if any(record[key] for key in ("study_uid", "patient_id", "patient_name", "sop_uid")):
-        number = Code("2", "Patient Number", "RFC-3881")
+        number = _AuditCode("2", "Patient Number", "RFC-3881")
         patient = _add_object(message, record["patient_id"], "1", "1", number)
         SubElement(patient, "ParticipantObjectName").text = record["patient_name"]
     return message
 
 
-def _kind_of(record: Mapping[str, Any]) -> Kind:
+def _kind_of(record: Mapping[str, Any]) -> _MessageKind:
     event = record["event"]
     kind = KINDS.get(event)
     if kind and (kind.id != _ACCESSED or record["study_uid"]):
         return kind
     if event == Event.VIEWED and (record["patient_id"] or record["patient_name"]):
-        return Kind(Code("110110", "Patient Record"), "R")
-    return Kind(Code(event, event.replace("-", " "), "99SCINTRA"), "E")
+        return _MessageKind(_AuditCode("110110", "Patient Record"), "R")
+    return _MessageKind(_AuditCode(event, event.replace("-", " "), "99SCINTRA"), "E")
 
 
 def _outcome_of(record: Mapping[str, Any]) -> str:
-    """Some events record both outcomes: a retrieval, a query, an echo, a commitment report."""
+    """Some events may be a success or a failure: a retrieval, query, echo or commitment report."""
     details = record["details"]
     if details.get("fault") or details.get("failed"):
         return _FAILURES.get(record["event"], _MINOR_FAILURE)
@@ -154,18 +164,20 @@ def _address_type(address: str) -> str:
 
 
 def _add_participants(
-    message: Element, record: Mapping[str, Any], kind: Kind, config: Config
+    message: Element, record: Mapping[str, Any], kind: _MessageKind, config: Config
 ) -> None:
-    def add(user: str, asked: bool, role: Code | None, address: str | None = None) -> None:
+    def add(
+        user: str, is_requestor: bool, role: _AuditCode | None, address: str | None = None
+    ) -> None:
         participant = SubElement(
-            message, "ActiveParticipant", UserID=user, UserIsRequestor=str(asked).lower()
+            message, "ActiveParticipant", UserID=user, UserIsRequestor=str(is_requestor).lower()
         )
         if address:
             participant.set("NetworkAccessPointID", address)
             participant.set("NetworkAccessPointTypeCode", _address_type(address))
         _add_code(participant, "RoleIDCode", role)
 
-    def add_peer(name: str, role: Code | None) -> None:
+    def add_peer(name: str, role: _AuditCode | None) -> None:
         peer = config.peers.get(name)
         add(peer.ae_title or name if peer else name, False, role, peer.host if peer else None)
 
@@ -177,31 +189,33 @@ def _add_participants(
     elif details.get("service") == "C-GET":
         add(node, False, _SOURCE)
         add(caller, True, _DESTINATION, details.get("address"))
-    elif kind.id in (_BEGUN, _TRANSFERRED):
+    elif kind.id in (_BEGIN_TRANSFER, _TRANSFERRED):
         add(node, not caller, _SOURCE)
         add_peer(details.get("to", record["peer"]), _DESTINATION)
         if caller:
             add(caller, True, None, details.get("address"))
     else:
         is_activity = event in (Event.NODE_STARTED, Event.NODE_STOPPED)
-        add(node, False, Code("110150", "Application") if is_activity else None)
+        add(node, False, _AuditCode("110150", "Application") if is_activity else None)
         if caller:  # PS3.15 A.5.3.11: whoever causes a security alert is not its requestor
             add(caller, kind.id != _ALERT, None, details.get("address"))
 
 
-def _add_object(message: Element, identity: str, kind: str, role: str, id_type: Code) -> Element:
+def _add_object(
+    message: Element, identity: str, type_code: str, role: str, id_type: _AuditCode
+) -> Element:
     found = SubElement(
         message,
         "ParticipantObjectIdentification",
         ParticipantObjectID=identity,
-        ParticipantObjectTypeCode=kind,
+        ParticipantObjectTypeCode=type_code,
         ParticipantObjectTypeCodeRole=role,
     )
     _add_code(found, "ParticipantObjectIDTypeCode", id_type)
     return found
 
 
-def _add_code(parent: Element, name: str, code: Code | None) -> None:
+def _add_code(parent: Element, name: str, code: _AuditCode | None) -> None:
     if code:
         values = {
             "csd-code": code.value,

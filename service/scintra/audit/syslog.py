@@ -1,4 +1,4 @@
-"""Copy the audit trail to a repository. The trail itself is the queue, so nothing waits on it."""
+"""Copy the audit trail to a repository. The trail itself is the queue, so no object waits."""
 
 import ssl
 import time
@@ -12,17 +12,17 @@ from scintra.config.tls import describe_network_fault
 from scintra.store.catalog import audit_rows
 from scintra.store.store import Store
 
-_LOT = 1000
-_SECONDS_TO_HEAR = 0.25  # long enough for a receiver's close, or its reset, to reach us
+_BATCH_SIZE = 1000
+_WAIT_FOR_CLOSE_SECONDS = 0.25  # long enough for a receiver's close, or its reset, to reach us
 _CLOSED_FIRST = "it closed the connection before it had read all records; they will be sent again"
 
 
 def send_audit_records(config: Config, store: Store) -> bool:
-    """Send the next lot, and return whether there may be more."""
+    """Send the next batch, and return whether there may be more."""
     if not ((repository := config.audit_repository) and store.claims.take("audit repository")):
         return False
     with store.engine.connect() as connection:
-        records = audit_rows.unsent(connection, _LOT)
+        records = audit_rows.unsent(connection, _BATCH_SIZE)
         last_of_a_study = audit_rows.last_of_each_purged_study(connection, records)
     if not records:
         return False
@@ -30,32 +30,32 @@ def send_audit_records(config: Config, store: Store) -> bool:
         syslog_frame(record, config, ends_study=record["number"] in last_of_a_study)
         for record in records
     )
-    with connect(config, repository.host, repository.port, tls=True) as connection_out:
+    with connect(config, repository.host, repository.port, tls=True) as tls_socket:
         try:
-            connection_out.sendall(b"".join(frames))
-            _close_first(cast(ssl.SSLSocket, connection_out))
+            tls_socket.sendall(b"".join(frames))
+            _close_and_confirm(cast(ssl.SSLSocket, tls_socket))
         except OSError as error:
             raise NetworkError(describe_network_fault(error)) from None
     store.writer.commit(lambda t: audit_rows.mark_sent(t.connection, records[-1]["number"]))
-    return len(records) == _LOT
+    return len(records) == _BATCH_SIZE
 
 
-def _close_first(connection: ssl.SSLSocket) -> None:
+def _close_and_confirm(connection: ssl.SSLSocket) -> None:
     """Raise unless the receiver closes in answer to our close_notify (RFC 5425 section 4.4).
 
     Syslog has no acknowledgement. But to see our close_notify, it must read all that came before.
     """
-    patience = connection.gettimeout()
-    connection.settimeout(_SECONDS_TO_HEAR)
+    timeout = connection.gettimeout()
+    connection.settimeout(_WAIT_FOR_CLOSE_SECONDS)
     with suppress(TimeoutError):
         if not connection.recv(4096):
             raise NetworkError(_CLOSED_FIRST)
-    connection.settimeout(patience)
-    # Some receivers answer by hanging up, without a close_notify of their own.
+    connection.settimeout(timeout)
+    # Some receivers answer by closing the socket, without a close_notify of their own.
     with suppress(ssl.SSLEOFError, ssl.SSLZeroReturnError):
         connection.unwrap()
-    # Its close may have crossed ours. If it left anything unread, it resets the connection.
-    time.sleep(_SECONDS_TO_HEAR)
+    # Both ends may have closed at once. If it left anything unread, it resets the connection.
+    time.sleep(_WAIT_FOR_CLOSE_SECONDS)
     try:
         connection.getpeername()
     except OSError:

@@ -13,7 +13,7 @@ class Caller:
     calling_ae: str
     called_ae: str
     address: str
-    peers: tuple[str, ...] = ()  # the entries that stand for it, the best match first
+    peers: tuple[str, ...] = ()  # its entries in the config, the best match first
     # Those of `may`; "echo"; and "report", for a peer that the node asks for commitment.
     rights: frozenset[str] = frozenset()
 
@@ -28,11 +28,15 @@ class Caller:
 
 def peers_with_ae_title(config: Config, calling_ae: str) -> dict[str, Peer]:
     """The peers that an AE title may belong to. Those that name it come before those with "*"."""
-    titled = {name: peer for name, peer in config.peers.items() if peer.ae_title}
+    with_ae_title = {name: peer for name, peer in config.peers.items() if peer.ae_title}
     named = {
-        n: peer for n, peer in titled.items() if same_ae_title(peer.ae_title or "", calling_ae)
+        n: peer
+        for n, peer in with_ae_title.items()
+        if same_ae_title(peer.ae_title or "", calling_ae)
     }
-    return named | {name: peer for name, peer in titled.items() if peer.ae_title == ANY_AE_TITLE}
+    return named | {
+        name: peer for name, peer in with_ae_title.items() if peer.ae_title == ANY_AE_TITLE
+    }
 
 
 def identify(
@@ -47,7 +51,7 @@ def identify(
     rights = {"echo", *(right for peer in found.values() for right in peer.may)}
     if any(peer.commitment for _, peer in entries):
         rights.add("report")
-    # An archive may call from one address and listen on another, under one title.
+    # An archive may call from one address and listen on another, under one AE title.
     aliases = (name for name, peer in entries if found and peer.ae_title != ANY_AE_TITLE)
     return Caller(
         calling_ae, called_ae, address, tuple(dict.fromkeys([*found, *aliases])), frozenset(rights)
@@ -58,8 +62,8 @@ def why_unknown(config: Config, caller: Caller) -> str:
     for name, peer in peers_with_ae_title(config, caller.calling_ae).items():
         if peer.tls and _is_at(peer.host or "", caller.address):
             return f"the peer {name!r} must call over TLS"
-        return f"the peer {name!r} has this title, but its host is {peer.host}"
-    return "no peer in the config has this title"
+        return f"the peer {name!r} has this AE title, but its host is {peer.host}"
+    return "no peer in the config has this AE title"
 
 
 def _is_at(host: str, address: str) -> bool:

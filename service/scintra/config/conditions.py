@@ -66,7 +66,7 @@ def magnitude(value: str, vr: str) -> float | None:
 
 
 class Condition(Section):
-    """A test of one attribute. Every part that is given must hold."""
+    """A test of one attribute. Every part that is given must match."""
 
     value: str | None = None
     glob: str | None = None
@@ -117,12 +117,14 @@ def _checked_path(path: str) -> str:
 
 def _acquisition(name: str) -> str:
     if not (standard := standard_type(name)):
-        raise ValueError(f"{name!r} is no acquisition type; {suggestion(name, ACQUISITION_TYPES)}")
+        raise ValueError(
+            f"{name!r} is not an acquisition type; {suggestion(name, ACQUISITION_TYPES)}"
+        )
     return standard
 
 
 class When(Section):
-    """Which objects a rule takes. Every part that is given must hold."""
+    """Which objects a rule takes. Every part that is given must match."""
 
     called_ae: OneOrMore[AeTitle] = Field((), min_length=1)
     calling_ae: Condition | None = None

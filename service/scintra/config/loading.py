@@ -1,4 +1,4 @@
-"""Find and load the configuration, and word each fault with its file, line and likely fix."""
+"""Find and load the configuration, and describe each fault with its file, line and likely fix."""
 
 from collections.abc import Iterator
 from importlib.resources import files
@@ -45,7 +45,7 @@ def load_config(path: Path | None = None) -> Config:
 
 
 def load_node_section(path: Path | None) -> Config:
-    """That section alone, which says where the store is, whatever faults the others have."""
+    """That section alone, which says where the store is, even if the others have faults."""
     return parse_config(*_read(path), only="node")
 
 
@@ -115,8 +115,8 @@ def _fix_for_key(key: str, section: type[BaseModel], root: type[BaseModel]) -> s
     if key[:1].isdigit():
         return "write numbers without commas, and several values as a list: [a, b]"
     offer = suggestion(key, _keys(section))
-    homes = [name for name, model in _sections(root).items() if key in _keys(model)]
-    return f"it belongs under {' or '.join(homes)}" if homes and "?" not in offer else offer
+    sections = [name for name, model in _sections(root).items() if key in _keys(model)]
+    return f"it belongs under {' or '.join(sections)}" if sections and "?" not in offer else offer
 
 
 def _keys(section: type[BaseModel]) -> dict[str, Any]:

@@ -64,7 +64,7 @@ class Console(Section):
             raise ValueError("add the console's certificate")
         if not (self.is_local or self.certificate or self.proxy):
             raise ValueError(
-                "the console shows patients, so beyond this machine it needs TLS; "
+                "the console shows patients, so it needs TLS to serve other machines; "
                 "add certificate and key, or the address of a proxy that has them"
             )
         return self
@@ -119,7 +119,9 @@ class Peer(Section):
         elif not (self.ae_title and self.host):
             raise ValueError("a peer needs an ae_title and a host, or else a folder")
         elif self.port and ("/" in self.host or self.ae_title == ANY_AE_TITLE):
-            raise ValueError("a peer with a port is called, so it needs one title and one address")
+            raise ValueError(
+                "a peer with a port is called, so it needs one AE title and one address"
+            )
         elif self.commitment and not self.port:
             raise ValueError("commitment is asked of a destination; give this peer a port")
         elif self.syntaxes and self.compress and self.compress not in self.syntaxes:
@@ -132,7 +134,7 @@ class Peer(Section):
 
 
 class Action(Recipe):
-    """What a rule does. It is stored with each object, which so keeps the recipe it was given."""
+    """What a rule does. It is stored with each object, so a later config does not change it."""
 
     name: str = Field(min_length=1, max_length=100)
     send_to: OneOrMore[str] = ()
@@ -191,7 +193,7 @@ class Config(Section):
 
     @property
     def called_ae_titles(self) -> list[str]:
-        """Every title that the node answers to."""
+        """Every AE title that the node answers to."""
         named = (title for rule in self.rules for title in rule.when.called_ae_titles)
         return list(dict.fromkeys([self.node.ae_title, *named]))
 
@@ -205,7 +207,7 @@ class Config(Section):
             raise UsageError(f"no destination is named {name!r}; {offer}")
 
     def cross_section_faults(self) -> Iterator[tuple[Location, str]]:
-        """Faults that lie between sections."""
+        """Faults that involve more than one section."""
         names = [rule.name for rule in self.rules]
         for index, rule in enumerate(self.rules):
             if rule.name in names[:index]:

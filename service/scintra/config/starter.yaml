@@ -10,13 +10,13 @@ node:
 console:
   port: 8080
 
-# Without this, nothing is ever deleted. An original goes only once there is another copy.
+# Without this, nothing is ever deleted. An original is deleted only if it has another copy.
 # retention: {results_days: 30, originals_days: 90}
 
-# Only these are served, each from its own address. Any of them may echo.
+# Only these peers are served, each from its own address. All of them may send C-ECHO.
 peers:
   camera:
-    ae_title: CAM1         # the title that it calls from
+    ae_title: CAM1         # the AE title that it calls from
     host: 127.0.0.1        # an address, a range such as 10.0.4.0/24, or a host name
     may: [store]
   # pacs:
@@ -24,19 +24,19 @@ peers:
   #   host: pacs.example.org
   #   port: 104            # with a port, rules can send to it
   #   may: [store]
-  #   keeps_copy: true     # so retention may delete what it has sent
+  #   keeps_copy: true     # so retention may delete the objects that this peer has sent
   results:
     folder: scintra-results
 
-# Every rule that matches fires. The node answers to each called_ae named here,
-# so a sender picks a recipe by the title that it sends to.
+# Every rule that matches is applied. The node answers to each called_ae named here,
+# so a sender chooses a rule by the AE title that it sends to.
 rules:
   - name: half-count
     when: {called_ae: HALF}
     thin: {fractions: [0.5]}
     send_to: [results]
 
-  # - name: bone-ladder
+  # - name: shorter-bone-scans
   #   when:
   #     calling_ae: CAM1
   #     acquisition: [WHOLE BODY, STATIC]

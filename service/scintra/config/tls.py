@@ -1,4 +1,4 @@
-"""TLS contexts, and faults in words that name the certificate."""
+"""TLS contexts, and plain descriptions of TLS and network faults."""
 
 import ssl
 from collections.abc import Callable
@@ -10,7 +10,7 @@ from scintra.errors import ConfigError
 
 
 def tls_context(settings: Tls | None, *, server: bool, section: str = "tls") -> ssl.SSLContext:
-    """TLS 1.2 or later. Without `trusted`, the system's authorities vouch for servers."""
+    """TLS 1.2 or later. Without `trusted`, the system's certificate authorities are used."""
     settings = settings or Tls()
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER if server else ssl.PROTOCOL_TLS_CLIENT)
     context.minimum_version = ssl.TLSVersion.TLSv1_2
@@ -43,8 +43,12 @@ def describe_network_fault(error: OSError) -> str:
     if isinstance(error, ssl.SSLCertVerificationError):
         return f"its certificate was not accepted: {error.verify_message.rstrip('.')}"
     if not isinstance(error, ssl.SSLError):
-        return error.strerror or ("timed out" if isinstance(error, TimeoutError) else "it hung up")
-    reason = (getattr(error, "reason", None) or "it hung up").lower().replace("_", " ")
+        return error.strerror or (
+            "timed out" if isinstance(error, TimeoutError) else "it closed the connection"
+        )
+    reason = (
+        (getattr(error, "reason", None) or "it closed the connection").lower().replace("_", " ")
+    )
     if "alert" in reason and ("certificate" in reason or "unknown ca" in reason):
         return f"it did not accept our certificate ({reason})"
     if "certificate" in reason:

@@ -28,27 +28,27 @@ class Section(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _tidy(cls, data: Any) -> Any:
+    def _normalise_keys(cls, data: Any) -> Any:
         """Keys are read in any letter case, and a key with nothing after it is left out."""
         if not isinstance(data, dict):
             return data
         fields = {field.alias or name for name, field in cls.model_fields.items()}
-        tidy: dict[str, Any] = {}
+        normalised: dict[str, Any] = {}
         for key, value in data.items():
             known = re.sub("[- ]", "_", key.lower())
             name = known if known in fields else key
-            if name in tidy:
+            if name in normalised:
                 raise ValueError(f"{name!r} is given twice; remove one")
-            tidy[name] = value
+            normalised[name] = value
         return {
             key: value
-            for key, value in tidy.items()
+            for key, value in normalised.items()
             if value is not None or key not in fields or key in cls.never_blank()
         }
 
     @classmethod
     def never_blank(cls) -> Iterable[str]:
-        """Keys whose absence widens what is done, so that a blank one must be an error."""
+        """Keys that limit what is done. A blank one is an error: it would remove the limit."""
         return ()
 
 
@@ -90,7 +90,7 @@ def _count(value: Any) -> Any:
     if not isinstance(value, str):
         return value
     match = re.fullmatch(r"(\d+(?:\.\d+)?(?:e\d{1,2})?) ?([kKmM]?)", value.replace("_", ""))
-    ambiguous = re.fullmatch(r"\d+\.\d{3}", value)  # 500.000 is half a million to many
+    ambiguous = re.fullmatch(r"\d+\.\d{3}", value)  # in many countries 500.000 is 500k
     if match and not ambiguous:
         number = Decimal(match[1]) * {"": 1, "k": 1000, "m": 10**6}[match[2].lower()]
         if number == int(number):

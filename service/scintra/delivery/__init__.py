@@ -1,1 +1,1 @@
-"""Send stored objects to destinations, with a queue and retries for each."""
+"""Send stored objects to destinations, each with its own queue and retries."""

@@ -49,7 +49,7 @@ class ContentReader:
             return
         converted = self._store.scratch / uuid.uuid4().hex
         try:
-            with self._converters[receiver].turn() as worker:
+            with self._converters[receiver].reserved() as worker:
                 worker.call(convert, files, StoredFile.of(row), syntax, converted)
             yield _without_file_meta(read_chunks(converted))
         finally:

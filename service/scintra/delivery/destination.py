@@ -31,7 +31,7 @@ class Outcome:
         """For an object that the node could not read or convert."""
         reason = f"can't be sent: {describe_fault(error)}"
         if isinstance(error, DamagedFileError):
-            reason += "; to mend it, send the scan to the node again"
+            reason += "; to repair it, send the scan to the node again"
         return cls("waiting" if is_temporary(error) else "failed", reason)
 
 

@@ -32,7 +32,7 @@ class FolderDestination:
         self._mount_point: Path | None = None
 
     def prepare(self) -> None:
-        """Note where the folder is before its first delivery, when it may be gone."""
+        """Record the folder's mount point now: by the first delivery it may be unmounted."""
         with suppress(UnreachableError):
             self._check_root()
 
@@ -43,14 +43,14 @@ class FolderDestination:
         header = file_header(row.sop_class, row.sop_uid, row.syntax)
         content = stored_dataset(self._store.files, row)
         try:
-            for folder in (study, series):  # one by one, so that a lost root is not made again
+            for folder in (study, series):  # one by one, so that a missing root is not made
                 if not folder.is_dir():
                     folder.mkdir(exist_ok=True)
                     sync_folder(folder.parent)
             write_atomically(self._path_for(row, series), chain([header], content))
         except OSError as error:
             self._check_root()
-            self._try_writing()  # if that works, the fault is only this object's or its study's
+            self._try_writing()  # if that works, only this object or its study is affected
             reason = f"it can't be written to its study's folder in {self._root}: {error.strerror}"
             raise ObjectMustWaitError(reason) from None
         self._check_root()
@@ -80,7 +80,7 @@ class FolderDestination:
         if known and not found.is_relative_to(known):
             raise UnreachableError(
                 f"{known} is not mounted, so {root} is on another disk; mount it, or "
-                f"if the folder has moved for good, run `scintra resume {self._name} --moved`"
+                f"if the folder has moved permanently, run `scintra resume {self._name} --moved`"
             )
         if str(found) != known:
             self._store.writer.commit(
@@ -96,31 +96,31 @@ class FolderDestination:
             raise self._unwritable(error) from None
 
     def _path_for(self, row: DeliveryRow, series: Path) -> Path:
-        """A file replaces only one that it repeats or corrects, unless it was settled so."""
+        """A file replaces only one that it repeats or corrects, unless `settle` chose it."""
         name = _safe_name(row.sop_uid)
-        usual, beside = series / f"{name}.dcm", series / f"{name}-{row.object_id}.dcm"
+        usual, numbered = series / f"{name}.dcm", series / f"{name}-{row.object_id}.dcm"
         if row.relation == Relation.KEPT:
-            return usual if row.audience else beside
+            return usual if row.audience else numbered
         if not usual.exists():
             return usual
         ours = read_stored(self._store.files, StoredFile.of(row))
-        taken = usual, *sorted(series.glob(f"{name}-*.dcm"))
-        return next((p for p in taken if _may_replace(p, ours, bool(row.source_id))), beside)
+        existing = usual, *sorted(series.glob(f"{name}-*.dcm"))
+        return next((p for p in existing if _may_replace(p, ours, bool(row.source_id))), numbered)
 
     def _unwritable(self, error: OSError) -> UnreachableError:
         return UnreachableError(f"can't write to {self._root}: {error.strerror}")
 
 
 def _may_replace(path: Path, ours: DicomObject, is_result: bool) -> bool:
-    """No codec is called here, since one that crashed would take the node with it."""
+    """No codec is called here, since a crash in one would stop the node."""
     try:
-        there = read_file(path)
-        if there.syntax in syntaxes.NATIVE and ours.syntax in syntaxes.NATIVE:
-            judge = comparison.essential_difference if is_result else comparison.difference
-            return not ((found := judge(there, ours)) and found.is_conflict)
-        if patient_and_study(there.dataset) != patient_and_study(ours.dataset):
+        existing = read_file(path)
+        if existing.syntax in syntaxes.NATIVE and ours.syntax in syntaxes.NATIVE:
+            compare = comparison.essential_difference if is_result else comparison.difference
+            return not ((found := compare(existing, ours)) and found.is_conflict)
+        if patient_and_study(existing.dataset) != patient_and_study(ours.dataset):
             return False
-        return there.syntax != ours.syntax or pixel_bytes(there.dataset) == pixel_bytes(
+        return existing.syntax != ours.syntax or pixel_bytes(existing.dataset) == pixel_bytes(
             ours.dataset
         )
     except (FileNotFoundError, UnreadableError):

@@ -1,53 +1,54 @@
-"""When to try again, and when to stop blaming the destination and blame the object."""
+"""When to try a delivery again, and when to decide that the object is at fault, not the peer."""
 
 import time
 from dataclasses import dataclass
 
 from scintra.system.backoff import pause_after
 
-MOST_STRIKES = 8
+MAX_FAILURES_WHILE_OTHERS_SUCCEED = 8
 
 
 @dataclass
-class _Setback:
+class _Retry:
     failures: int = 0
-    strikes: int = 0
+    failures_while_others_succeed: int = 0
     due: float = 0.0
-    successes_then: int = 0
+    successes_at_last_failure: int = 0  # those of the whole destination
 
 
-class Setbacks:
-    """One destination's postponed deliveries. Kept in memory, so that a start tries all at once."""
+class RetrySchedule:
+    """One worker's postponed deliveries. Kept in memory, so a restart tries them all at once."""
 
     def __init__(self) -> None:
         self.failures_in_a_row = 0
         self._successes = 0
-        self._by_delivery: dict[int, _Setback] = {}
+        self._by_delivery: dict[int, _Retry] = {}
 
     def is_due(self, delivery: int) -> bool:
-        setback = self._by_delivery.get(delivery)
-        return setback is None or setback.due <= time.monotonic()
+        retry = self._by_delivery.get(delivery)
+        return retry is None or retry.due <= time.monotonic()
 
     def seconds_to_next(self, at_most: float) -> float:
         now = time.monotonic()
-        return min([at_most, *(s.due - now for s in self._by_delivery.values() if s.due > now)])
+        return min([at_most, *(r.due - now for r in self._by_delivery.values() if r.due > now)])
 
-    def settled(self, delivery: int, *, delivered: bool) -> None:
+    def note_finished(self, delivery: int, *, delivered: bool) -> None:
         self._by_delivery.pop(delivery, None)
         self._successes += delivered
         self.failures_in_a_row = 0
 
-    def postponed(self, delivery: int) -> bool:
-        """Note a passing failure. True if the object keeps failing while others get through."""
-        self.delay(delivery)
-        setback = self._by_delivery[delivery]
-        setback.strikes += self._successes > setback.successes_then
-        setback.successes_then = self._successes
+    def note_failure(self, delivery: int) -> bool:
+        """For a temporary failure. True if this object keeps failing while others are delivered."""
+        self.postpone(delivery)
+        retry = self._by_delivery[delivery]
+        retry.failures_while_others_succeed += self._successes > retry.successes_at_last_failure
+        retry.successes_at_last_failure = self._successes
         self.failures_in_a_row += 1
-        return setback.strikes >= MOST_STRIKES
+        return retry.failures_while_others_succeed >= MAX_FAILURES_WHILE_OTHERS_SUCCEED
 
-    def delay(self, delivery: int) -> None:
-        """Try one delivery later, with no blame on it or on the destination."""
-        setback = self._by_delivery.setdefault(delivery, _Setback(successes_then=self._successes))
-        setback.failures += 1
-        setback.due = time.monotonic() + pause_after(setback.failures)
+    def postpone(self, delivery: int) -> None:
+        """Try one delivery later, and count nothing against it or the destination."""
+        new = _Retry(successes_at_last_failure=self._successes)
+        retry = self._by_delivery.setdefault(delivery, new)
+        retry.failures += 1
+        retry.due = time.monotonic() + pause_after(retry.failures)

@@ -1,4 +1,4 @@
-"""Work through one destination's queue. Each destination has its own, so none holds up another."""
+"""Deliver what is in one destination's queue. Each has its own, so none delays another."""
 
 import threading
 import time
@@ -10,7 +10,7 @@ from typing import NamedTuple
 import structlog
 
 from scintra.delivery.destination import Destination, ObjectMustWaitError, Outcome, UnreachableError
-from scintra.delivery.retries import Setbacks
+from scintra.delivery.retries import RetrySchedule
 from scintra.errors import CatalogError
 from scintra.health import metrics
 from scintra.store.catalog import deliveries
@@ -28,10 +28,10 @@ from scintra.system.wakeups import POLL_SECONDS
 
 log = structlog.get_logger()
 
-_LINGER_SECONDS = 1.0  # how long an idle association stays open
+_IDLE_SECONDS = 1.0  # how long an idle connection stays open
 
 
-class _Recording(NamedTuple):
+class _PendingChange(NamedTuple):
     change: Callable[[Transaction], None]
     done: Future[None]
 
@@ -43,21 +43,21 @@ class DeliveryWorker:
         destination: Destination,
         store: Store,
         stopping: threading.Event,
-        bell: threading.Event,
+        wakeup: threading.Event,
     ) -> None:
         self._lane, self._destination, self._store = lane, destination, store
-        self._name, self._stopping, self._wake = lane.destination, stopping, bell
-        self._claim = f"deliveries {lane.index} to {lane.destination}"
-        self._setbacks = Setbacks()
+        self._name, self._stopping, self._wakeup = lane.destination, stopping, wakeup
+        self._lock_name = f"deliveries {lane.index} to {lane.destination}"
+        self._retries = RetrySchedule()
         self._outage: str | None = "not yet tried"
-        self._position = 0  # in the queue, so that what keeps failing can't block what follows
-        self._recording: dict[int | None, _Recording] = {}  # by delivery; none for the outage
+        self._position = 0  # in the queue, so that a failing delivery can't block later ones
+        self._pending: dict[int | None, _PendingChange] = {}  # by delivery; None is the outage
         self._last_sent = 0.0
         self._subject = f"deliveries to {lane.destination}"
         self._thread: threading.Thread | None = None
 
     def start(self, after: Callable[[], object]) -> None:
-        """`after` returns once the couriers that this one relieves have finished."""
+        """`after` returns once the workers that this one replaces have finished."""
         self._thread = start_thread(self._subject, partial(self._run, after), self._stopping)
 
     def has_finished(self, within_seconds: float) -> bool:
@@ -80,82 +80,82 @@ class DeliveryWorker:
                 continue
             except UnreachableError as error:
                 self._note_outage(str(error))
-            except Exception as error:  # noqa: BLE001 - the thread must outlive a catalog fault
+            except Exception as error:  # noqa: BLE001 - the thread must survive a catalog fault
                 if troubles.report(self._subject, describe_fault(error)):
                     log.error("deliveries are held up", to=self._name, fault=describe_fault(error))
             failures, self._position = failures + 1, 0
-            self._store.claims.drop(self._claim)  # another replica may have better luck
+            self._store.claims.drop(self._lock_name)  # another replica may be able to deliver
             self._stopping.wait(pause_after(failures))
         self._destination.release()
-        wait([recording.done for recording in self._recording.values()])
-        self._store.claims.drop(self._claim)
+        wait([pending.done for pending in self._pending.values()])
+        self._store.claims.drop(self._lock_name)
 
     def _step(self) -> None:
-        self._wake.clear()
-        self._forget_recorded()
-        if not self._store.claims.take(self._claim):
+        self._wakeup.clear()
+        self._check_pending_changes()
+        if not self._store.claims.take(self._lock_name):
             self._stopping.wait(POLL_SECONDS)
             return
         with self._store.engine.connect() as connection:
             page = deliveries.waiting_deliveries(connection, self._lane, self._position)
-        stale = time.monotonic() + POLL_SECONDS  # so that a pause or a cancel soon takes hold
+        read_again_at = time.monotonic() + POLL_SECONDS  # so that a pause or a cancel is soon seen
         for delivery in page:
-            if time.monotonic() > stale:
+            if time.monotonic() > read_again_at:
                 return
             self._position = delivery.id
-            if delivery.id in self._recording or not self._setbacks.is_due(delivery.id):
+            if delivery.id in self._pending or not self._retries.is_due(delivery.id):
                 continue
             if self._stopping.is_set() or not self._attempt(delivery, page):
                 return
         if len(page) < deliveries.PAGE:
             self._position = 0
-            if time.monotonic() - self._last_sent > _LINGER_SECONDS:
+            if time.monotonic() - self._last_sent > _IDLE_SECONDS:
                 self._destination.release()
             if not self._stopping.is_set():
-                self._wake.wait(self._setbacks.seconds_to_next(POLL_SECONDS))
+                self._wakeup.wait(self._retries.seconds_to_next(POLL_SECONDS))
 
-    def _forget_recorded(self) -> None:
-        """What the catalog could not take is recorded again, and nothing is sent until it has."""
+    def _check_pending_changes(self) -> None:
+        """A change that the catalog could not write is tried again. Until then nothing is sent."""
         faults = []
-        for key, (change, done) in list(self._recording.items()):
+        for key, (change, done) in list(self._pending.items()):
             if done.done() and (fault := done.exception()):
                 faults.append(fault)
                 self._submit(key, change)
             elif done.done():
-                del self._recording[key]
+                del self._pending[key]
         if faults:
             raise faults[0]
 
     def _submit(self, key: int | None, change: Callable[[Transaction], None]) -> None:
-        self._recording[key] = _Recording(change, self._store.writer.submit(change))
+        self._pending[key] = _PendingChange(change, self._store.writer.submit(change))
 
     def _attempt(self, delivery: DeliveryRow, page: list[DeliveryRow]) -> bool:
-        """Try one delivery, and return whether to go on with the page."""
+        """Try one delivery, and return whether to continue with the page."""
         try:
             outcome = self._deliver(delivery, page)
         except ObjectMustWaitError as error:
-            self._setbacks.delay(delivery.id)
+            self._retries.postpone(delivery.id)
             self._record(delivery, Outcome("waiting", str(error)))
             self._note_outage(None)
             return True
         if outcome.state != "delivered" and self._stopping.is_set():
             return False
-        was_failing = self._setbacks.failures_in_a_row > 1
-        if outcome.state == "waiting" and self._setbacks.postponed(delivery.id):
+        was_failing = self._retries.failures_in_a_row > 1
+        if outcome.state == "waiting" and self._retries.note_failure(delivery.id):
             reason = f"set aside, as it kept failing while others got through: {outcome.reason}"
             outcome = Outcome("failed", reason, outcome.comment)
         if outcome.state != "waiting":
-            self._setbacks.settled(delivery.id, delivered=outcome.state == "delivered")
+            self._retries.note_finished(delivery.id, delivered=outcome.state == "delivered")
         if outcome.state == "delivered":
             self._store.files.done_with(delivery.file)
         self._record(delivery, outcome)
         self._note_outage(None)
         self._last_sent = time.monotonic()
-        if (failures := self._setbacks.failures_in_a_row) > 1:
+        if (failures := self._retries.failures_in_a_row) > 1:
             if failures > 4:
                 self._destination.release()
             self._stopping.wait(pause_after(failures - 1))
-        elif was_failing:  # the destination is back: start again from the oldest
+        elif was_failing:  # the destination works again: start from the oldest delivery
             self._position = 0
             return False
         return True
@@ -170,7 +170,7 @@ class DeliveryWorker:
             return Outcome.of_error(error)
 
     def _record(self, delivery: DeliveryRow, outcome: Outcome) -> None:
-        """Without waiting: after a crash, the worst is that the same bytes are sent again."""
+        """Does not wait for the commit: a crash can only cause the same bytes to be sent again."""
         reason = outcome.reason
         if outcome.comment:
             reason = storable(f"{reason}: {outcome.comment}")

@@ -1,1 +1,1 @@
-"""The one account of the node's health, and its metrics."""
+"""The node's health: checks, monitoring and metrics."""

@@ -1,4 +1,4 @@
-"""The one account of health, which the console, the commands and the metrics all read."""
+"""Check the node's health. The console, the commands and the metrics all show this result."""
 
 import time
 from collections.abc import Callable, Iterable
@@ -19,7 +19,7 @@ from scintra.system.troubles import Trouble
 CATALOG = "writing to the catalog"
 
 _ANSWER_SECONDS = 4.0  # a load balancer's check gives up at about 5
-_SILENT_SECONDS = 10
+_MAX_REPORT_AGE_SECONDS = 10
 
 
 @dataclass(frozen=True)
@@ -42,8 +42,8 @@ def destinations_of(config: Config) -> Destinations:
     return {name: peer.commitment for name, peer in config.destinations.items()}
 
 
-class Checks:
-    """Tries what storing an object needs. No call waits long, whatever has stopped answering."""
+class HealthChecks:
+    """Tries each write that storing an object needs. No call waits long, even if a write hangs."""
 
     def __init__(
         self,
@@ -54,8 +54,8 @@ class Checks:
         bucket: bool = True,
     ) -> None:
         self._store, self._destinations, self._node = store, destinations, node
-        self.to_share: Callable[[], list[Trouble]] = list
-        self.writing_as = node
+        self.troubles_to_share: Callable[[], list[Trouble]] = list
+        self.writer_name = node
         writes: dict[str, Callable[[], None]] = {
             "writing to the data folder": partial(health.try_folder, store.files),
             CATALOG: self._try_catalog,
@@ -73,7 +73,7 @@ class Checks:
             try:
                 answer()
                 troubles.clear(subject)
-            except Exception as error:  # noqa: BLE001 - whatever it was, it is the answer
+            except Exception as error:  # noqa: BLE001 - any error means that the write failed
                 troubles.report(subject, describe_fault(error), vital=True)
                 worked = False
         return worked
@@ -84,14 +84,16 @@ class Checks:
         try:
             backlog = reading()
             stored = backlog.troubles
-        except Exception as error:  # noqa: BLE001 - the rest of the account is still true
+        except Exception as error:  # noqa: BLE001 - the other results are still valid
             backlog, stored = None, [Trouble("reading the catalog", describe_fault(error), as_of)]
         found = {one.subject: one for one in (*troubles.current(), *also, *stored)}
         in_order = sorted(found.values(), key=lambda one: not one.vital)
         return Health(in_order, backlog, as_of, self._destinations())
 
     def _try_catalog(self) -> None:
-        self._store.writer.commit(partial(health.share_troubles, self.writing_as, self.to_share()))
+        self._store.writer.commit(
+            partial(health.share_troubles, self.writer_name, self.troubles_to_share())
+        )
 
     def _read_backlog(self) -> Backlog:
         with self._store.engine.connect() as connection:
@@ -101,24 +103,24 @@ class Checks:
 def check_from_command(
     store: Store, config: Config, *, bucket: bool, config_fault: str = ""
 ) -> Health:
-    """For a command: its own checks, with what only the node's process knows.
+    """A command's own checks, together with the troubles that the node's process has reported.
 
     With a `config_fault`, the config has only its node section.
     """
     node, destinations = "", destinations_of(config)
-    told: list[Trouble] = []
+    reported: list[Trouble] = []
     if folder_is_in_use(store.folder):
         bulletin = Bulletin.read(store.folder)
-        node, told = (bulletin.node, bulletin.troubles) if bulletin else ("", [])
+        node, reported = (bulletin.node, bulletin.troubles) if bulletin else ("", [])
         if config_fault:
-            told = [*told, Trouble("the config file", config_fault, "")]
+            reported = [*reported, Trouble("the config file", config_fault, "")]
             destinations = bulletin.destinations if bulletin else {}
-        if not bulletin or time.time() - bulletin.written > _SILENT_SECONDS:
+        if not bulletin or time.time() - bulletin.written > _MAX_REPORT_AGE_SECONDS:
             reason = "it is not reporting; it is starting, is frozen, or can't write to its folder"
-            told = [*told, Trouble("the node's process", reason, "", vital=True)]
+            reported = [*reported, Trouble("the node's process", reason, "", vital=True)]
     elif not store.node_is_running():
-        told = [Trouble("the node's process", "the node is not running", "", vital=True)]
+        reported = [Trouble("the node's process", "the node is not running", "", vital=True)]
     store.writer.patience_seconds = _ANSWER_SECONDS
-    checks = Checks(store, lambda: destinations, node, bucket=bucket)
-    checks.writing_as = "a command"
-    return checks.check(told)
+    checks = HealthChecks(store, lambda: destinations, node, bucket=bucket)
+    checks.writer_name = "a command"
+    return checks.check(reported)

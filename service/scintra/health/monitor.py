@@ -1,4 +1,4 @@
-"""Keep a running node's account of health fresh, and pass it to commands and other replicas."""
+"""Check a running node's health regularly, and share it with commands and other replicas."""
 
 import socket
 import threading
@@ -10,7 +10,7 @@ import structlog
 
 from scintra.config.model import Config
 from scintra.health import metrics
-from scintra.health.checks import Checks, Health, destinations_of, why_not_ready
+from scintra.health.checks import Health, HealthChecks, destinations_of, why_not_ready
 from scintra.health.refusals import Refusals
 from scintra.store.catalog.audit_rows import Entry
 from scintra.store.health import Bulletin, Destinations, share_troubles
@@ -29,9 +29,9 @@ class Monitor:
         self.refusals = Refusals()
         self._store, self._name = store, f"{socket.gethostname()}:{port}"
         self._destinations: Callable[[], Destinations] = lambda: destinations_of(config())
-        self._checks = Checks(store, self._destinations, self._name)
+        self._checks = HealthChecks(store, self._destinations, self._name)
         if store.claims.contested:
-            self._checks.to_share = troubles.current
+            self._checks.troubles_to_share = troubles.current
         self._checked: set[str] = set()  # the subjects in trouble at the last check
         self._next_check = 0.0
         self._logged_fault: str | None = None
@@ -60,7 +60,7 @@ class Monitor:
         return self._checks.check()
 
     def why_not_ready(self) -> str | None:
-        """As `account` would say, without the cost of reading the queues."""
+        """As `check` would say, without the cost of reading the queues."""
         self._checks.try_writes()
         return why_not_ready(troubles.current())
 
@@ -69,9 +69,9 @@ class Monitor:
         subjects = {trouble.subject for trouble in troubles.current()}
         if self._logged_fault or subjects != self._checked or time.monotonic() > self._next_check:
             self._checked, self._next_check = subjects, time.monotonic() + _CHECK_SECONDS
-            self._note(self.why_not_ready())
+            self._log_readiness(self.why_not_ready())
 
-    def _note(self, fault: str | None) -> None:
+    def _log_readiness(self, fault: str | None) -> None:
         if fault and fault != self._logged_fault:
             log.error("not ready", reason=fault)
         elif self._logged_fault and not fault:

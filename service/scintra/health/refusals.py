@@ -1,4 +1,4 @@
-"""Callers that were turned away. Each is a trouble until it gets through, or has long been gone."""
+"""Callers that were refused. Each is a trouble until it succeeds, or stops calling."""
 
 import threading
 from typing import NamedTuple
@@ -10,9 +10,9 @@ from scintra.store.catalog.audit_rows import Entry, Event
 from scintra.system import troubles
 from scintra.system.words import printable
 
-_ONCE_SECONDS = 15 * 60
-_REPEATED_SECONDS = 60 * 60
-_MOST_CALLERS = 20  # each becomes a label in the metrics
+_SHOWN_AFTER_ONE_SECONDS = 15 * 60
+_SHOWN_AFTER_SEVERAL_SECONDS = 60 * 60
+_MAX_CALLERS = 20  # each becomes a label in the metrics
 _SUBJECTS = {Event.ASSOCIATION_REFUSED: "refused calls", Event.NOT_STORED: "objects not stored"}
 
 
@@ -29,11 +29,13 @@ class _Key(NamedTuple):
 
 class Refusals:
     def __init__(self) -> None:
-        self._called: dict[_Key, str] = {}  # the AE title that each last called; the oldest first
-        self._changing = threading.Lock()
+        self._called: dict[
+            _Key, str
+        ] = {}  # the AE ae_title that each last called; the oldest first
+        self._lock = threading.Lock()
 
     def notice(self, entries: list[Entry]) -> None:
-        """Given every audit record once it is written."""
+        """Called with all audit records once they are written."""
         for entry in entries:
             if "calling_ae" not in entry.details:
                 continue
@@ -52,28 +54,28 @@ class Refusals:
                 self._forget(key)
 
     def config_changed(self, old: Config, new: Config) -> None:
-        """Forget the callers that the new config lets in, or gives more rights."""
+        """Forget the callers that the new config accepts, or gives more rights."""
         for key, called in self._called.copy().items():
             if key.calling_ae and _rights(new, key, called) - _rights(old, key, called):
                 self._forget(key)
 
     def _add(self, key: _Key, entry: Entry) -> None:
         called, reason = str(entry.details.get("called_ae", "")), str(entry.details.get("reason"))
-        with self._changing:
+        with self._lock:
             repeated = self._called.pop(key, None) is not None
             self._called[key] = called
-            if len(self._called) > _MOST_CALLERS:
+            if len(self._called) > _MAX_CALLERS:
                 oldest = next(iter(self._called))
                 del self._called[oldest]
                 troubles.clear(oldest.subject)
             troubles.report(
                 key.subject,
                 printable(f"it called {called}: {reason}" if called else reason),
-                for_seconds=_REPEATED_SECONDS if repeated else _ONCE_SECONDS,
+                for_seconds=_SHOWN_AFTER_SEVERAL_SECONDS if repeated else _SHOWN_AFTER_ONE_SECONDS,
             )
 
     def _forget(self, key: _Key) -> None:
-        with self._changing:
+        with self._lock:
             if self._called.pop(key, None) is not None:
                 troubles.clear(key.subject)
 
@@ -81,6 +83,6 @@ class Refusals:
 def _rights(config: Config, key: _Key, called_ae: str) -> frozenset[str]:
     caller = identify(config, key.calling_ae, called_ae, key.address, True)
     admitted = caller.peers and any(
-        same_ae_title(title, called_ae) for title in config.called_ae_titles
+        same_ae_title(ae_title, called_ae) for ae_title in config.called_ae_titles
     )
     return caller.rights if admitted else frozenset()

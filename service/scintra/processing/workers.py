@@ -78,7 +78,7 @@ class Processing:
     def _run_small_jobs(self) -> None:
         while not self._signals.stopping.wait(POLL_SECONDS):
             while not self._signals.stopping.is_set() and (row := self._queue.take_small()):
-                with self._for_small_jobs.turn() as worker:
+                with self._for_small_jobs.reserved() as worker:
                     self._work_on(worker, row)
 
     def _work_on(self, worker: Worker, queued: ObjectRow) -> None:

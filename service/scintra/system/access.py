@@ -19,20 +19,22 @@ class Access:
     def of(cls, source: Path, destination: Path) -> "Access":
         """What `source` allows, given the folders on the way to it.
 
-        Folders that `destination` is in too are left out, since they guard both alike.
+        Folders that `destination` is in too are left out, since they limit both in the same way.
         """
         source, destination = Path(os.path.realpath(source)), Path(os.path.realpath(destination))
-        access = cls._stated(source)
+        access = cls._of_path(source)
         for folder in source.parents:
             if destination.is_relative_to(folder):
                 break
-            gate = cls._stated(folder)
-            passes = (_GROUP if gate.mode & 0o010 else 0) | (_OTHERS if gate.mode & 0o001 else 0)
-            access &= cls(0o700 | passes, gate.group)
+            parent = cls._of_path(folder)
+            may_enter = (_GROUP if parent.mode & 0o010 else 0) | (
+                _OTHERS if parent.mode & 0o001 else 0
+            )
+            access &= cls(0o700 | may_enter, parent.group)
         return access
 
     @classmethod
-    def _stated(cls, path: Path) -> "Access":
+    def _of_path(cls, path: Path) -> "Access":
         status = path.stat()
         mode = status.st_mode & (0o700 if _has_access_list(path) else 0o777) | 0o400
         # Outside the group, its members would count as others and gain what they were denied.

@@ -36,7 +36,7 @@ def make_folder(folder: Path, mode: int = 0o777) -> None:
 
 
 def write_atomically(path: Path, chunks: Chunks, access: Access = OPEN) -> None:
-    """Write a file, in place of any with its name. Of writers at once, the last one wins."""
+    """Write a file, in place of any with its name. Of several writers, the last one wins."""
     make_folder(path.parent)
     remove_abandoned(path.parent)
     with staged(path.parent, chunks, access) as partial:
@@ -62,7 +62,7 @@ def staged(folder: Path, chunks: Chunks, access: Access = OPEN) -> Iterator[Path
 
 
 def name_if_free(partial: Path, path: Path) -> bool:
-    """Give a staged file its name, unless that is taken. Of writers at once, only one gets it."""
+    """Give a staged file its name, unless that is taken. Of several writers, only one gets it."""
     try:
         os.link(partial, path)
     except FileExistsError:
@@ -85,8 +85,8 @@ def is_partial(name: str) -> bool:
 
 def remove_abandoned(folder: Path) -> None:
     """Remove the temporary files that killed writers left in a folder."""
-    with suppress(OSError):  # a drop folder can be written to, but not listed
-        for name in filter(is_partial, os.listdir(folder)):  # noqa: PTH208 - far quicker
+    with suppress(OSError):  # some folders allow writing, but not listing
+        for name in filter(is_partial, os.listdir(folder)):  # noqa: PTH208 - much faster
             with suppress(OSError):
                 _remove_if_abandoned(folder / name)
 
@@ -135,6 +135,6 @@ def read_chunks(file: Path | BinaryIO, start: int = 0) -> Iterator[bytes]:
 
 
 def is_temporary(error: BaseException) -> bool:
-    """A full disk, or object storage that is down, is no fault of the object in hand."""
-    passing = errno.ENOSPC, errno.EDQUOT, errno.EHOSTDOWN
-    return isinstance(error, OSError) and error.errno in passing
+    """A full disk, or object storage that is down, is not the object's fault, and can end."""
+    temporary = errno.ENOSPC, errno.EDQUOT, errno.EHOSTDOWN
+    return isinstance(error, OSError) and error.errno in temporary

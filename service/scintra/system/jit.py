@@ -11,7 +11,7 @@ R = TypeVar("R")
 
 
 def kernel(function: Callable[P, R]) -> Callable[P, R]:
-    """Compile on first use and cache on disk. No fast-math, so that every CPU rounds alike."""
+    """Compile on first use and cache on disk. No fast-math, so all CPUs round the same way."""
     compiled = numba.njit(nogil=True, error_model="numpy")(function)
     with suppress(RuntimeError):  # a service's user may have no folder that it can write to
         compiled.enable_caching()

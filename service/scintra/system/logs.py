@@ -18,14 +18,8 @@ from scintra.errors import ScintraError
 from scintra.system import troubles
 
 _SUBJECT = "the log"
-_PATIENCE_SECONDS = 1.0
-_POSTGRESQL_FAULTS = {  # by SQLSTATE
-    "25006": "the catalog is read-only",
-    "25P03": "the catalog's server ended a transaction that had stood still",
-    "42501": "the catalog's server denies this user the right",
-    "53100": "the disk of the catalog's server is full",
-    "55P03": "another process holds the catalog's write lock",
-}
+_SAFE = "input files and stored objects are unchanged"
+_TIMEOUT_SECONDS = 1.0
 
 
 class _Log:
@@ -38,11 +32,11 @@ class _Log:
         self._writing = threading.Lock()
 
     def msg(self, line: str) -> None:
-        patience = 0.01 if self.lost else _PATIENCE_SECONDS
-        if not self._writing.acquire(timeout=patience):
+        timeout = 0.01 if self.lost else _TIMEOUT_SECONDS
+        if not self._writing.acquire(timeout=timeout):
             return self._lose("it is not being read")
         try:
-            self._write(line, patience)
+            self._write(line, timeout)
         except Exception as error:  # noqa: BLE001 - a failure to log must never stop work
             self._lose(describe_fault(error))
         finally:
@@ -53,10 +47,10 @@ class _Log:
 
     def _lose(self, reason: str) -> None:
         self.lost += 1
-        troubles.report(_SUBJECT, f"lines are being lost, though work goes on: {reason}")
+        troubles.report(_SUBJECT, f"lines are being lost, but work continues: {reason}")
 
-    def _write(self, line: str, patience: float) -> None:
-        """Past Python's buffer, which would keep what failed and raise again at the exit."""
+    def _write(self, line: str, timeout: float) -> None:
+        """Without Python's buffer, which would keep a failed line and raise again at the exit."""
         if not self.stream:
             return
         try:
@@ -68,7 +62,7 @@ class _Log:
         room = select.poll()
         room.register(descriptor, select.POLLOUT)
         while rest:
-            if not room.poll(patience * 1000):
+            if not room.poll(timeout * 1000):
                 raise OSError(errno.EAGAIN, "it is not being read")
             written = os.write(descriptor, rest[: select.PIPE_BUF])  # more could block
             self._mid_line = not rest[:written].endswith(b"\n")
@@ -115,17 +109,17 @@ def silence_libraries() -> None:
 
 
 def describe_fault(error: BaseException) -> str:
-    """Why something failed. An unforeseen error's message might quote a patient, so is left out."""
+    """Why something failed. An unexpected error's text is left out: it may name a patient."""
     if isinstance(error, ScintraError):
         return str(error)
     if isinstance(error, OSError) and error.strerror:
         return error.strerror
-    if getattr(cause := getattr(error, "orig", None), "sqlite_errorname", None):
-        return str(cause)
-    if known := _POSTGRESQL_FAULTS.get(getattr(cause, "sqlstate", None) or ""):
-        return known
-    if cause and type(error).__name__ == "OperationalError":
-        return f"the catalog's server is not available ({type(cause).__name__})"
     frames = traceback.extract_tb(error.__traceback__)[-3:]
     place = " < ".join(f"{Path(frame.filename).name}:{frame.lineno}" for frame in reversed(frames))
-    return f"{type(error).__name__} at {place}"
+    detail = f"{type(error).__name__} at {place}"
+    if isinstance(error, MemoryError):
+        return f"Scintra ran out of memory; {_SAFE}; give it more, or use fewer workers ({detail})"
+    return (
+        f"an internal error stopped this step; {_SAFE}; "
+        f"if it happens again, report it to Scintra's developers with this detail: {detail}"
+    )

@@ -12,14 +12,14 @@ _IDLE_SECONDS = 5.0
 class OccasionalWorker:
     def __init__(self) -> None:
         self._worker = Worker()
-        self._turn = threading.Lock()
+        self._lock = threading.Lock()
         self._idle_timer: threading.Timer | None = None
         self._closed = False
 
     @contextmanager
-    def turn(self) -> Iterator[Worker]:
+    def reserved(self) -> Iterator[Worker]:
         """The worker, for one thread at a time."""
-        with self._turn:
+        with self._lock:
             if self._idle_timer:
                 self._idle_timer.cancel()
             try:
@@ -30,12 +30,12 @@ class OccasionalWorker:
                 self._idle_timer.start()
 
     def close(self) -> None:
-        """End the process, even in mid-job."""
+        """End the process, even during a job."""
         self._closed = True
         self._worker.close()
 
     def _end_if_idle(self) -> None:
-        with self._turn:
+        with self._lock:
             if threading.current_thread() is self._idle_timer and not self._closed:
                 self._worker.close()
                 self._worker = Worker()

@@ -1,4 +1,4 @@
-"""A thread that does one job over and over, and backs off while it fails."""
+"""A thread that repeats one job, with longer pauses while the job fails."""
 
 import threading
 from collections.abc import Callable
@@ -28,7 +28,7 @@ def start_periodic(
                     pause = 0 if job() else every_seconds
                 failures = 0
                 troubles.clear(name)
-            except Exception as error:  # noqa: BLE001 - the thread must outlive any fault
+            except Exception as error:  # noqa: BLE001 - the thread must survive any fault
                 reason = describe_fault(error)
                 if not stopping.is_set() and troubles.report(name, reason):
                     log.warning(f"{name} is held up", reason=reason)

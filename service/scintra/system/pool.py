@@ -15,7 +15,7 @@ R = TypeVar("R")
 def in_parallel(
     job: Callable[[T], R], items: Sequence[T], processes: int | None = None
 ) -> Iterator[R | ScintraError | OSError]:
-    """Yield each item's result or error, in order. One item's failure stops no other."""
+    """Yield each item's result or error, in order. One item's failure does not stop the others."""
     workers = [Worker() for _ in range(processes or usable_cores())]
     idle: LifoQueue[Worker] = LifoQueue()
     for worker in workers:

@@ -1,4 +1,4 @@
-"""Show how far a long job has got."""
+"""Show the progress of a long job."""
 
 import sys
 from collections.abc import Callable, Iterator
@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 
-ShowProgress = Callable[[Iterator[Any], int], Iterator[Any]]  # passes on so many steps
+ShowProgress = Callable[[Iterator[Any], int], Iterator[Any]]  # given steps and their total
 
 
 def with_progress(steps: Iterator[T], total: int) -> Iterator[T]:

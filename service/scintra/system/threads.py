@@ -1,4 +1,4 @@
-"""Threads that can't die unnoticed."""
+"""Threads whose failures are always reported."""
 
 import errno
 import threading
@@ -18,7 +18,7 @@ R = TypeVar("R")
 
 _FIRST_PAUSE_SECONDS = 0.1
 _LONGEST_PAUSE_SECONDS = 5.0
-_SOUND_AFTER_SECONDS = 5.0  # a thread that has run this long since a fault counts as recovered
+_RECOVERED_AFTER_SECONDS = 5.0  # how long a thread must run without a fault
 _SHOWN_SECONDS = 60.0
 _SPACING_SECONDS = 0.1
 
@@ -45,9 +45,11 @@ def start_thread(
                 break
             except BaseException as error:  # noqa: BLE001 - nothing may end the thread
                 reason = f"its thread failed, and is being started again: {describe_fault(error)}"
-            if time.monotonic() - started > _SOUND_AFTER_SECONDS:
+            if time.monotonic() - started > _RECOVERED_AFTER_SECONDS:
                 pause = _FIRST_PAUSE_SECONDS
-            if troubles.report(name, reason, vital=vital, for_seconds=pause + _SOUND_AFTER_SECONDS):
+            if troubles.report(
+                name, reason, vital=vital, for_seconds=pause + _RECOVERED_AFTER_SECONDS
+            ):
                 log.error("a thread failed", thread=name, reason=reason)
             if stop.wait(pause):
                 break
@@ -60,7 +62,7 @@ def start_thread(
 
 
 class SharedCall(Generic[R]):
-    """A job that may hang, and that many may ask for. It never takes more than one thread."""
+    """A job that may hang, and that many may ask for at once. It uses at most one thread."""
 
     def __init__(self, job: Callable[[], R], seconds: float) -> None:
         self._job, self._seconds = job, seconds
@@ -71,7 +73,7 @@ class SharedCall(Generic[R]):
     def start(self) -> Callable[[], R]:
         """Start a run, or join the one in progress. The function waits for its outcome.
 
-        That raises TimeoutError once the run is `seconds` old, so a hang keeps no caller for long.
+        That raises TimeoutError once the run is `seconds` old, so no caller waits for long.
         """
         with self._starting:
             if not self._future or self._future.done():
@@ -89,7 +91,7 @@ class SharedCall(Generic[R]):
         return outcome
 
     def _run(self, future: Future[R], due: float) -> None:
-        time.sleep(max(due - time.monotonic(), 0))  # so that a flood of callers costs little
+        time.sleep(max(due - time.monotonic(), 0))  # so that many calls cause few runs
         try:
             future.set_result(self._job())
         except BaseException as error:  # noqa: BLE001 - it goes to the callers
@@ -101,7 +103,7 @@ def notice_other_threads() -> None:
 
     def notice(ended: threading.ExceptHookArgs) -> None:
         if ended.exc_value and not isinstance(ended.exc_value, SystemExit):
-            reason = f"it ended with an unforeseen error: {describe_fault(ended.exc_value)}"
+            reason = f"it ended early: {describe_fault(ended.exc_value)}"
             troubles.report("a short-lived thread", reason, for_seconds=_SHOWN_SECONDS)
             log.error("a thread failed", reason=reason)
 

@@ -37,7 +37,7 @@ class _Deadline:
     started: float
 
 
-_changing = threading.Lock()
+_lock = threading.Lock()
 _reports: dict[str, _Report] = {}
 _deadlines: set[_Deadline] = set()
 
@@ -45,9 +45,9 @@ _deadlines: set[_Deadline] = set()
 def report(
     subject: str, reason: str, *, vital: bool = False, for_seconds: float = math.inf
 ) -> bool:
-    """It lasts until it is cleared, or `for_seconds`. True if this is news, and so worth a log."""
+    """It lasts until it is cleared, or `for_seconds`. True if it is new, and so worth logging."""
     now = time.monotonic()
-    with _changing:
+    with _lock:
         old = _reports.get(subject)
         if old and old.until <= now:
             old = None
@@ -58,18 +58,18 @@ def report(
 def clear(subject: str) -> None:
     """Cheap enough to call after every success."""
     if subject in _reports:
-        with _changing:
+        with _lock:
             _reports.pop(subject, None)
 
 
 def clear_all() -> None:
-    with _changing:
+    with _lock:
         _reports.clear()
 
 
 @contextmanager
 def if_slower_than(seconds: float, subject: str, *, vital: bool = False) -> Iterator[None]:
-    """Makes a trouble of a block that is stuck, and so can't report anything itself."""
+    """Reports a trouble while the block takes too long. A stuck block can't do that itself."""
     deadline = _Deadline(subject, seconds, vital, time.monotonic())
     _deadlines.add(deadline)
     try:
@@ -80,7 +80,7 @@ def if_slower_than(seconds: float, subject: str, *, vital: bool = False) -> Iter
 
 def current() -> list[Trouble]:
     now = time.monotonic()
-    with _changing:
+    with _lock:
         for subject in [name for name, found in _reports.items() if found.until <= now]:
             del _reports[subject]
         found = _reports.copy()

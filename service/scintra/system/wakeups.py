@@ -1,4 +1,4 @@
-"""How the node's threads wake each other. The catalog holds the work; these only save waiting."""
+"""How the node's threads wake each other. The catalog holds the work; this only saves time."""
 
 import threading
 from collections import defaultdict
@@ -12,15 +12,15 @@ class Wakeups:
     def __init__(self) -> None:
         self.stopping = threading.Event()
         self.work = threading.Event()
-        self._bells: defaultdict[str, dict[int, threading.Event]] = defaultdict(dict)
+        self._delivery_events: defaultdict[str, dict[int, threading.Event]] = defaultdict(dict)
 
-    def event_for(self, destination: str, lane: int) -> threading.Event:
-        return self._bells[destination].setdefault(lane, threading.Event())
+    def event_for(self, destination: str, worker_index: int) -> threading.Event:
+        return self._delivery_events[destination].setdefault(worker_index, threading.Event())
 
     def wake(self, destinations: Iterable[str]) -> None:
         for name in destinations:
-            for bell in list(self._bells[name].values()):
-                bell.set()
+            for event in list(self._delivery_events[name].values()):
+                event.set()
 
     def stop(self) -> None:
         self.stopping.set()

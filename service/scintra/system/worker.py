@@ -1,5 +1,4 @@
-"""Run jobs in a child process, so that they use another core and a crashing codec stops no more
-than its own job."""
+"""Run jobs in a child process: they use another core, and a codec's crash stops only one job."""
 
 import multiprocessing
 import os
@@ -20,7 +19,7 @@ from scintra.system.logs import describe_fault, silence_libraries
 P = ParamSpec("P")
 R = TypeVar("R")
 
-_ahead: list[tuple[BaseProcess, Connection]] = []
+_started_early: list[tuple[BaseProcess, Connection]] = []
 
 
 def usable_cores() -> int:
@@ -39,7 +38,7 @@ class Worker:
         if self._closed:
             raise WorkerDiedError("the worker was stopped")
         if self._child is None or not self._child[0].is_alive():
-            self._child = _ahead.pop() if _ahead else _start()
+            self._child = _started_early.pop() if _started_early else _start()
         process, pipe = self._child
         try:
             pipe.send((job, args, kwargs))
@@ -58,7 +57,7 @@ class Worker:
         return cast(R, result)
 
     def close(self) -> None:
-        """End the process, even in mid-job. Any thread may call this."""
+        """End the process, even during a job. Any thread may call this."""
         self._closed = True
         if self._child:
             self._child[0].kill()
@@ -67,7 +66,7 @@ class Worker:
 
 def start_early(module: str) -> None:
     """Have the first worker import a module while this process is busy with its own imports."""
-    _ahead.append(_start(module))
+    _started_early.append(_start(module))
 
 
 def use_every_core() -> None:
@@ -91,7 +90,7 @@ def _serve(pipe: Connection, modules: tuple[str, ...]) -> None:
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     silence_libraries()
     _silence_codecs()
-    os.nice(5)  # the parent has senders waiting on it
+    os.nice(5)  # the parent comes first, since senders wait for its answers
     os.environ.setdefault("SCINTRA_THREADS", "1")  # the other cores have workers of their own
     for module in modules:
         import_module(module)
@@ -103,12 +102,12 @@ def _serve(pipe: Connection, modules: tuple[str, ...]) -> None:
             except (ScintraError, OSError) as error:
                 answer = False, error.with_traceback(None)
             except Exception as error:  # noqa: BLE001 - the caller reports it
-                answer = False, WorkerFaultError(f"unforeseen error: {describe_fault(error)}")
+                answer = False, WorkerFaultError(describe_fault(error))
             pipe.send(answer)
 
 
 def _silence_codecs() -> None:
-    """C libraries print straight to standard error, where the log is. Python keeps its own way."""
+    """C libraries print to standard error, where the log is. Discard that, but keep Python's."""
     with suppress(OSError), open(os.devnull, "wb") as nowhere:  # noqa: PTH123
         sys.stderr = os.fdopen(os.dup(2), "w", buffering=1, errors="backslashreplace")
         os.dup2(nowhere.fileno(), 2)
