@@ -65,7 +65,7 @@ class Node:
             raise
         self.port = self._dimse.server.port
         self.health = Monitor(store, current, self.port)
-        store.writer.on_audit = self.health.notice
+        store.on_audit(self.health.notice)
         workers = config.node.workers or min(usable_cores(), _DEFAULT_MAX_WORKERS)
         self._processing = Processing(current, store, self._wakeups, workers)
         self._deliveries = DeliverySupervisor(store, self._wakeups, self._new_destination)
@@ -92,7 +92,7 @@ class Node:
         self._processing.stop(deadline)
         self._content.close()
         self.health.stop()
-        self.store.writer.submit(lambda t: t.audit(Event.NODE_STOPPED))
+        self.store.submit(lambda t: t.audit(Event.NODE_STOPPED))
         self.store.close()
         self._head_log.log_if_changed()
         log.info("stopped")
@@ -104,7 +104,7 @@ class Node:
             if fixed(old) != fixed(config):
                 raise ConfigError(f"{key} has changed, and that takes a restart")
         check_certificates(config)
-        self.store.writer.commit(lambda t: t.audit(Event.RELOADED))
+        self.store.commit(lambda t: t.audit(Event.RELOADED))
         changed = [
             name
             for name, peer in old.peers.items()
@@ -141,10 +141,10 @@ class Node:
             log.warning(
                 "files that the catalog does not list were moved to unclaimed/", files=moved
             )
-        self.store.writer.commit(lambda t: t.audit(Event.NODE_STARTED, version=__version__))
+        self.store.commit(lambda t: t.audit(Event.NODE_STARTED, version=__version__))
         renamed_peers.take_up(self.store, self.config)
-        self.store.writer.patience_seconds = patience(self.config.node)
-        self.store.claims.end_if_silent()
+        self.store.limit_commits_to(patience(self.config.node))
+        self.store.locks.end_if_silent()
 
     def _start_periodic_jobs(self) -> None:
         store, stopping = self.store, self._wakeups.stopping

@@ -128,12 +128,11 @@ def count_sent(folder, authority, receiver, change):
             }
         )
         with Store(config.node, as_node=True) as store:
-            store.writer.commit(change)
+            store.commit(change)
             threads.submit(receive)
             with suppress(NetworkError):
                 send_audit_records(config, store)
-            with store.engine.connect() as connection:
-                return audit_rows.last_sent(connection)
+            return audit_rows.last_sent(store)
 
 
 @pytest.mark.parametrize(

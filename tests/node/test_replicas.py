@@ -19,22 +19,22 @@ def test_with_a_replica_killed_and_postgresql_restarted_all_that_was_acknowledge
     scans, acknowledged = [scan(n) for n in range(200)], set()
     catalog_is_down = threading.Event()
 
-    def feed(share, ports):
-        """As a camera does behind a load balancer: again and again, until it is told success."""
-        for start in range(0, len(share), 10):
-            if start + 10 == len(share):  # so that some are left to send then
+    def send_all(its_scans, ports):
+        """As a camera does behind a load balancer: again and again, until the answer is success."""
+        for start in range(0, len(its_scans), 10):
+            if start + 10 == len(its_scans):  # so that some are left to send then
                 assert catalog_is_down.wait(180)
 
-            def lot_is_taken(lot=share[start : start + 10]):
+            def batch_is_stored(batch=its_scans[start : start + 10]):
                 for port in ports:
-                    left = [s for s in lot if s.SOPInstanceUID not in acknowledged]
+                    left = [s for s in batch if s.SOPInstanceUID not in acknowledged]
                     with suppress(RuntimeError):  # the association has ended
                         for each, status in zip(left, left and send(port, *left), strict=True):
                             if status == 0:
                                 acknowledged.add(each.SOPInstanceUID)
-                return all(s.SOPInstanceUID in acknowledged for s in lot)
+                return all(s.SOPInstanceUID in acknowledged for s in batch)
 
-            wait_for(lot_is_taken, every=0.2)
+            wait_for(batch_is_stored, every=0.2)
 
     with services.postgres() as postgres, ScriptedPacs() as pacs, ThreadPoolExecutor() as cameras:
         shared = {"catalog_url": postgres.new_database(), **s3.new_folder()}
@@ -42,9 +42,9 @@ def test_with_a_replica_killed_and_postgresql_restarted_all_that_was_acknowledge
         with one, other:
             for replica in (one, other):  # until its worker has loaded, the other would do it all
                 wait_for(lambda r=replica: send(r.port, scans[0]) and r.logged("done"), every=0.2)
-            feeding = [
-                cameras.submit(feed, scans[::2], (one.port, other.port)),
-                cameras.submit(feed, scans[1::2], (other.port, one.port)),
+            sending = [
+                cameras.submit(send_all, scans[::2], (one.port, other.port)),
+                cameras.submit(send_all, scans[1::2], (other.port, one.port)),
             ]
             wait_for(lambda: len(acknowledged) > 80 and len(one.logged("done")) > 20)
             one.stop(signal.SIGKILL)
@@ -53,7 +53,7 @@ def test_with_a_replica_killed_and_postgresql_restarted_all_that_was_acknowledge
             catalog_is_down.set()
             wait_for(lambda: other.logged("not stored"))
             postgres.start()
-            for camera in feeding:
+            for camera in sending:
                 camera.result()
             other.wait_until_idle()
             assert other.status()["running"]
@@ -67,16 +67,16 @@ def test_with_a_replica_killed_and_postgresql_restarted_all_that_was_acknowledge
     assert {len(versions) for versions in copies.values()} == {1}
 
 
-def test_a_claim_is_one_replicas_until_it_drops_it_or_ends(tmp_path, postgres, s3):
+def test_a_lock_belongs_to_one_replica_until_it_releases_it_or_ends(tmp_path, postgres, s3):
     shared = {"catalog_url": postgres.new_database(), **s3.new_folder()}
     one, other = (Store(NodeSettings(data_dir=tmp_path / n, **shared), as_node=True) for n in "ab")
     with other:
         with one:
-            assert [store.claims.take("work") for store in (one, other, one)] == [True, False, True]
-            one.claims.drop("work")
-            assert other.claims.take("work")
-            assert one.claims.take("more")
-        wait_for(lambda: other.claims.take("more"))
+            assert [store.locks.take("work") for store in (one, other, one)] == [True, False, True]
+            one.locks.release("work")
+            assert other.locks.take("work")
+            assert one.locks.take("more")
+        wait_for(lambda: other.locks.take("more"))
 
 
 def test_with_the_object_storage_down_senders_are_told_to_try_later(tmp_path, s3):

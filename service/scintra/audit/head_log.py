@@ -18,6 +18,6 @@ class HeadLog:
         self._logged: Head | None = None
 
     def log_if_changed(self) -> None:
-        if (head := self._store.writer.head) != self._logged:
+        if (head := self._store.audit_head) != self._logged:
             self._logged = head
             log.info("audit head", head=str(head))

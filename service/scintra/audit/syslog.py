@@ -19,11 +19,11 @@ _CLOSED_FIRST = "it closed the connection before it had read all records; they w
 
 def send_audit_records(config: Config, store: Store) -> bool:
     """Send the next batch, and return whether there may be more."""
-    if not ((repository := config.audit_repository) and store.claims.take("audit repository")):
+    if not ((repository := config.audit_repository) and store.locks.take("audit repository")):
         return False
-    with store.engine.connect() as connection:
-        records = audit_rows.unsent(connection, _BATCH_SIZE)
-        last_of_a_study = audit_rows.last_of_each_purged_study(connection, records)
+    with store.snapshot() as snapshot:
+        records = audit_rows.unsent(snapshot, _BATCH_SIZE)
+        last_of_a_study = audit_rows.last_of_each_purged_study(snapshot, records)
     if not records:
         return False
     frames = (
@@ -36,7 +36,7 @@ def send_audit_records(config: Config, store: Store) -> bool:
             _close_and_confirm(cast(ssl.SSLSocket, tls_socket))
         except OSError as error:
             raise NetworkError(describe_network_fault(error)) from None
-    store.writer.commit(lambda t: audit_rows.mark_sent(t.connection, records[-1]["number"]))
+    store.commit(lambda t: audit_rows.mark_sent(t, records[-1]["number"]))
     return len(records) == _BATCH_SIZE
 
 

@@ -70,8 +70,7 @@ class FolderDestination:
 
     def _find_root(self) -> None:
         root = self._root
-        with self._store.engine.connect() as connection:
-            known = known_peers.mount_point_of(connection, str(root))
+        known = known_peers.mount_point_of(self._store, str(root))
         if not known and not looks_unmounted(root):
             make_folder(root, 0o700)
         if not root.is_dir() or (not known and looks_unmounted(root)):
@@ -83,9 +82,7 @@ class FolderDestination:
                 f"if the folder has moved permanently, run `scintra resume {self._name} --moved`"
             )
         if str(found) != known:
-            self._store.writer.commit(
-                lambda t: known_peers.set_mount_point(t, str(root), str(found))
-            )
+            self._store.commit(lambda t: known_peers.set_mount_point(t, str(root), str(found)))
         self._mount_point = found
 
     def _try_writing(self) -> None:

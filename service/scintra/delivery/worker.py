@@ -84,20 +84,19 @@ class DeliveryWorker:
                 if troubles.report(self._subject, describe_fault(error)):
                     log.error("deliveries are held up", to=self._name, fault=describe_fault(error))
             failures, self._position = failures + 1, 0
-            self._store.claims.drop(self._lock_name)  # another replica may be able to deliver
+            self._store.locks.release(self._lock_name)  # another replica may be able to deliver
             self._stopping.wait(pause_after(failures))
         self._destination.release()
         wait([pending.done for pending in self._pending.values()])
-        self._store.claims.drop(self._lock_name)
+        self._store.locks.release(self._lock_name)
 
     def _step(self) -> None:
         self._wakeup.clear()
         self._check_pending_changes()
-        if not self._store.claims.take(self._lock_name):
+        if not self._store.locks.take(self._lock_name):
             self._stopping.wait(POLL_SECONDS)
             return
-        with self._store.engine.connect() as connection:
-            page = deliveries.waiting_deliveries(connection, self._lane, self._position)
+        page = deliveries.waiting_deliveries(self._store, self._lane, self._position)
         read_again_at = time.monotonic() + POLL_SECONDS  # so that a pause or a cancel is soon seen
         for delivery in page:
             if time.monotonic() > read_again_at:
@@ -127,7 +126,7 @@ class DeliveryWorker:
             raise faults[0]
 
     def _submit(self, key: int | None, change: Callable[[Transaction], None]) -> None:
-        self._pending[key] = _PendingChange(change, self._store.writer.submit(change))
+        self._pending[key] = _PendingChange(change, self._store.submit(change))
 
     def _attempt(self, delivery: DeliveryRow, page: list[DeliveryRow]) -> bool:
         """Try one delivery, and return whether to continue with the page."""

@@ -91,13 +91,12 @@ class HealthChecks:
         return Health(in_order, backlog, as_of, self._destinations())
 
     def _try_catalog(self) -> None:
-        self._store.writer.commit(
+        self._store.commit(
             partial(health.share_troubles, self.writer_name, self.troubles_to_share())
         )
 
     def _read_backlog(self) -> Backlog:
-        with self._store.engine.connect() as connection:
-            return health.read_backlog(connection, self._destinations(), self._node)
+        return health.read_backlog(self._store, self._destinations(), self._node)
 
 
 def check_from_command(
@@ -120,7 +119,7 @@ def check_from_command(
             reported = [*reported, Trouble("the node's process", reason, "", vital=True)]
     elif not store.node_is_running():
         reported = [Trouble("the node's process", "the node is not running", "", vital=True)]
-    store.writer.patience_seconds = _ANSWER_SECONDS
+    store.limit_commits_to(_ANSWER_SECONDS)
     checks = HealthChecks(store, lambda: destinations, node, bucket=bucket)
     checks.writer_name = "a command"
     return checks.check(reported)

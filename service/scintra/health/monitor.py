@@ -30,7 +30,7 @@ class Monitor:
         self._store, self._name = store, f"{socket.gethostname()}:{port}"
         self._destinations: Callable[[], Destinations] = lambda: destinations_of(config())
         self._checks = HealthChecks(store, self._destinations, self._name)
-        if store.claims.contested:
+        if store.allows_replicas:
             self._checks.troubles_to_share = troubles.current
         self._checked: set[str] = set()  # the subjects in trouble at the last check
         self._next_check = 0.0
@@ -48,8 +48,8 @@ class Monitor:
     def stop(self) -> None:
         if self._publishing:
             self._publishing.join(1)
-        if self._store.claims.contested:
-            self._store.writer.submit(partial(share_troubles, self._name, []))
+        if self._store.allows_replicas:
+            self._store.submit(partial(share_troubles, self._name, []))
 
     def notice(self, entries: list[Entry]) -> None:
         """Called with all audit records once they are written."""

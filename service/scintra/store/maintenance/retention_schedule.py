@@ -21,7 +21,7 @@ class RetentionSchedule:
 
     def run_if_due(self) -> None:
         """Of several replicas, only the one that holds the lock does it."""
-        if time.monotonic() >= self._due and self._store.claims.take("retention"):
+        if time.monotonic() >= self._due and self._store.locks.take("retention"):
             config = self._config()
             if deleted := expire(self._store, config):
                 log.info("expired", objects=deleted)
