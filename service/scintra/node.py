@@ -112,7 +112,7 @@ class Node:
         ]
         self._stop_peers(changed, time.monotonic() + _GRACE_SECONDS)
         try:
-            renamed_peers.take_up(self.store, config)
+            renamed_peers.register_peers(self.store, config)
             self.config = config
             self._retention.make_due()
         finally:  # under the old config, if the new one was refused
@@ -142,7 +142,7 @@ class Node:
                 "files that the catalog does not list were moved to unclaimed/", files=moved
             )
         self.store.commit(lambda t: t.audit(Event.NODE_STARTED, version=__version__))
-        renamed_peers.take_up(self.store, self.config)
+        renamed_peers.register_peers(self.store, self.config)
         self.store.limit_commits_to(patience(self.config.node))
         self.store.locks.end_if_silent()
 

@@ -43,7 +43,7 @@ def with_comma(weight):
 
 
 CASES = {
-    "an archive's stamp": (scan(), private(scan(), "ARCHIVE", "2027"), None),
+    "a private block that an archive added": (scan(), private(scan(), "ARCHIVE", "2027"), None),
     "a stripped block": (private(scan(), "CAMERA", "x"), scan(), None),
     "a block in another place": (
         private(scan(), "CAMERA", "x"),
@@ -56,7 +56,7 @@ CASES = {
         None,
     ),
     "an issuer filled in": (scan(), scan(IssuerOfPatientID="A", RetrieveAETitle="PACS"), None),
-    "a number respelled": (scan(PatientWeight="70"), scan(PatientWeight="70.0"), None),
+    "a number in another form": (scan(PatientWeight="70"), scan(PatientWeight="70.0"), None),
     "an empty attribute added": (scan(), scan(PatientComments=""), None),
     "another character set": (
         scan(SpecificCharacterSet="ISO_IR 100", StudyDescription="Knöchel"),
@@ -70,7 +70,7 @@ CASES = {
     "a birth date": (scan(), scan(PatientBirthDate="19500102"), "correction"),
     "an item added": (scan(), scan(ViewCodeSequence=[item(CodeValue="1")]), "correction"),
     "another issuer": (scan(IssuerOfPatientID="A"), scan(IssuerOfPatientID="B"), "conflict"),
-    "a namesake with no ID": (
+    "the same name and no ID": (
         scan(PatientID="", PatientBirthDate="19500101"),
         scan(PatientID="", PatientBirthDate="19600101"),
         "conflict",
@@ -83,8 +83,8 @@ CASES = {
         "conflict",
     ),
     "an overlay": (with_overlay(b"\1\2"), with_overlay(b"\3\4"), "conflict"),
-    "raw data, stamped": (raw_data(), private(raw_data(), "ARCHIVE", "2027"), None),
-    "raw data, described anew": (raw_data(), raw_data(AccessionNumber="B"), "correction"),
+    "raw data, with an archive's block": (raw_data(), private(raw_data(), "ARCHIVE", "2027"), None),
+    "raw data, with a new description": (raw_data(), raw_data(AccessionNumber="B"), "correction"),
     "raw data, changed": (raw_data(), raw_data(b"\1\3"), "conflict"),
     "raw data, longer": (raw_data(), private(raw_data(), "LISTMODE", "x", element=2), "conflict"),
     "raw data under another creator": (raw_data(b"ab"), raw_data(b"cd", "OTHER"), "conflict"),
@@ -98,7 +98,7 @@ CASES = {
 
 
 @pytest.mark.parametrize(("first", "second", "expected"), CASES.values(), ids=CASES)
-def test_each_difference_is_judged_alike_in_either_encoding(first, second, expected):
+def test_each_difference_is_judged_the_same_in_either_encoding(first, second, expected):
     assert verdict(first, second, uid.ExplicitVRLittleEndian) == expected
     assert verdict(first, second, uid.ImplicitVRLittleEndian) == expected
 

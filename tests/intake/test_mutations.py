@@ -1,4 +1,4 @@
-"""Seeded damage to valid objects, through a whole node: each gets a clear fate, and none sticks."""
+"""Seeded damage to valid objects, through a whole node: each one ends in a clear state."""
 
 import random
 

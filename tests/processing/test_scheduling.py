@@ -31,7 +31,7 @@ def workers_of(node):
     return [child for child in children if "resource_tracker" not in " ".join(child.cmdline())]
 
 
-def test_a_small_job_does_not_wait_for_large_ones_and_its_process_does_not_stay(tmp_path):
+def test_a_small_job_does_not_wait_for_large_ones_and_its_process_ends_afterwards(tmp_path):
     rules = [HALF, {"name": "slow", "when": {"called_ae": "SLOW"}, "denoise": "auto"}]
     with RunningNode(tmp_path, rules=rules) as node:
         send(node.port, scan(0))
@@ -55,7 +55,7 @@ def store(tmp_path):
 def add_job(store, size):
     columns = dict.fromkeys([*keys.COLUMNS, "file", "sha256", "syntax"], "") | {"size": size}
     work = {"state": "waiting", "plan": write_plan([Rule.model_validate(HALF)], [])}
-    return store.writer.commit(lambda t: object_rows.add_object(t, Description(**columns), **work))
+    return store.commit(lambda t: object_rows.add_object(t, Description(**columns), **work))
 
 
 def test_the_next_small_job_is_taken_while_the_last_is_being_recorded(store):
@@ -65,18 +65,18 @@ def test_the_next_small_job_is_taken_while_the_last_is_being_recorded(store):
     assert [getattr(queue.take_small(), "id", None) for _ in small] == small
 
 
-def test_an_object_that_is_routed_again_no_longer_waits_for_room_for_its_old_results(store):
+def test_an_object_that_is_routed_again_no_longer_waits_for_space_for_its_old_results(store):
     first, queue = add_job(store, 1), WorkQueue(store, Wakeups(), workers=1)
     queue.release(queue.take_oldest(), delay_seconds=1, needed_bytes=2**60)
-    store.writer.commit(lambda t: object_rows.change_object(t, first, reason="no room"))
+    store.commit(lambda t: object_rows.change_object(t, first, reason="no room"))
     second = add_job(store, 1)
     assert queue.take_oldest().id == second
-    store.writer.commit(lambda t: object_rows.set_waiting(t, first))
+    store.commit(lambda t: object_rows.set_waiting(t, first))
     add_job(store, 1)
     assert queue.take_oldest().id == first
 
 
-def test_a_process_that_converts_for_a_peer_does_not_stay(tmp_path, pacs):
+def test_a_process_that_converts_for_a_peer_ends_afterwards(tmp_path, pacs):
     peers = {"pacs": peer("PACS", pacs[0], syntaxes=["implicit"])}
     with RunningNode(tmp_path / "node", peers=peers) as node:
         send(node.port, scan())
@@ -85,7 +85,7 @@ def test_a_process_that_converts_for_a_peer_does_not_stay(tmp_path, pacs):
         wait_for(lambda: len(workers_of(node)) == 1, 30)
 
 
-def test_results_that_do_not_fit_wait_for_room_and_hold_up_nothing(tmp_path):
+def test_results_that_do_not_fit_wait_for_space_and_delay_nothing_else(tmp_path):
     rules = [HALF | {"thin": {"fractions": [0.5], "replicates": 4}}]
     node = RunningNode(tmp_path, rules=rules, node={"min_free_mb": 2})
     with small_disk(node.data / "objects", "12m"), node:

@@ -36,7 +36,7 @@ def test_a_result_is_recorded_only_under_the_plan_that_is_current(node, pacs, an
     for worker in workers:
         worker.send_signal(signal.SIGSTOP)
     try:
-        send(node.port, scan(1), scan(2))  # one in hand, and one behind it
+        send(node.port, scan(1), scan(2))  # one is being worked on, and one waits
         numbers = node.column("id FROM objects WHERE fate = 'waiting'")
         node.command("cancel", *numbers)
         reload(node, rules=[anonymous])
@@ -89,7 +89,7 @@ def test_purge_finds_deidentified_results_whose_original_has_expired(tmp_path, a
 
 
 @pytest.mark.parametrize("by", ["reload", "restart"])
-def test_a_backlog_and_the_loop_guard_follow_a_renamed_peer(tmp_path, backend, by):
+def test_a_backlog_and_the_loop_prevention_follow_a_renamed_peer(tmp_path, backend, by):
     def rename(old, new):
         node.settings["peers"][new] = node.settings["peers"].pop(old)
         node.settings["rules"] = [HALF | {"send_to": [new], "send_original_to": [new]}]
@@ -160,7 +160,7 @@ def test_routing_an_unrouted_scan_also_clears_its_repeats(node):
     assert node.fates() == ["done"] * 2
 
 
-def test_mending_a_scan_drops_no_result_whose_rule_has_gone(node, pacs):
+def test_repairing_a_scan_drops_no_result_whose_rule_has_gone(node, pacs):
     node.command("pause", "pacs")
     send(node.port, source := scan())
     wait_for(lambda: node.delivery_states())

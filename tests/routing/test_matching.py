@@ -3,7 +3,7 @@ import pytest
 from scintra.config.conditions import When
 from scintra.config.document import read_document
 from scintra.dicom.io.reading import read_bytes
-from scintra.routing.matching import Arrival, matches, misses
+from scintra.routing.matching import Arrival, failed_conditions, matches
 from tests.support.objects import as_bytes, scan
 
 
@@ -54,7 +54,7 @@ def test_conditions(arrival, holds, fails):
 
 def test_each_failed_condition_says_what_was_found(arrival):
     assert list(
-        map(str, misses(when("acquisition: TOMO, tags: {Modality: [CT, PT]}"), arrival))
+        map(str, failed_conditions(when("acquisition: TOMO, tags: {Modality: [CT, PT]}"), arrival))
     ) == [
         "acquisition is STATIC, but the rule wants TOMO",
         "Modality is 'NM', but the rule wants 'CT' or 'PT'",

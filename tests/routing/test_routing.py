@@ -17,7 +17,7 @@ def descriptions(datasets):
     return sorted(dataset.SeriesDescription for dataset in datasets)
 
 
-def test_every_matching_rule_fires_and_the_rest_is_unrouted(tmp_path):
+def test_every_matching_rule_is_applied_and_the_rest_is_unrouted(tmp_path):
     rules = [
         HALF | {"send_to": ["out"], "send_original_to": ["archive"]},
         {"name": "kept", "when": {"called_ae": "HALF"}, "thin": {"fractions": [0.1]}},
@@ -48,13 +48,13 @@ def test_a_repeat_causes_only_the_work_that_is_new(tmp_path):
 
 def test_the_same_uid_with_other_content_is_kept_and_held(tmp_path):
     rules = [HALF | {"send_to": ["pacs"], "send_original_to": ["pacs"]}]
-    clashes = [
+    conflicting = [
         with_pixels(scan(), scan(1).pixel_array),
         scan(PatientID="ID2"),
         scan(StudyInstanceUID="1.2"),
     ]
     with ScriptedPacs() as pacs, RunningNode(tmp_path, pacs.port, rules=rules) as node:
-        assert send(node.port, scan(), *clashes) == [0] * 4
+        assert send(node.port, scan(), *conflicting) == [0] * 4
         node.wait_until_idle()
         reasons = [p["reason"].split(", but ")[1] for p in node.status()["object_problems"]]
         assert reasons == ["another study", "another patient", "other content"]
@@ -71,7 +71,7 @@ def test_a_private_class_is_stored_and_forwarded_unchanged(node, pacs):
     assert read_all(pacs[1]) == [private]
 
 
-def test_a_pacs_that_forwards_everything_back_ends_the_loop_after_one_turn(tmp_path):
+def test_a_pacs_that_forwards_everything_back_ends_the_loop_after_one_round(tmp_path):
     def send_back(event):
         return send(node.port, event.dataset, calling="PACS")[0]
 
@@ -92,9 +92,9 @@ def test_nothing_unchanged_goes_back_to_an_archive_with_two_addresses(tmp_path):
             assert (node.fates(), node.delivery_states()) == (["done"], [])
 
 
-def test_hostile_text_shapes_no_path_log_line_or_cell(tmp_path):
+def test_hostile_text_affects_no_path_log_line_or_csv_cell(tmp_path):
     name, patient_id = "=cmd|'/c calc'!A1^Ünal\n<script>\x1b[2J", "%_SECRET_ID"
-    nasty = scan(
+    hostile = scan(
         PatientName=name,
         PatientID=patient_id,
         SOPInstanceUID="../../x",
@@ -104,13 +104,13 @@ def test_hostile_text_shapes_no_path_log_line_or_cell(tmp_path):
     rules = [HALF | {"send_to": ["out", "pacs"], "send_original_to": ["out"]}]
 
     def quote_the_patient(event):
-        return changed(type(nasty)(), Status=0xA900, ErrorComment="no SECRET_ID here")
+        return changed(type(hostile)(), Status=0xA900, ErrorComment="no SECRET_ID here")
 
     with (
         ScriptedPacs(quote_the_patient) as pacs,
         RunningNode(tmp_path, pacs.port, peers={"out": {"folder": "a/b/out"}}, rules=rules) as node,
     ):
-        assert send(node.port, nasty, scan(1, PatientName=name, CorrectedImage="DECY")) == [0, 0]
+        assert send(node.port, hostile, scan(1, PatientName=name, CorrectedImage="DECY")) == [0, 0]
         node.wait_until_idle()
         assert len(read_all(tmp_path / "a/b/out")) == len(read_all(tmp_path / "a")) == 3
         rows = list(

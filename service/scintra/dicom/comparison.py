@@ -34,7 +34,7 @@ _ENCODING = """
     PlanarConfiguration SmallestImagePixelValue LargestImagePixelValue DerivationDescription
     DerivationCodeSequence LossyImageCompressionRatio LossyImageCompressionMethod
 """
-_BOOKKEEPING = """
+_ARCHIVE_RECORDS = """
     InstanceCreationDate InstanceCreationTime InstanceCreatorUID InstanceCoercionDateTime
     ContributingEquipmentSequence StationName SeriesInstanceUID QueryRetrieveLevel
     QueryRetrieveView RetrieveAETitle RetrieveURL RetrieveURI RetrieveLocationUID
@@ -50,11 +50,11 @@ _FILLED_IN = """
     IssuerOfPatientID IssuerOfPatientIDQualifiersSequence IssuerOfAccessionNumberSequence
     TimezoneOffsetFromUTC LossyImageCompression
 """
-_IGNORED = frozenset(map(tag_of, (_ENCODING + _BOOKKEEPING).split()))
+_IGNORED = frozenset(map(tag_of, (_ENCODING + _ARCHIVE_RECORDS).split()))
 _IGNORED_IF_MISSING = frozenset(map(tag_of, _FILLED_IN.split()))
 # In an object that is no image, all but the patient, study and series is content.
 _DESCRIBING_GROUPS = (0x0008, 0x0010, 0x0020, 0x0032, 0x0038)
-_LARGEST_STAMP_BYTES = 4096  # of the private attributes that an archive adds
+_MAX_ADDED_PRIVATE_BYTES = 4096  # more than an archive adds for its own records
 _ITEM_TAG = b"\xfe\xff\x00\xe0"
 
 _PrivateKey = tuple[int, str, int]  # the group, the creator and the element within its block
@@ -72,7 +72,7 @@ _ANOTHER_PATIENT = Difference(True, "another patient")
 
 
 def difference(first: DicomObject, second: DicomObject) -> Difference | None:
-    """None if the second is a repeat: only its encoding or an archive's bookkeeping differs."""
+    """None if the second is a repeat: only its encoding or an archive's own records differ."""
     if conflict := essential_difference(first, second):
         return conflict
     is_image = bool(pixel_bytes(first.dataset))
@@ -88,14 +88,14 @@ def essential_difference(first: DicomObject, second: DicomObject) -> Difference 
     one, other = first.dataset, second.dataset
     if conflict := other_patient_or_study(patient_and_study(one), patient_and_study(other)):
         return conflict
-    # One ID may come from two issuers. Without an ID, only the birth date tells namesakes apart.
-    further = "IssuerOfPatientID" if text(one, "PatientID") else "PatientBirthDate"
-    if len({text(one, further), text(other, further)} - {""}) > 1:
+    # One ID may come from two issuers. Without an ID, patients of one name differ by birth date.
+    deciding_keyword = "IssuerOfPatientID" if text(one, "PatientID") else "PatientBirthDate"
+    if len({text(one, deciding_keyword), text(other, deciding_keyword)} - {""}) > 1:
         return _ANOTHER_PATIENT
     if first.sop_class != second.sop_class:
         return Difference(True, "another SOP class")
-    compressed_alike = first.syntax == second.syntax and first.syntax not in syntaxes.NATIVE
-    if compressed_alike and pixel_bytes(one) == pixel_bytes(other):
+    same_compression = first.syntax == second.syntax and first.syntax not in syntaxes.NATIVE
+    if same_compression and pixel_bytes(one) == pixel_bytes(other):
         return None
     same = content_digest(first) == content_digest(second)
     return None if same else Difference(True, "other content")
@@ -127,10 +127,10 @@ def _changes(one: Dataset, other: Dataset, is_image: bool) -> Iterator[Differenc
 
 
 def _sequence_changes(
-    ones: list[Dataset], others: list[Dataset], is_image: bool
+    first_items: list[Dataset], second_items: list[Dataset], is_image: bool
 ) -> list[Difference]:
-    missing = [Dataset()] * abs(len(ones) - len(others))
-    pairs = zip(ones + missing, others + missing, strict=False)
+    missing = [Dataset()] * abs(len(first_items) - len(second_items))
+    pairs = zip(first_items + missing, second_items + missing, strict=False)
     return [change for one, other in pairs for change in _changes(one, other, is_image)]
 
 
@@ -143,7 +143,7 @@ def _is_binary(vr: str) -> bool:
 
 
 def _value(dataset: Dataset, tag: BaseTag, vr: str) -> object:
-    """A public value in a form that no encoding changes. Absent and empty are alike."""
+    """A public value in a form that no encoding changes. Absent and empty count as equal."""
     if _is_binary(vr):
         return _bytes_of(element(dataset, tag))
     if vr == "PN":
@@ -164,17 +164,20 @@ def _bytes_of(found: Element | None) -> bytes:
 
 def _private_content_differs(one: Dataset, other: Dataset, is_image: bool) -> bool:
     """Archives add small blocks of their own, or strip blocks. Any other change is content."""
-    ours, theirs = _private_elements(one), _private_elements(other)
-    if not all(_same_private(one, ours[key], other, theirs[key]) for key in ours.keys() & theirs):
+    in_first, in_second = _private_elements(one), _private_elements(other)
+    if not all(
+        _same_private(one, in_first[key], other, in_second[key])
+        for key in in_first.keys() & in_second
+    ):
         return True
-    added = {key: _bytes_of(found) for key, found in theirs.items() if key not in ours}
-    if sum(map(len, added.values())) > _LARGEST_STAMP_BYTES:
+    added = {key: _bytes_of(found) for key, found in in_second.items() if key not in in_first}
+    if sum(map(len, added.values())) > _MAX_ADDED_PRIVATE_BYTES:
         return True
     if is_image:
         return False
     # With no pixels to compare, the private attributes may be all that the object holds.
-    removed = ours.keys() - theirs.keys()
-    shared_blocks = {key[:2] for key in ours} & {key[:2] for key in theirs}
+    removed = in_first.keys() - in_second.keys()
+    shared_blocks = {key[:2] for key in in_first} & {key[:2] for key in in_second}
     return (
         bool(added and removed)
         or any(key[:2] in shared_blocks for key in (*added, *removed))
@@ -191,16 +194,16 @@ def _private_elements(dataset: Dataset) -> dict[_PrivateKey, Element]:
     }
 
 
-def _same_private(one: Dataset, ours: Element, other: Dataset, theirs: Element) -> bool:
-    values = _bytes_of(ours), _bytes_of(theirs)
-    vrs = {vr_of(ours), vr_of(theirs)}
+def _same_private(one: Dataset, in_first: Element, other: Dataset, in_second: Element) -> bool:
+    values = _bytes_of(in_first), _bytes_of(in_second)
+    vrs = {vr_of(in_first), vr_of(in_second)}
     if "SQ" in vrs or all(value.startswith(_ITEM_TAG) for value in values):
         try:
-            inner = items(one, ours.tag, "SQ"), items(other, theirs.tag, "SQ")
+            inner = items(one, in_first.tag, "SQ"), items(other, in_second.tag, "SQ")
         except UnreadableError:
             return values[0] == values[1]
         return len(inner[0]) == len(inner[1]) and not _sequence_changes(*inner, is_image=False)
     if vrs & CUSTOMIZABLE_CHARSET_VR:  # an archive may have changed the character set
-        same_text = text(one, ours.tag, "LO") == text(other, theirs.tag, "LO")
+        same_text = text(one, in_first.tag, "LO") == text(other, in_second.tag, "LO")
         return same_text or values[0] == values[1]
     return values[0] == values[1]

@@ -10,8 +10,8 @@ from scintra.dicom.io.reading import DicomObject
 from scintra.errors import RefusedError
 from scintra.thinning.counts import fingerprint
 
-# What stands in for pixels in reports, documents and waveforms.
-_PAYLOADS = ("ContentSequence", "EncapsulatedDocument", "WaveformSequence", "FloatPixelData")
+# The content of objects without Pixel Data, such as reports, documents and waveforms.
+_CONTENT = ("ContentSequence", "EncapsulatedDocument", "WaveformSequence", "FloatPixelData")
 
 
 Identity = tuple[str, ...]  # the patient's ID and name, and the Study Instance UID
@@ -27,9 +27,9 @@ def patient_and_study(dataset: Dataset) -> tuple[str, str, str]:
 
 
 def content_digest(source: DicomObject) -> str:
-    """A digest of the pixel values, or of the payload of an object that has none."""
+    """A digest of the pixel values, or of the content of an object that has none."""
     if not pixel_bytes(source.dataset):
-        return xxhash.xxh3_128_hexdigest(b"".join(_leaves(source.dataset, _PAYLOADS)))
+        return xxhash.xxh3_128_hexdigest(b"".join(_encoded_values(source.dataset, _CONTENT)))
     try:
         values, _ = decode_pixels(source)
     except RefusedError:
@@ -37,14 +37,14 @@ def content_digest(source: DicomObject) -> str:
     return f"{values.shape} {fingerprint(values)}"
 
 
-def _leaves(dataset: Dataset, names: tuple[str | int, ...]) -> list[bytes]:
-    leaves: list[bytes] = []
+def _encoded_values(dataset: Dataset, names: tuple[str | int, ...]) -> list[bytes]:
+    values: list[bytes] = []
     for name in names:
         if (found := element(dataset, name)) is None:
             continue
         if standard_vr(found.tag) != "SQ":
-            leaves.append(b"".join(encode(Dataset({found.tag: found}), implicit=True)))
+            values.append(b"".join(encode(Dataset({found.tag: found}), implicit=True)))
         for item in items(dataset, name):
             public = tuple(int(e.tag) for e in elements(item) if not e.tag.is_private)
-            leaves += _leaves(item, public)
-    return leaves
+            values += _encoded_values(item, public)
+    return values

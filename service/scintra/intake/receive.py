@@ -102,12 +102,12 @@ class Intake:
         return receipt
 
     def _commit(self, origin: Origin, arrival: Arrival, description: Description) -> Receipt:
-        """Rules are matched on this thread, and again if the study turns out to be fetched."""
+        """Match rules here, off the writer's thread. Match again if the study is being fetched."""
         fetching: set[str] = set()
         while True:
             plan = write_plan(matching_rules(self._config(), arrival, fetching), origin.peers)
             accept = partial(_accept, origin, description, plan, fetching)
-            if not isinstance(outcome := self._store.writer.commit(accept), set):
+            if not isinstance(outcome := self._store.commit(accept), set):
                 return outcome
             fetching = outcome
 
@@ -129,42 +129,39 @@ def _accept(
     assumed_fetching: set[str],
     transaction: Transaction,
 ) -> Receipt | set[str]:
-    """If the plan assumed wrongly which rules are fetching the study, give those that are."""
-    fetching = fetches.rules_fetching(transaction.connection, description.study_uid, origin.peers)
+    """If the plan assumed wrongly which rules are fetching the study, return those that are."""
+    fetching = fetches.rules_fetching(transaction, description.study_uid, origin.peers)
     if fetching != assumed_fetching:
         return fetching
     plan = read_plan(stored_plan)
-    # If its UID is known, a worker must first tell a repeat from a correction or a conflict.
-    twin, known = object_rows.earlier_with_uid(transaction.connection, description.sop_uid)
-    fate = (
-        ObjectState.WAITING
-        if known or plan.derives
-        else ObjectState.DONE
-        if plan.actions
-        else ObjectState.UNROUTED
-    )
-    number = object_rows.add_object(
+    # If its UID is uid_is_known, a worker must first tell a repeat from a correction or a conflict.
+    duplicate_of, uid_is_known = object_rows.earlier_with_uid(transaction, description.sop_uid)
+    if uid_is_known or plan.derives:
+        state = ObjectState.WAITING
+    else:
+        state = ObjectState.DONE if plan.actions else ObjectState.UNROUTED
+    object_id = object_rows.add_object(
         transaction,
         description,
         peer=origin.peer,
         calling_ae=origin.calling_ae,
         called_ae=origin.called_ae,
         plan=stored_plan,
-        fate=fate.value,
-        reason=NO_RULE_MATCHES if fate is ObjectState.UNROUTED else None,
-        duplicate_of=twin,
-        relation=Relation.UNCHECKED.value if known else None,
-        uids_by_patient=versions.needs_uids_by_patient(transaction.connection, description),
-        audience=None if known else Audience.ORIGINALS.value,
+        state=state,
+        reason=NO_RULE_MATCHES if state is ObjectState.UNROUTED else None,
+        duplicate_of=duplicate_of,
+        relation=Relation.UNCHECKED if uid_is_known else None,
+        uids_by_patient=versions.needs_uids_by_patient(transaction, description),
+        audience=None if uid_is_known else Audience.ORIGINALS,
     )
-    if not known:  # the original goes on even if its reduction then fails
+    if not uid_is_known:  # the original is forwarded even if its reduction then fails
         sop_uid, wanted = description.sop_uid, plan.originals_to
-        deliveries.queue(transaction, number, sop_uid, wanted, wanted_by=number, is_new=True)
+        deliveries.queue(transaction, object_id, sop_uid, wanted, wanted_by=object_id, is_new=True)
     about = Subject.of(description), origin.peer
     transaction.audit(
         Event.RECEIVED,
         *about,
-        object=number,
+        object=object_id,
         **origin.audit_details,
         sop_class=description.sop_class,
         series_uid=description.series_uid,
@@ -173,5 +170,5 @@ def _accept(
         sha256=description.sha256,
     )
     rules = [action.name for action in plan.actions]
-    transaction.audit(Event.RULE_DECISION, *about, object=number, rules=rules)
-    return Receipt(number, description, origin, fate, plan)
+    transaction.audit(Event.RULE_DECISION, *about, object=object_id, rules=rules)
+    return Receipt(object_id, description, origin, state, plan)

@@ -20,7 +20,7 @@ from scintra.store.files.reading import read_stored
 
 
 @dataclass(frozen=True)
-class Version:
+class EarlierVersion:
     id: int
     file: StoredFile
     identity: Identity
@@ -31,23 +31,23 @@ class Version:
 @dataclass(frozen=True)
 class Comparison:
     version_id: int
-    difference: Difference | None = None  # none for a repeat
-    sound_copy: Description | None = None  # of the new object, for a version that is damaged
+    difference: Difference | None = None  # None for a repeat
+    replacement: Description | None = None  # a copy of the new object, if the version is damaged
 
 
-def compare(files: ObjectFiles, file: StoredFile, versions: Sequence[Version]) -> Comparison:
-    """`versions` has the one that queries find first."""
+def compare(files: ObjectFiles, file: StoredFile, versions: Sequence[EarlierVersion]) -> Comparison:
+    """`versions` must start with the one that queries find."""
     new = read_stored(files, file)
     identity = tuple(map(storable, patient_and_study(new.dataset)))
     differing: list[Comparison] = []
-    damaged: list[Version] = []
+    damaged: list[EarlierVersion] = []
     for version in versions:
         try:
             found = other_patient_or_study(version.identity, identity)
             found = found or _difference(files, version, file, new)
         except DamagedFileError:
             if version.file.sha256 == file.sha256:
-                return _mending(files, version, file, new)
+                return _copy_for_repair(files, version, file, new)
             damaged.append(version)
             continue
         if found is None:
@@ -58,21 +58,21 @@ def compare(files: ObjectFiles, file: StoredFile, versions: Sequence[Version]) -
     for comparison in differing:
         if comparison.difference and not comparison.difference.is_conflict:
             return comparison
-    return _mending(files, damaged[0], file, new) if damaged else differing[0]
+    return _copy_for_repair(files, damaged[0], file, new) if damaged else differing[0]
 
 
 def _difference(
-    files: ObjectFiles, version: Version, file: StoredFile, new: DicomObject
+    files: ObjectFiles, version: EarlierVersion, file: StoredFile, new: DicomObject
 ) -> Difference | None:
-    held = read_stored(files, version.file)
+    stored = read_stored(files, version.file)
     if version.file.sha256 == file.sha256:
         return None
     # Whatever a destination has done to a result's header, it does not correct the result.
-    return essential_difference(held, new) if version.is_result else difference(held, new)
+    return essential_difference(stored, new) if version.is_result else difference(stored, new)
 
 
-def _mending(
-    files: ObjectFiles, version: Version, file: StoredFile, new: DicomObject
+def _copy_for_repair(
+    files: ObjectFiles, version: EarlierVersion, file: StoredFile, new: DicomObject
 ) -> Comparison:
     copy = files.put(files.checked_chunks(file.key, file.sha256))
-    return Comparison(version.id, sound_copy=describe(new, copy))
+    return Comparison(version.id, replacement=describe(new, copy))

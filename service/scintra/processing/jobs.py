@@ -1,4 +1,4 @@
-"""What runs in a worker process. It reads and writes files, and never the catalog."""
+"""In a worker process: make an object's results. This uses files, and never the catalog."""
 
 import errno
 from dataclasses import dataclass, field, replace
@@ -21,7 +21,7 @@ from scintra.thinning.draws import thin
 
 @dataclass(frozen=True)
 class DerivedFile:
-    action: int  # its place in the plan
+    action: int  # an index into the plan's `all_actions`
     description: Description
     label: str
     facts: dict[str, object]
@@ -29,10 +29,10 @@ class DerivedFile:
 
 @dataclass
 class JobResult:
-    made: list[DerivedFile] = field(default_factory=list)
-    unchanged: list[int] = field(default_factory=list)  # actions that pass the object on
+    derived: list[DerivedFile] = field(default_factory=list)
+    unchanged: list[int] = field(default_factory=list)  # actions that forward it unchanged
     goes_with_results: bool = False  # a CT that stays as it is, under `study: same`
-    refusals: dict[int, str] = field(default_factory=dict)  # by action
+    refusals: dict[int, str] = field(default_factory=dict)  # the reason, by action
 
 
 def warm_up() -> None:
@@ -43,39 +43,41 @@ def warm_up() -> None:
     common_divisor(counts)
 
 
-def process(files: ObjectFiles, file: StoredFile, plan: str, uids_by_patient: bool) -> JobResult:
+def process(
+    files: ObjectFiles, file: StoredFile, plan: str | None, uids_by_patient: bool
+) -> JobResult:
     source = replace(read_stored(files, file), uids_by_patient=uids_by_patient)
-    findings = JobResult()
+    job_result = JobResult()
     try:
         for index, action in enumerate(read_plan(plan).all_actions):
             try:
                 for result in apply_recipe(source, action) if action.derives else ():
                     if result.unchanged:
-                        findings.unchanged.append(index)
-                        findings.goes_with_results = (
+                        job_result.unchanged.append(index)
+                        job_result.goes_with_results = (
                             kind_of(source.dataset) is ObjectKind.ATTENUATION
                         )
                         continue
-                    description = _stored(files, result.dicom, findings)
-                    findings.made.append(
+                    description = _store_result(files, result.dicom, job_result)
+                    job_result.derived.append(
                         DerivedFile(index, description, result.label, result.facts)
                     )
-                    del result
+                    del result  # free its pixels before the next result is made
             except RefusedError as error:
-                findings.refusals[index] = str(error)
+                job_result.refusals[index] = str(error)
     except BaseException:
-        for made in findings.made:
-            files.delete(made.description.file)
+        for derived in job_result.derived:
+            files.delete(derived.description.file)
         raise
-    return findings
+    return job_result
 
 
-def _stored(files: ObjectFiles, result: DicomObject, so_far: JobResult) -> Description:
+def _store_result(files: ObjectFiles, result: DicomObject, so_far: JobResult) -> Description:
     chunks = file_chunks(result)
     try:
         return describe(result, files.put(chunks))
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT):
             raise
-        earlier = sum(made.description.size for made in so_far.made)
+        earlier = sum(derived.description.size for derived in so_far.derived)
         raise NoRoomError(earlier + sum(map(len, chunks))) from None

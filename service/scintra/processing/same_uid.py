@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from scintra.config.model import Config
 from scintra.dicom.comparison import other_patient_or_study
 from scintra.dicom.identity import Identity, identity_of
-from scintra.processing.comparing import Comparison, Version
+from scintra.processing.comparing import Comparison, EarlierVersion
 from scintra.routing.conflicts import audit_for_each_patient
 from scintra.routing.inheritance import plan_after, plan_after_expired
 from scintra.routing.plan import read_plan
@@ -19,11 +19,12 @@ from scintra.store.files.local import StoredFile
 from scintra.store.maintenance.deletion import delete_file_later
 
 
-def earlier_versions(row: ObjectRow, with_uid: Sequence[ObjectRow]) -> list[Version]:
+def earlier_versions(row: ObjectRow, with_uid: Sequence[ObjectRow]) -> list[EarlierVersion]:
+    """First the one that queries find, then those that are active, and the newest first."""
     earlier = [other for other in with_uid if other.id < row.id and versions.is_version(other)]
     earlier.sort(key=lambda other: (not other.audience, not versions.is_active(other), -other.id))
     return [
-        Version(
+        EarlierVersion(
             other.id,
             StoredFile.of(other),
             _identity(other),
@@ -37,26 +38,26 @@ def earlier_versions(row: ObjectRow, with_uid: Sequence[ObjectRow]) -> list[Vers
 def record_comparison(
     config: Config,
     row: ObjectRow,
-    compared_with: list[Version],
+    compared_with: list[EarlierVersion],
     comparison: Comparison | None,
     transaction: Transaction,
 ) -> None:
     """Unless it is a conflict, the object goes on waiting, now for its plan to be carried out.
 
-    `comparison` is none if no earlier version is left.
+    `comparison` is None if no earlier version is left.
     """
-    now = earlier_versions(row, versions.with_uid(transaction.connection, row.sop_uid))
+    earlier_now = earlier_versions(row, versions.with_uid(transaction, row.sop_uid))
     is_waiting = object_rows.conclude(transaction, row, ObjectState.WAITING, None)
-    if not is_waiting or now != compared_with:  # an administrator or another worker came between
-        if comparison and comparison.sound_copy:
-            delete_file_later(transaction, comparison.sound_copy.file)
+    if not is_waiting or earlier_now != compared_with:  # something changed during the job
+        if comparison and comparison.replacement:
+            delete_file_later(transaction, comparison.replacement.file)
         return
     if comparison is None:
         _record_after_expired(transaction, config, row)
         return
-    version = object_rows.named_object(transaction.connection, comparison.version_id)
+    version = object_rows.named_object(transaction, comparison.version_id)
     if not comparison.difference:
-        _record_repeat(transaction, config, row, version, comparison.sound_copy)
+        _record_repeat(transaction, config, row, version, comparison.replacement)
     elif comparison.difference.is_conflict:
         _record_conflict(transaction, row, version, comparison.difference.what)
     else:
@@ -69,14 +70,15 @@ def _identity(row: ObjectRow) -> Identity:
 
 def _record_after_expired(transaction: Transaction, config: Config, row: ObjectRow) -> None:
     """Of an expired version, only the patient and the study are left to compare with."""
-    connection, plan = transaction.connection, read_plan(row.plan)
-    if version := expired.last_version(connection, row.sop_uid):
+    plan = read_plan(row.plan)
+    if version := expired.last_version(transaction, row.sop_uid):
         if found := other_patient_or_study(_identity(version), _identity(row)):
             _record_conflict(transaction, row, version, found.what)
             return
-        plan = plan_after_expired(connection, config, row, version)
-    as_first = {"relation": None, "duplicate_of": None}
-    object_rows.change_object(transaction, row.id, **as_first, plan=plan.model_dump_json())
+        plan = plan_after_expired(transaction, config, row, version)
+    object_rows.change_object(
+        transaction, row.id, relation=None, duplicate_of=None, plan=plan.model_dump_json()
+    )
     versions.show_one(transaction, row.sop_uid)
     queue_plan(transaction, row.id)
 
@@ -84,9 +86,7 @@ def _record_after_expired(transaction: Transaction, config: Config, row: ObjectR
 def _record_conflict(
     transaction: Transaction, row: ObjectRow, version: ObjectRow, what: str
 ) -> None:
-    duplicate_of = (
-        version.id if object_rows.get_object(transaction.connection, version.id) else None
-    )
+    duplicate_of = version.id if object_rows.get_object(transaction, version.id) else None
     which = f"object {version.id}" if duplicate_of else f"object {version.id}, which has expired"
     reason = f"it has the SOP Instance UID of {which}, but {what}"
     object_rows.conclude(transaction, row, ObjectState.CONFLICT, reason)
@@ -103,63 +103,63 @@ def _record_repeat(
     config: Config,
     row: ObjectRow,
     version: ObjectRow,
-    sound_copy: Description | None,
+    replacement: Description | None,
 ) -> None:
-    if sound_copy:
-        versions.mend(transaction, version, sound_copy, by=row.id)
-    current = versions.current_version(transaction.connection, version)
+    if replacement:
+        versions.mend(transaction, version, replacement, by=row.id)
+    current = versions.current_version(transaction, version)
     was_corrected = version.id < current.id < row.id and versions.is_active(current)
-    # From another sender it is an old copy. From the same one, it takes the correction back.
+    # From another sender it is an old copy. From the same one, it undoes the correction.
     if was_corrected and (row.peer, row.calling_ae) == (current.peer, current.calling_ae):
         _record_correction(transaction, config, row, current, f"back to object {version.id}")
         return
     object_rows.change_object(
         transaction, row.id, relation=Relation.REPEAT, duplicate_of=version.id
     )
-    transaction.audit(Event.REPEAT, Subject.of(row), row.peer, object=row.id, of=version.id)
-    if sound_copy and sound_copy.sha256 != version.sha256 and versions.is_active(version):
+    transaction.audit(Event.REPEAT, Subject.of(row), row.peer or "", object=row.id, of=version.id)
+    if replacement and replacement.sha256 != version.sha256 and versions.is_active(version):
         _send_all_again(transaction, config, row, version)
     queue_plan(transaction, row.id)
 
 
 def _send_all_again(
-    transaction: Transaction, config: Config, row: ObjectRow, mended: ObjectRow
+    transaction: Transaction, config: Config, row: ObjectRow, repaired: ObjectRow
 ) -> None:
     """A damaged file can't be compared with its replacement, which may be a correction.
 
-    It may as well be none, so no delivery is withdrawn until a new result takes it over.
+    It may also be a repeat, so a delivery is withdrawn only when a new result replaces it.
     """
-    if not mended.source_id:
-        plan = plan_after(transaction.connection, config, row, mended)
+    if not repaired.source_id:
+        plan = plan_after(transaction, config, row, repaired)
         object_rows.change_object(transaction, row.id, plan=plan.model_dump_json())
-        for result in object_rows.results_of(transaction.connection, [mended.id]):
+        for result in object_rows.results_of(transaction, [repaired.id]):
             object_rows.change_object(transaction, result.id, audience=None)
-        again = plan.originals_to
-        deliveries.queue(transaction, mended.id, row.sop_uid, again, wanted_by=None, again=True)
+        wanted = plan.originals_to
+        deliveries.queue(transaction, repaired.id, row.sop_uid, wanted, wanted_by=None, again=True)
 
 
 def _record_correction(
     transaction: Transaction, config: Config, row: ObjectRow, version: ObjectRow, what: str
 ) -> None:
-    replaced = versions.standing_for(transaction.connection, version)
+    replaced = versions.standing_for(transaction, version)
     object_rows.change_object(
         transaction,
         row.id,
         relation=Relation.CORRECTION,
         duplicate_of=version.id,
-        plan=plan_after(transaction.connection, config, row, version).model_dump_json(),
+        plan=plan_after(transaction, config, row, version).model_dump_json(),
         audience=version.audience and Audience.ORIGINALS,
         uids_by_patient=version.uids_by_patient,
         committed=any(earlier.committed for earlier in replaced),
     )
-    # The correction has taken over their plans, and so their problems.
+    # The correction inherits their plans, so their failures no longer need attention.
     for earlier in replaced:
         object_rows.change_object(
-            transaction, earlier.id, fate=ObjectState.DONE, reason=None, attempts=0
+            transaction, earlier.id, state=ObjectState.DONE, reason=None, attempts=0
         )
     versions.retire(transaction, version, f"object {row.id} corrects object {version.id}")
     object_rows.change_object(transaction, version.id, replaced_by=row.id)
     versions.show_one(transaction, row.sop_uid)
-    about = Subject.of(row), row.peer
+    about = Subject.of(row), row.peer or ""
     transaction.audit(Event.CORRECTED, *about, object=row.id, of=version.id, changed=what)
     queue_plan(transaction, row.id)

@@ -1,4 +1,4 @@
-"""Choose the waiting object that a worker takes next: the oldest, or a small one out of turn."""
+"""Choose the waiting object that a worker takes next: the oldest, or a much smaller one."""
 
 import heapq
 import threading
@@ -14,9 +14,9 @@ from scintra.store.store import Store
 from scintra.system.wakeups import POLL_SECONDS, Wakeups
 
 _DENOISING_COST = 100  # for each byte, where thinning costs 1
-_SMALLER_BY = 10  # a job may go out of turn if it costs this many times less than those in hand
-_LEAST_COST_TO_OVERTAKE = 10**7  # cheaper jobs are over in a moment
-_LONGEST_WAIT_FOR_ROOM = 600  # seconds; by then it may have been cancelled
+_SMALLER_BY = 10  # a job may start early if it costs this many times less than the running ones
+_MIN_RUNNING_COST = 10**7  # below this, a running job ends too soon to delay others
+_LONGEST_WAIT_FOR_SPACE_SECONDS = 600  # by then it may have been cancelled
 
 
 @dataclass(frozen=True)
@@ -26,97 +26,101 @@ class _Delay:
 
 
 class WorkQueue:
-    """The catalog is the queue. This holds only a page of it, and what is in hand."""
+    """The catalog is the queue. This holds only a page of it, and the objects that are taken."""
 
-    def __init__(self, store: Store, signals: Wakeups, workers: int) -> None:
-        self._store, self._signals, self._workers = store, signals, workers
+    def __init__(self, store: Store, wakeups: Wakeups, workers: int) -> None:
+        self._store, self._wakeups, self._workers = store, wakeups, workers
         self._watching, self._choosing = threading.Lock(), threading.RLock()
         self._ready: deque[ObjectRow] = deque()
-        self._in_hand: dict[int, ObjectRow] = {}
+        self._taken: dict[int, ObjectRow] = {}
         self._delayed: dict[int, _Delay] = {}
-        self._no_small_job = 0, 0  # none costs less than the first, up to the second's row
+        # No job up to this id costs this much or less, so the next search can start after it.
+        self._searched_to_id = self._searched_cost = 0
 
     @property
     def is_busy(self) -> bool:
-        return bool(self._in_hand)
+        return bool(self._taken)
 
     def take_oldest(self) -> ObjectRow | None:
         """Wait for an object. None once the node is stopping."""
-        with self._watching:  # one idle thread watches for work, and the others queue behind it
-            while not self._signals.stopping.is_set():
+        with self._watching:  # one idle thread watches for work, and the others wait for it
+            while not self._wakeups.stopping.is_set():
                 if not self._ready:
-                    self._signals.work.wait(POLL_SECONDS)
-                    self._signals.work.clear()
+                    self._wakeups.work.wait(POLL_SECONDS)
+                    self._wakeups.work.clear()
                     self._refill()
-                elif self._claim(row := self._ready.popleft()):
+                elif self._try_to_take(row := self._ready.popleft()):
                     return row
         return None
 
     def take_small(self) -> ObjectRow | None:
         """An object that would otherwise wait behind far larger ones, if there is one now."""
-        # Any others in hand are finished jobs that are being recorded.
-        costs = heapq.nlargest(self._workers, map(_cost, self._in_hand.copy().values()))
-        if len(costs) < self._workers or min(costs) < _LEAST_COST_TO_OVERTAKE:
+        # Any other taken objects are finished jobs that are being recorded.
+        costs = heapq.nlargest(self._workers, map(_cost, self._taken.copy().values()))
+        if len(costs) < self._workers or min(costs) < _MIN_RUNNING_COST:
             return None
         limit = min(costs) // _SMALLER_BY
-        after = self._no_small_job[1] if limit <= self._no_small_job[0] else 0
-        for row in self._free_rows(after, largest=limit):
-            if _cost(row) <= limit and self._claim(row):
+        after = self._searched_to_id if limit <= self._searched_cost else 0
+        for row in self._available_rows(after, largest=limit):
+            if _cost(row) <= limit and self._try_to_take(row):
                 return row
-            self._no_small_job = limit, row.id
+            self._searched_to_id, self._searched_cost = row.id, limit
         return None
 
     def release(self, row: ObjectRow, delay_seconds: float = 0, needed_bytes: int = 0) -> None:
-        """If it still waits, it is taken again after the delay, and once there is such room."""
+        """If it still waits, it is taken again after the delay, once `needed_bytes` are free."""
         with self._choosing:
             if delay_seconds:
                 self._delayed[row.id] = _Delay(time.monotonic() + delay_seconds, needed_bytes)
-            self._store.claims.drop(_claim_on(row))
-            self._in_hand.pop(row.id, None)
+            self._store.locks.release(_lock_name(row))
+            self._taken.pop(row.id, None)
 
-    def _claim(self, row: ObjectRow) -> bool:
+    def _try_to_take(self, row: ObjectRow) -> bool:
         with self._choosing:
-            if row.id in self._in_hand or row.id in self._delayed:
+            if row.id in self._taken or row.id in self._delayed:
                 return False
-            # Jobs that a crash cut short run one at a time, so that only its cause is blamed.
-            suspects = row.attempts and any(other.attempts for other in self._in_hand.values())
-            if suspects or not self._store.claims.take(_claim_on(row)):
+            # Jobs that a crash interrupted run one at a time, so that only the cause of it fails.
+            must_wait = row.attempts and any(other.attempts for other in self._taken.values())
+            if must_wait or not self._store.locks.take(_lock_name(row)):
                 self._delayed[row.id] = _Delay(time.monotonic() + POLL_SECONDS / 2, 0)
                 return False
-            self._in_hand[row.id] = row
+            self._taken[row.id] = row
             return True
 
     def _refill(self) -> None:
         self._end_delays()
-        for row in self._free_rows(0):
+        for row in self._available_rows(0):
             self._ready.append(row)
             if len(self._ready) == object_rows.PAGE:  # there may be more
-                self._signals.work.set()
+                self._wakeups.work.set()
                 return
 
     def _end_delays(self) -> None:
         with self._choosing:
             now = time.monotonic()
-            due = {number: delay for number, delay in self._delayed.items() if delay.until <= now}
-            needs_room = any(delay.needed_bytes for delay in due.values())
-            room = self._store.files.room_for_results() if needs_room else 0
-            for number, delay in due.items():
-                if delay.needed_bytes <= max(room, 0) or now > delay.until + _LONGEST_WAIT_FOR_ROOM:
-                    del self._delayed[number]
+            due = {
+                object_id: delay for object_id, delay in self._delayed.items() if delay.until <= now
+            }
+            needs_space = any(delay.needed_bytes for delay in due.values())
+            free = self._store.files.room_for_results() if needs_space else 0
+            for object_id, delay in due.items():
+                is_overdue = now > delay.until + _LONGEST_WAIT_FOR_SPACE_SECONDS
+                if is_overdue or delay.needed_bytes <= max(free, 0):
+                    del self._delayed[object_id]
 
-    def _end_delay(self, number: int) -> None:
+    def _end_delay(self, object_id: int) -> None:
         with self._choosing:
-            self._delayed.pop(number, None)
+            self._delayed.pop(object_id, None)
 
-    def _free_rows(self, after: int, largest: int = 2**62) -> Iterator[ObjectRow]:
-        in_hand, delayed = set(self._in_hand.copy()), self._delayed.copy()  # one may end as we read
+    def _available_rows(self, after: int, largest: int = 2**62) -> Iterator[ObjectRow]:
+        # Copies, since another thread may release an object while these are read.
+        taken, delayed = set(self._taken.copy()), self._delayed.copy()
         while True:
-            with self._store.engine.connect() as connection:
-                rows = object_rows.waiting_objects(connection, after, largest)
+            rows = object_rows.waiting_objects(self._store, after, largest)
             for row in rows:
                 if (delay := delayed.get(row.id)) and delay.needed_bytes and not row.reason:
-                    self._end_delay(row.id)  # it has been routed again, and may need less room
-                elif delay or row.id in in_hand:
+                    self._end_delay(row.id)  # it has been routed again, and may need less space
+                elif delay or row.id in taken:
                     continue
                 yield row
             if len(rows) < object_rows.PAGE:
@@ -135,5 +139,5 @@ def _cost(row: ObjectRow) -> int:
     return int(row.size) * max(for_each_byte, 1)
 
 
-def _claim_on(row: ObjectRow) -> str:
+def _lock_name(row: ObjectRow) -> str:
     return f"object {row.id}"

@@ -16,9 +16,10 @@ def audit_for_each_patient(
     others: Collection[ObjectRow],
     **details: object,
 ) -> None:
+    """Audit the event for the row's patient, and once for each different patient of `others`."""
     transaction.audit(event, Subject.of(row), row.peer or "", object=row.id, **details)
     patients = {Subject.of(other)[:2]: other for other in others}
     patients.pop(Subject.of(row)[:2], None)
     for other in patients.values():
-        theirs = details | {"object": other.id, "other": row.id}
-        transaction.audit(event, Subject.of(other), row.peer or "", **theirs)
+        their_details = details | {"object": other.id, "other": row.id}
+        transaction.audit(event, Subject.of(other), row.peer or "", **their_details)

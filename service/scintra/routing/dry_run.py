@@ -10,7 +10,7 @@ from scintra.dicom.io.reading import DicomObject
 from scintra.dicom.nm.kinds import acquisition_type
 from scintra.errors import RefusedError
 from scintra.pipeline.apply import apply_recipe
-from scintra.routing.matching import Arrival, misses
+from scintra.routing.matching import Arrival, failed_conditions
 from scintra.routing.plan import Plan
 
 
@@ -21,7 +21,7 @@ class RuleVerdict:
     failed_conditions: list[str]
     makes: list[str] = field(default_factory=list)
     refused: str | None = None
-    notes: list[str] = field(default_factory=list)  # on what it makes
+    notes: list[str] = field(default_factory=list)  # about the results
 
 
 @dataclass
@@ -35,21 +35,25 @@ def dry_run(config: Config, source: DicomObject, called_ae: str, calling_ae: str
     entries = peers_with_ae_title(config, calling_ae) if calling_ae else {}
     turned_away = None
     if calling_ae and not any("store" in peer.may for peer in entries.values()):
-        turned_away = f"no peer with the title {calling_ae} has `may: [store]`"
+        turned_away = f"no peer with the AE title {calling_ae} has `may: [store]`"
     elif not any(same_ae_title(called_ae, title) for title in config.called_ae_titles):
         turned_away = f"the node answers only to {', '.join(config.called_ae_titles)}"
     arrival = Arrival(source.dataset, called_ae, calling_ae or "")
     verdicts = []
     for rule in config.rules:
-        failed = list(map(str, misses(rule.when, arrival)))
+        failed = list(map(str, failed_conditions(rule.when, arrival)))
         verdicts.append(RuleVerdict(rule.name, not failed, failed))
         if not failed:
-            _foresee(verdicts[-1], rule, source, Plan(actions=(rule,), senders=tuple(entries)))
+            _add_expected_results(
+                verdicts[-1], rule, source, Plan(actions=(rule,), senders=tuple(entries))
+            )
     kind = f"{text(source.dataset, 'Modality')} {acquisition_type(source.dataset)}".strip()
     return DryRun(kind, turned_away, verdicts)
 
 
-def _foresee(verdict: RuleVerdict, rule: Rule, source: DicomObject, plan: Plan) -> None:
+def _add_expected_results(
+    verdict: RuleVerdict, rule: Rule, source: DicomObject, plan: Plan
+) -> None:
     def unchanged(destinations: list[str]) -> str:
         return f"the object itself, to {', '.join(destinations) or 'no one else'}"
 

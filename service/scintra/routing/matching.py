@@ -1,4 +1,4 @@
-"""Test an object, and the titles that it came with, against each rule's conditions."""
+"""Test an object, and the AE titles that it came with, against each rule's conditions."""
 
 import re
 import unicodedata
@@ -24,8 +24,8 @@ class Arrival:
 
 
 @dataclass(frozen=True)
-class Miss:
-    """A condition that failed. `found` may identify a patient, so it stays out of logs."""
+class FailedCondition:
+    """`found` may identify a patient, so it stays out of logs."""
 
     subject: str
     wanted: str
@@ -36,26 +36,28 @@ class Miss:
 
 
 def matches(when: When, arrival: Arrival) -> bool:
-    return next(misses(when, arrival), None) is None
+    return next(failed_conditions(when, arrival), None) is None
 
 
-def misses(when: When, arrival: Arrival) -> Iterator[Miss]:
+def failed_conditions(when: When, arrival: Arrival) -> Iterator[FailedCondition]:
     if when.called_ae and not any(same_ae_title(arrival.called_ae, t) for t in when.called_ae):
-        yield Miss("called_ae", " or ".join(when.called_ae), repr(arrival.called_ae))
+        yield FailedCondition("called_ae", " or ".join(when.called_ae), repr(arrival.called_ae))
     if when.calling_ae and not _holds(when.calling_ae, [arrival.calling_ae], "AE"):
-        yield Miss("calling_ae", _wording(when.calling_ae), repr(arrival.calling_ae))
+        yield FailedCondition("calling_ae", _describe(when.calling_ae), repr(arrival.calling_ae))
     if when.acquisition and (kind := acquisition_type(arrival.dataset)) not in when.acquisition:
-        yield Miss("acquisition", " or ".join(when.acquisition), kind or "not an NM one")
+        yield FailedCondition("acquisition", " or ".join(when.acquisition), kind or "not an NM one")
     for path, condition in when.tags.items():
         steps = parse_path(path)
         values = list(_values(arrival.dataset, steps))
         if not _holds(condition, values or [""], standard_vr(steps[-1].tag)):
-            yield Miss(path, _wording(condition), ", ".join(map(repr, values)) or "empty or absent")
+            yield FailedCondition(
+                path, _describe(condition), ", ".join(map(repr, values)) or "empty or absent"
+            )
     if when.any and not any(matches(choice, arrival) for choice in when.any):
-        reasons = "; ".join(str(next(misses(choice, arrival))) for choice in when.any)
-        yield Miss("any", "one of them", f"met by no choice ({reasons})")
+        reasons = "; ".join(str(next(failed_conditions(choice, arrival))) for choice in when.any)
+        yield FailedCondition("any", "one of them", f"met by no choice ({reasons})")
     if when.negated and matches(when.negated, arrival):
-        yield Miss("not", "the opposite", "met")
+        yield FailedCondition("not", "the opposite", "met")
 
 
 def _values(dataset: Dataset, steps: tuple[PathStep, ...]) -> Iterator[str]:
@@ -77,11 +79,11 @@ def _holds(condition: Condition, values: list[str], vr: str) -> bool:
         return False
     if condition.negated and _holds(condition.negated, values, vr):
         return False
-    whole = ["\\".join(values)] if len(values) > 1 else []
-    return any(_passes(condition, value, vr) for value in values + whole)
+    joined = ["\\".join(values)] if len(values) > 1 else []
+    return any(_passes(condition, value, vr) for value in values + joined)
 
 
-def _folded(text: str) -> str:
+def _normalised(text: str) -> str:
     """In one case and one Unicode form: some systems store an accent as a separate character."""
     return unicodedata.normalize("NFC", text).casefold()
 
@@ -90,11 +92,11 @@ def _passes(condition: Condition, value: str, vr: str) -> bool:
     size = magnitude(value, vr) if condition.range or vr in _ORDERED_VRS else None
     if condition.value is not None:
         same_size = size is not None and size == magnitude(condition.value, vr)
-        if not (same_size or _folded(value) == _folded(condition.value)):
+        if not (same_size or _normalised(value) == _normalised(condition.value)):
             return False
     if condition.glob is not None:
-        pattern = _folded(condition.glob).replace("[", "[[]")  # cameras put brackets in names
-        if not fnmatchcase(_folded(value), pattern):
+        pattern = _normalised(condition.glob).replace("[", "[[]")  # cameras put brackets in names
+        if not fnmatchcase(_normalised(value), pattern):
             return False
     if condition.regex is not None and not re.search(condition.regex, value, re.IGNORECASE):
         return False
@@ -104,7 +106,7 @@ def _passes(condition: Condition, value: str, vr: str) -> bool:
     return True
 
 
-def _wording(condition: Condition) -> str:
+def _describe(condition: Condition) -> str:
     parts = [repr(text) for text in (condition.value, condition.glob) if text is not None]
     if condition.regex is not None:
         parts.append(f"a match for {condition.regex!r}")
@@ -114,7 +116,7 @@ def _wording(condition: Condition) -> str:
             " and ".join(filter(None, [low and f"at least {low}", high and f"at most {high}"]))
         )
     if condition.any:
-        parts.append(" or ".join(map(_wording, condition.any)))
+        parts.append(" or ".join(map(_describe, condition.any)))
     if condition.negated:
-        parts.append(f"anything but {_wording(condition.negated)}")
+        parts.append(f"anything but {_describe(condition.negated)}")
     return " and ".join(parts)

@@ -15,7 +15,7 @@ NO_RULE_MATCHES = "no rule matches it"
 class Plan(BaseModel):
     actions: tuple[Action, ...]
     senders: tuple[str, ...]  # the peer entries that the object came from
-    inherited: tuple[Action, ...] = ()  # from an earlier object, whose place this one takes
+    inherited: tuple[Action, ...] = ()  # from an earlier object, which this one replaces
 
     @property
     def all_actions(self) -> tuple[Action, ...]:
@@ -32,7 +32,7 @@ class Plan(BaseModel):
         )
 
     def not_back(self, destinations: Iterable[str]) -> list[str]:
-        """Nothing unchanged goes back to where it came from, which is what ends loops."""
+        """Nothing unchanged goes back to where it came from, so forwarding can't loop."""
         return [name for name in destinations if name not in self.senders]
 
 
@@ -43,13 +43,13 @@ def sent_identified(config: Config) -> set[str]:
 
 
 def still_allowed(config: Config, actions: Iterable[Action]) -> tuple[Action, ...]:
-    """Earlier actions, less each destination to which no rule now sends data of their kind."""
+    """Earlier actions, without each destination to which no rule now sends data of their kind."""
     identified, allowed = sent_identified(config), []
     for action in actions:
-        alike = (rule for rule in config.rules if rule.deidentify == action.deidentify)
-        takers = {name for rule in alike for name in rule.send_to}
-        takers |= set() if action.deidentify else identified
-        send_to = tuple(name for name in action.send_to if name in takers)
+        same_kind = (rule for rule in config.rules if rule.deidentify == action.deidentify)
+        recipients = {name for rule in same_kind for name in rule.send_to}
+        recipients |= set() if action.deidentify else identified
+        send_to = tuple(name for name in action.send_to if name in recipients)
         originals_to = tuple(name for name in action.send_original_to if name in identified)
         if send_to or originals_to or (action.derives and not action.send_to):
             narrowed = {"send_to": send_to, "send_original_to": originals_to}
@@ -57,7 +57,7 @@ def still_allowed(config: Config, actions: Iterable[Action]) -> tuple[Action, ..
     return tuple(allowed)
 
 
-def renamed(stored: str, new_names: Mapping[str, str]) -> str:
+def with_renamed_peers(stored: str, new_names: Mapping[str, str]) -> str:
     """A stored plan, with peers under their new names."""
     plan = json.loads(stored)
     lists = [plan["senders"]]
@@ -69,7 +69,7 @@ def renamed(stored: str, new_names: Mapping[str, str]) -> str:
 
 
 def matching_rules(config: Config, arrival: Arrival, fetching: Collection[str]) -> list[Rule]:
-    """A study that is being fetched meets only the rules named for it, whatever the titles."""
+    """For a study that is being fetched, only the rules that fetch it apply, by any AE title."""
     if fetching:
         named = (rule for rule in config.rules if rule.name in fetching)
         return [rule for rule in named if matches(rule.when.without_ae_titles(), arrival)]
@@ -81,5 +81,6 @@ def write_plan(rules: Iterable[Rule], senders: Iterable[str]) -> str:
 
 
 @lru_cache(maxsize=256)
-def read_plan(stored: str) -> Plan:
-    return Plan.model_validate_json(stored)
+def read_plan(stored: str | None) -> Plan:
+    """A result has no stored plan, and gets an empty one."""
+    return Plan.model_validate_json(stored) if stored else Plan(actions=(), senders=())

@@ -5,16 +5,16 @@ from functools import partial
 from typing import NamedTuple
 
 from scintra.config.model import Config, Peer
-from scintra.routing.plan import renamed
+from scintra.routing.plan import with_renamed_peers
 from scintra.store.catalog import known_peers
 from scintra.store.catalog.audit_rows import Event
-from scintra.store.catalog.rows import ObjectRow
+from scintra.store.catalog.rows import KnownPeerRow
 from scintra.store.catalog.writer import Transaction
 from scintra.store.store import Store
 
 
 class System(NamedTuple):
-    """What a peer's entry points at."""
+    """The real system or folder that a peer's entry describes."""
 
     ae_title: str
     address: str
@@ -26,30 +26,30 @@ class System(NamedTuple):
         return cls((peer.ae_title or "").upper(), f"{peer.host}:{peer.port or ''}".lower())
 
     @property
-    def title_and_host(self) -> tuple[str, str]:
-        """An AE title alone names no system: many keep the one that their maker gave them."""
+    def ae_title_and_host(self) -> tuple[str, str]:
+        """An AE title alone is not enough, as many systems keep their vendor's default one."""
         return self.ae_title, self.address.rpartition(":")[0]
 
 
-def take_up(store: Store, config: Config) -> None:
+def register_peers(store: Store, config: Config) -> None:
     """Called at the start and at each reload, while no changed peer has work running."""
-    store.writer.commit(partial(_take_up, config))
+    store.commit(partial(_register_peers, config))
 
 
 def follow_renames(store: Store, config: Config) -> None:
     """Called every few seconds, for work that was queued under a former name."""
-    with store.engine.connect() as connection:
-        rows = known_peers.read_all(connection)
+    with store.snapshot() as snapshot:
+        rows = known_peers.read_all(snapshot)
         former = [row.name for row in rows if not row.in_use and row.name not in config.peers]
-        stranded = known_peers.with_waiting_deliveries(connection, former)
-    known = _systems(row for row in rows if row.in_use or row.name in stranded)
-    heirs = _new_names(known, config)
-    if new_names := {name: heirs[name] for name in stranded if name in heirs}:
-        store.writer.commit(partial(_rename, new_names))
+        with_deliveries = known_peers.with_waiting_deliveries(snapshot, former)
+    known = _systems(row for row in rows if row.in_use or row.name in with_deliveries)
+    candidates = _new_names(known, config)
+    if new_names := {name: candidates[name] for name in with_deliveries if name in candidates}:
+        store.commit(partial(_rename, new_names))
 
 
-def _take_up(config: Config, transaction: Transaction) -> None:
-    known = _systems(row for row in known_peers.read_all(transaction.connection) if row.in_use)
+def _register_peers(config: Config, transaction: Transaction) -> None:
+    known = _systems(row for row in known_peers.read_all(transaction) if row.in_use)
     _rename(_new_names(known, config), transaction)
     for name, peer in config.peers.items():
         if known.get(name) != System.of(peer):
@@ -57,23 +57,26 @@ def _take_up(config: Config, transaction: Transaction) -> None:
     known_peers.set_in_use(transaction, config.peers)
 
 
-def _systems(rows: Iterable[ObjectRow]) -> dict[str, System]:
+def _systems(rows: Iterable[KnownPeerRow]) -> dict[str, System]:
     return {row.name: System(row.ae_title, row.address) for row in rows}
 
 
 def _new_names(known: Mapping[str, System], config: Config) -> dict[str, str]:
-    """A name that stays in the config is followed only to the very same address."""
+    """If an old name is still in the config, only an identical address counts as a rename."""
     now = {name: System.of(peer) for name, peer in config.peers.items()}
     new_names = {}
     for old, system in known.items():
         if now.get(old) == system:
             continue
         same = [name for name, other in now.items() if other == system]
-        if old in now:  # given to another system; an entry that was already there is not its heir
+        if old in now:  # the name now means another system; only a new entry can be this one
             same = [name for name in same if known.get(name) != system]
         elif not same and system.ae_title not in ("", "*"):  # renamed, and on another port
-            near = (n for n, other in now.items() if other.title_and_host == system.title_and_host)
-            same = [name for name in near if name not in known]
+            same = [
+                name
+                for name, other in now.items()
+                if other.ae_title_and_host == system.ae_title_and_host and name not in known
+            ]
         if len(same) == 1:
             new_names[old] = same[0]
     return new_names
@@ -81,6 +84,6 @@ def _new_names(known: Mapping[str, System], config: Config) -> dict[str, str]:
 
 def _rename(new_names: Mapping[str, str], transaction: Transaction) -> None:
     if new_names:
-        known_peers.rename(transaction, new_names, partial(renamed, new_names=new_names))
+        known_peers.rename(transaction, new_names, partial(with_renamed_peers, new_names=new_names))
     for old, new in new_names.items():
         transaction.audit(Event.PEER_RENAMED, None, new, was=old)

@@ -16,6 +16,7 @@ from scintra.routing.plan import (
 from scintra.routing.queueing import queue_plan
 from scintra.store.catalog import deliveries, object_rows, versions
 from scintra.store.catalog.audit_rows import Event, Subject
+from scintra.store.catalog.reading import Reader
 from scintra.store.catalog.rows import ObjectRow
 from scintra.store.catalog.schema import DeliveryState, ObjectState, Relation
 from scintra.store.catalog.writer import Transaction
@@ -23,37 +24,44 @@ from scintra.store.files.local import StoredFile
 from scintra.store.files.reading import read_stored
 from scintra.store.store import Store
 
+_NOT_SETTLED = {
+    Relation.CONFLICT: "is in conflict with another that has its UID; settle that",
+    Relation.SET_ASIDE: "was set aside, as another has its UID; to use it, settle that again",
+    Relation.UNCHECKED: "has not been compared with the other that has its UID; route it",
+}
+
 
 def route_again(store: Store, config: Config, user: str, object_id: int) -> list[str]:
     """Apply today's rules, and return the names of those that match. No work is done twice."""
-    with store.engine.connect() as connection:
-        row = object_rows.named_object(connection, object_id)
-        if not row.fate:
+    with store.snapshot() as snapshot:
+        row = object_rows.named_object(snapshot, object_id)
+        if not row.state:
             raise UsageError(f"object {object_id} is a result; route its source, {row.source_id}")
-        file = StoredFile.of(versions.current_version(connection, row))
-    arrival = Arrival(read_stored(store.files, file).dataset, row.called_ae, row.calling_ae)
+        file = StoredFile.of(versions.current_version(snapshot, row))
+    called_ae, calling_ae = row.called_ae or "", row.calling_ae or ""
+    arrival = Arrival(read_stored(store.files, file).dataset, called_ae, calling_ae)
     rules = matching_rules(config, arrival, ())
     names = [rule.name for rule in rules]
     # The sender may have another name by now, or another entry.
-    titled = peers_with_ae_title(config, row.calling_ae).items()
-    senders = [name for name, peer in titled if peer.ae_title != ANY_AE_TITLE]
+    entries = peers_with_ae_title(config, calling_ae).items()
+    senders = [name for name, peer in entries if peer.ae_title != ANY_AE_TITLE]
 
     def change(transaction: Transaction) -> None:
-        now = object_rows.named_object(transaction.connection, object_id)
-        version = versions.current_version(transaction.connection, now)
-        _check_can_be_routed(now, version)
+        current = object_rows.named_object(transaction, object_id)
+        version = versions.current_version(transaction, current)
+        _check_can_be_routed(current, version)
         if rules:
-            old = read_plan(now.plan)
+            old = read_plan(current.plan)
             new = read_plan(write_plan(rules, dict.fromkeys([*old.senders, *senders])))
             new = new.model_copy(update={"inherited": still_allowed(config, old.inherited)})
-            _withdraw_outdated(transaction, now, old, new)
+            _withdraw_outdated(transaction, current, old, new)
             object_rows.change_object(transaction, object_id, plan=new.model_dump_json())
             queue_plan(transaction, object_id)
             versions.clear_unrouted(transaction, version)
-        about = Subject.of(row), row.peer
+        about = Subject.of(row), row.peer or ""
         transaction.audit(Event.ROUTED_AGAIN, *about, object=object_id, rules=names, user=user)
 
-    store.writer.commit(change)
+    store.commit(change)
     return names
 
 
@@ -65,27 +73,25 @@ def resend(
     destination: str | None,
     replace: bool,
 ) -> list[str]:
-    """Send a stored object again, to one destination or to all that have had it. Gives those."""
-    connection = transaction.connection
-    row = object_rows.named_object(connection, object_id)
+    """Send a stored object again, to one destination or to all that have had it. Returns them."""
+    row = object_rows.named_object(transaction, object_id)
     if row.relation == Relation.REPEAT:
-        row = versions.current_version(connection, row)
+        row = versions.current_version(transaction, row)
     _check_is_settled(row)
     if not (row.audience or replace):
         raise UsageError(
             f"object {row.id} is not the current one with its SOP Instance UID, so it may replace "
             "a correction or another patient's scan at the destination; to do that, add --replace"
         )
-    had_it = [d.destination for d in deliveries.of_objects(connection, [row.id]) if d.attempts]
-    names = [destination] if destination else [n for n in had_it if n in config.destinations]
+    names = [destination] if destination else earlier_destinations(transaction, config, row.id)
     if not names:
         raise UsageError(f"object {row.id} has not been sent anywhere; name a destination")
-    barred = {name for rule in config.rules for name in rule.send_to if name in names}
-    barred -= sent_identified(config)
-    if barred and not row.deidentified:
+    forbidden = {name for rule in config.rules for name in rule.send_to if name in names}
+    forbidden -= sent_identified(config)
+    if forbidden and not row.deidentified:
         raise UsageError(
             f"object {row.id} names its patient, and the rules send only de-identified results "
-            f"to {', '.join(sorted(barred))}; it was not queued"
+            f"to {', '.join(sorted(forbidden))}; it was not queued"
         )
     deliveries.queue(transaction, row.id, row.sop_uid, names, wanted_by=None, again=True)
     for name in names:
@@ -93,8 +99,14 @@ def resend(
     return names
 
 
+def earlier_destinations(reader: Reader, config: Config, object_id: int) -> list[str]:
+    """Those that an object was offered to, and that are still in the config."""
+    tried = (d.destination for d in deliveries.of_objects(reader, [object_id]) if d.attempts)
+    return [name for name in tried if name in config.destinations]
+
+
 def _check_can_be_routed(row: ObjectRow, version: ObjectRow) -> None:
-    if row.fate == ObjectState.WAITING:
+    if row.state == ObjectState.WAITING:
         raise UsageError(f"object {row.id} is still waiting")
     if row.relation == Relation.UNCHECKED:  # a worker will compare it first
         return
@@ -105,19 +117,14 @@ def _check_can_be_routed(row: ObjectRow, version: ObjectRow) -> None:
 
 
 def _check_is_settled(row: ObjectRow) -> None:
-    state = {
-        Relation.CONFLICT: "is in conflict with another that has its UID; settle that",
-        Relation.SET_ASIDE: "was set aside, as another has its UID; to use it, settle that again",
-        Relation.UNCHECKED: "has not been compared with the other that has its UID; route it",
-    }.get(row.relation)
-    if state:
-        raise UsageError(f"object {row.id} {state}")
+    if row.relation in _NOT_SETTLED:
+        raise UsageError(f"object {row.id} {_NOT_SETTLED[row.relation]}")
 
 
 def _withdraw_outdated(transaction: Transaction, row: ObjectRow, old: Plan, new: Plan) -> None:
     """Nothing that only the old plan asked for is sent. The new plan queues what it wants."""
-    outdated = {name for name, _ in _deliveries_asked(old) - _deliveries_asked(new)}
-    found = versions.deliveries_for(transaction.connection, row)
+    outdated = {name for name, _ in _planned_deliveries(old) - _planned_deliveries(new)}
+    found = versions.deliveries_for(transaction, row)
     deliveries.withdraw(
         transaction,
         (
@@ -131,7 +138,7 @@ def _withdraw_outdated(transaction: Transaction, row: ObjectRow, old: Plan, new:
     )
 
 
-def _deliveries_asked(plan: Plan) -> set[tuple[str, str]]:
+def _planned_deliveries(plan: Plan) -> set[tuple[str, str]]:
     """Each destination, with each recipe whose results go there; no recipe for the original."""
     results = {(name, str(a.recipe())) for a in plan.all_actions for name in a.send_to}
     return results | {(name, "") for name in plan.originals_to}

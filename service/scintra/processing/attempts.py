@@ -1,0 +1,107 @@
+"""One attempt on a waiting object: a worker compares it, or carries out its plan."""
+
+from collections.abc import Callable
+from functools import partial
+
+import structlog
+
+from scintra.config.model import Config
+from scintra.errors import WorkerDiedError
+from scintra.health import metrics
+from scintra.processing import comparing, jobs, same_uid
+from scintra.processing.after_commit import AfterCommit
+from scintra.processing.failures import (
+    MAX_ATTEMPTS,
+    PAUSE_SECONDS,
+    FailureHandler,
+    report_trouble,
+    undo_attempt,
+)
+from scintra.processing.recording import record_job_result
+from scintra.processing.work_queue import WorkQueue
+from scintra.routing.plan import read_plan
+from scintra.store.catalog import object_rows, versions
+from scintra.store.catalog.rows import ObjectRow
+from scintra.store.catalog.schema import ObjectState, Relation
+from scintra.store.files.local import StoredFile
+from scintra.store.store import Store
+from scintra.system.wakeups import Wakeups
+from scintra.system.worker import Worker
+
+log = structlog.get_logger()
+
+_KILLED_THE_NODE = f"the node was killed {MAX_ATTEMPTS} times while it worked on this object"
+
+
+class AttemptRunner:
+    def __init__(
+        self, config: Callable[[], Config], store: Store, wakeups: Wakeups, queue: WorkQueue
+    ) -> None:
+        self._config, self._store, self._wakeups, self._queue = config, store, wakeups, queue
+        self._failures = FailureHandler(store, wakeups, queue)
+        self._after_commit = AfterCommit(store, wakeups, queue, self._failures)
+
+    def run(self, worker: Worker, queued: ObjectRow) -> None:
+        """Whatever happens, the object is released in the queue, now or once it is recorded."""
+        try:
+            row = self._store.commit(partial(object_rows.count_attempt, queued.id))
+            if row:
+                self._attempt(worker, row)
+            else:
+                self._queue.release(queued)
+        except Exception as error:  # noqa: BLE001 - the thread must survive a catalog fault
+            self._queue.release(queued)
+            report_trouble(error)
+            self._wakeups.stopping.wait(PAUSE_SECONDS)
+
+    def _attempt(self, worker: Worker, row: ObjectRow) -> None:
+        try:
+            if row.attempts > MAX_ATTEMPTS:
+                raise WorkerDiedError(_KILLED_THE_NODE)
+            with metrics.PROCESSING.time():
+                if row.relation == Relation.UNCHECKED:
+                    self._compare(worker, row)
+                else:
+                    self._carry_out_plan(worker, row)
+        except Exception as error:  # noqa: BLE001 - it is recorded as the object's reason
+            self._failures.attempt_failed(row, error)
+
+    def _compare(self, worker: Worker, row: ObjectRow) -> None:
+        with_uid = versions.with_uid(self._store, row.sop_uid)
+        if any(_must_be_compared_first(other, row) for other in with_uid):
+            self._store.commit(partial(undo_attempt, row, row.reason))
+            self._queue.release(row, delay_seconds=0.1)
+            return
+        earlier, comparison = same_uid.earlier_versions(row, with_uid), None
+        if earlier:
+            files = self._store.files
+            comparison = worker.call(comparing.compare, files, StoredFile.of(row), earlier)
+        record = partial(same_uid.record_comparison, self._config(), row, earlier, comparison)
+        self._store.commit(record)
+        self._queue.release(row)
+        self._wakeups.work.set()
+        self._wakeups.wake(self._config().destinations)
+        if comparison and comparison.replacement:
+            self._after_commit.delete_replaced_files()
+        if comparison and comparison.difference and comparison.difference.is_conflict:
+            log.warning(ObjectState.CONFLICT.value, object=row.id, other=comparison.version_id)
+
+    def _carry_out_plan(self, worker: Worker, row: ObjectRow) -> None:
+        source, files, plan = row, self._store.files, read_plan(row.plan)
+        if row.relation == Relation.REPEAT or row.replaced_by:
+            with self._store.snapshot() as snapshot:
+                source = versions.current_version(snapshot, row)
+        job_result = jobs.JobResult()
+        if plan.derives and versions.is_active(source):
+            file = StoredFile.of(source)
+            job_result = worker.call(jobs.process, files, file, row.plan, source.uids_by_patient)
+        # The worker takes its next object while this is committed.
+        commit = self._store.submit(partial(record_job_result, row, source, job_result))
+        self._after_commit.finish_job_after(commit, row, job_result)
+        if not (job_result.unchanged or plan.originals_to):
+            files.done_with(row.file)
+
+
+def _must_be_compared_first(other: ObjectRow, row: ObjectRow) -> bool:
+    is_unchecked = other.relation == Relation.UNCHECKED and other.state == ObjectState.WAITING
+    return is_unchecked and other.id < row.id

@@ -1,0 +1,84 @@
+"""After a failed attempt, decide whether the object is tried again, and when."""
+
+from contextlib import suppress
+from functools import partial
+
+import structlog
+
+from scintra.errors import CatalogError, NoRoomError, ScintraError
+from scintra.processing.work_queue import WorkQueue
+from scintra.store.catalog import object_rows
+from scintra.store.catalog.audit_rows import Event, Subject
+from scintra.store.catalog.rows import ObjectRow
+from scintra.store.catalog.schema import ObjectState
+from scintra.store.catalog.writer import Transaction
+from scintra.store.store import Store
+from scintra.system import troubles
+from scintra.system.files import is_temporary
+from scintra.system.logs import describe_fault
+from scintra.system.wakeups import POLL_SECONDS, Wakeups
+
+log = structlog.get_logger()
+
+SUBJECT = "work on objects"  # of troubles in `scintra status`
+MAX_ATTEMPTS = 3
+PAUSE_SECONDS = 2
+_PAUSE_OVER_QUOTA_SECONDS = 15  # the disk shows free space, so only another attempt can tell
+_FAULTS_OF_THE_NODE = (CatalogError, NoRoomError)
+
+
+class FailureHandler:
+    """Only a fault of the object uses up its attempts. Otherwise it waits until the fault ends."""
+
+    def __init__(self, store: Store, wakeups: Wakeups, queue: WorkQueue) -> None:
+        self._store, self._wakeups, self._queue = store, wakeups, queue
+
+    def attempt_failed(self, row: ObjectRow, error: Exception) -> None:
+        reason: str | None = describe_fault(error)
+        is_fault_of_node = is_temporary(error) or isinstance(error, _FAULTS_OF_THE_NODE)
+        if self._wakeups.stopping.is_set():
+            reason, is_fault_of_node = row.reason, True
+        elif reason != row.reason:
+            log.error("could not be processed", object=row.id, reason=reason)
+        record = undo_attempt if is_fault_of_node else _record_failure
+        try:
+            self._store.commit(partial(record, row, reason))
+        except Exception as fault:  # noqa: BLE001 - whatever it was, the catalog is not available
+            self.commit_failed(row, fault)
+            return
+        if isinstance(error, NoRoomError):
+            over_quota = self._store.files.room_for_results() >= error.needed_bytes
+            delay = _PAUSE_OVER_QUOTA_SECONDS if over_quota else POLL_SECONDS
+            self._queue.release(row, delay, error.needed_bytes)
+        else:
+            self._queue.release(row)
+            self._wakeups.stopping.wait(PAUSE_SECONDS if is_fault_of_node else 0)
+        self._wakeups.work.set()
+
+    def commit_failed(self, row: ObjectRow, fault: BaseException) -> None:
+        """Hold the object until the catalog works again and the attempt can be undone."""
+        report_trouble(fault)
+        while not self._wakeups.stopping.wait(PAUSE_SECONDS):
+            with suppress(ScintraError, OSError):
+                self._store.commit(partial(undo_attempt, row, row.reason))
+                break
+        self._queue.release(row)
+
+
+def report_trouble(error: BaseException) -> None:
+    reason = describe_fault(error)
+    if troubles.report(SUBJECT, reason, for_seconds=3 * PAUSE_SECONDS):
+        log.error("work is held up", fault=reason)
+
+
+def undo_attempt(row: ObjectRow, reason: str | None, transaction: Transaction) -> None:
+    """The object goes on waiting, and this attempt does not count."""
+    object_rows.conclude(transaction, row, ObjectState.WAITING, reason, row.attempts - 1)
+
+
+def _record_failure(row: ObjectRow, reason: str | None, transaction: Transaction) -> None:
+    state = ObjectState.FAILED if row.attempts >= MAX_ATTEMPTS else ObjectState.WAITING
+    attempts = min(row.attempts, MAX_ATTEMPTS)
+    is_recorded = object_rows.conclude(transaction, row, state, reason, attempts)
+    if is_recorded and state is ObjectState.FAILED:
+        transaction.audit(Event.FAILED, Subject.of(row), object=row.id, reason=reason)
