@@ -18,7 +18,7 @@ NM = uid.NuclearMedicineImageStorage
 
 
 @pytest.fixture(scope="module")
-def guarded(tmp_path_factory):
+def shared_node(tmp_path_factory):
     peers = {
         "viewer": peer("VIEW", may=()),
         "remote": peer("REMOTE", host="127.9.9.9"),
@@ -34,8 +34,8 @@ def echo(node, calling, called="SCINTRA"):
 
 
 @pytest.mark.parametrize("calling", ["CAM1", "VIEW", "RANGED", "NAMED"])
-def test_a_listed_peer_may_echo(guarded, calling):
-    assert echo(guarded, calling).returncode == 0
+def test_a_listed_peer_may_echo(shared_node, calling):
+    assert echo(shared_node, calling).returncode == 0
 
 
 @pytest.mark.parametrize(
@@ -43,25 +43,29 @@ def test_a_listed_peer_may_echo(guarded, calling):
     [
         ("STRANGER", "HALF", "no peer in the config"),
         ("REMOTE", "HALF", "its host is 127.9.9.9"),
-        ("CAM1", "THIRD", "title that was called"),
+        ("CAM1", "THIRD", "AE title that was called"),
         ("VIEW", "HALF", "may: [store]"),
     ],
 )
 def test_a_caller_without_the_right_is_refused_and_audited(
-    guarded, calling, called, reason, tmp_path
+    shared_node, calling, called, reason, tmp_path
 ):
-    sent = storescu(guarded.port, save(scan(), tmp_path / "scan"), calling=calling, called=called)
+    sent = storescu(
+        shared_node.port, save(scan(), tmp_path / "scan"), calling=calling, called=called
+    )
     assert "Association Rejected" in sent.stderr
-    details = guarded.audit("--event", "association-refused")[-1]["details"]
+    details = shared_node.audit("--event", "association-refused")[-1]["details"]
     assert (details["calling_ae"], details["address"]) == (calling, "127.0.0.1")
     assert reason in details["reason"]
-    assert guarded.files() == []
+    assert shared_node.files() == []
 
 
-def test_the_right_to_echo_cannot_be_used_to_store(guarded):
-    with wire.associate(guarded.port, calling=b"VIEW", abstract=b"1.2.840.10008.1.1") as connection:
+def test_the_right_to_echo_cannot_be_used_to_store(shared_node):
+    with wire.associate(
+        shared_node.port, calling=b"VIEW", abstract=b"1.2.840.10008.1.1"
+    ) as connection:
         assert wire.store(connection, "1.2", wire.dataset_bytes(as_bytes(scan()))) == 0x0124
-    assert guarded.files() == []
+    assert shared_node.files() == []
 
 
 @pytest.mark.parametrize(
@@ -74,12 +78,12 @@ def test_the_right_to_echo_cannot_be_used_to_store(guarded):
         ([uid.JPEGBaseline8Bit], uid.JPEGBaseline8Bit),
     ],
 )
-def test_the_syntax_that_loses_least_is_chosen(guarded, offered, chosen):
-    with association(guarded.port, [build_context(NM, offered)]) as assoc:
+def test_the_syntax_that_loses_least_is_chosen(shared_node, offered, chosen):
+    with association(shared_node.port, [build_context(NM, offered)]) as assoc:
         assert assoc.accepted_contexts[0].transfer_syntax == [chosen]
 
 
-def test_nul_padded_titles_match_their_peer_and_rule(node, pacs):
+def test_nul_padded_ae_titles_match_their_peer_and_rule(node, pacs):
     with wire.associate(node.port, padding=b"\0") as connection:
         assert (
             wire.store(connection, scan().SOPInstanceUID, wire.dataset_bytes(as_bytes(scan()))) == 0
@@ -94,7 +98,7 @@ def test_128_contexts_mostly_useless_still_work(node):
         assert assoc.send_c_store(scan()).Status == 0
 
 
-def test_onward_associations_stay_within_128_contexts():
+def test_outgoing_associations_stay_within_128_contexts():
     kinds = [(c.abstract_syntax, uid.RLELossless) for c in AllStoragePresentationContexts]
     contexts = list(proposals(kinds, Peer(ae_title="PACS", host="pacs")))
     assert 120 < len(contexts) <= 128
@@ -131,13 +135,13 @@ def test_a_damaged_dataset_is_answered_with_a_failure_and_audited(node):
         wire.pdu(4, bytes(3)),
     ],
 )
-def test_junk_ends_only_its_own_association(guarded, junk):
-    for connection in (wire.associate(guarded.port), wire.connect(guarded.port)):
+def test_junk_ends_only_its_own_association(shared_node, junk):
+    for connection in (wire.associate(shared_node.port), wire.connect(shared_node.port)):
         with connection:
             connection.sendall(junk)
             assert wire.read_pdu(connection)[0] in (7, None)
-    assert echo(guarded, "CAM1").returncode == 0
-    assert "Traceback" not in guarded.log.read_text()
+    assert echo(shared_node, "CAM1").returncode == 0
+    assert "Traceback" not in shared_node.log.read_text()
 
 
 def test_a_peer_that_stalls_is_dropped(tmp_path):
@@ -159,7 +163,7 @@ def test_thirty_senders_at_once_are_all_served(node, pacs, tmp_path):
     assert len(read_all(pacs[1])) == 90
 
 
-def test_past_the_limit_a_sender_is_told_to_try_later(tmp_path):
+def test_above_the_limit_a_sender_is_told_to_try_later(tmp_path):
     with RunningNode(tmp_path, node={"max_associations": 2}) as node, ExitStack() as held:
         for _ in range(2):
             held.enter_context(wire.associate(node.port))

@@ -16,11 +16,11 @@ def request_for(*references):
     return item(TransactionUID="1.2.3", ReferencedSOPSequence=listed)
 
 
-def ask(assoc, request):
+def request_commitment(assoc, request):
     return assoc.send_n_action(request, 1, Commitment, "1.2.840.10008.1.20.1.1")[0].Status
 
 
-def test_each_instance_gets_its_own_verdict_on_the_same_association(tmp_path):
+def test_each_instance_gets_its_own_result_on_the_same_association(tmp_path):
     reports, (good, damaged, other) = Queue(), map(scan, range(3))
 
     def take(event):
@@ -45,10 +45,10 @@ def test_each_instance_gets_its_own_verdict_on_the_same_association(tmp_path):
         with association(
             node.port, [build_context(Commitment)], "SCINTRA", handlers=handlers
         ) as assoc:
-            assert ask(assoc, request) == 0
+            assert request_commitment(assoc, request) == 0
             kind, report = reports.get(timeout=60)
             wait_for(lambda: not node.column("id FROM commitment_requests"))
-            assert ask(assoc, item(TransactionUID="1.2.4")) == 0x0115
+            assert request_commitment(assoc, item(TransactionUID="1.2.4")) == 0x0115
         assert node.column("committed FROM objects ORDER BY id") == [1, 0, 0]
     assert (kind, report.TransactionUID) == (2, "1.2.3")
     assert [r.ReferencedSOPInstanceUID for r in report.ReferencedSOPSequence] == [
@@ -90,7 +90,7 @@ def test_a_delivery_to_orthanc_is_safe_only_once_it_commits(tmp_path):
             tmp_path / "pacs", port, DicomModalities={"node": ["SCINTRA", "127.0.0.1", reports_to]}
         )
 
-    with archive(free_port()) as pacs, node:  # its reports go astray
+    with archive(free_port()) as pacs, node:  # its reports go to the wrong port
         send(node.port, scan(1), scan(2))
         wait_for(lambda: len(node.column("id FROM deliveries WHERE asked IS NOT NULL")) == 2)
         assert node.status()["destinations"]["pacs"]["uncommitted"] == 2

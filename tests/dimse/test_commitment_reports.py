@@ -1,4 +1,4 @@
-"""Who gets a commitment report, and what a report may be taken to mean."""
+"""Who gets a commitment report, and what a report means."""
 
 import json
 from contextlib import contextmanager
@@ -10,7 +10,7 @@ from pynetdicom import AE, build_context, build_role, evt
 from pynetdicom.sop_class import NuclearMedicineImageStorage
 from pynetdicom.sop_class import StorageCommitmentPushModel as Commitment
 
-from tests.dimse.test_commitment import ask, request_for
+from tests.dimse.test_commitment import request_commitment, request_for
 from tests.support.node import RunningNode, peer
 from tests.support.objects import changed, scan
 from tests.support.peers import association, no_delay, send
@@ -29,7 +29,7 @@ def node(tmp_path_factory):
 
 
 @contextmanager
-def camera(node, title, answer=lambda report: 0):
+def camera(node, ae_title, answer=lambda report: 0):
     """Gives a function that asks for commitment, and a queue of the reports that come."""
     reports = Queue()
 
@@ -39,10 +39,10 @@ def camera(node, title, answer=lambda report: 0):
 
     def ask_for(transaction, dataset):
         request = request_for((dataset.SOPClassUID, dataset.SOPInstanceUID))
-        assert ask(assoc, changed(request, TransactionUID=transaction)) == 0
+        assert request_commitment(assoc, changed(request, TransactionUID=transaction)) == 0
 
     contexts, handlers = [build_context(Commitment)], [(evt.EVT_N_EVENT_REPORT, take)]
-    with association(node.port, contexts, "SCINTRA", title, handlers) as assoc:
+    with association(node.port, contexts, "SCINTRA", ae_title, handlers) as assoc:
         yield ask_for, reports
 
 
@@ -50,7 +50,7 @@ def is_open(node, transaction):
     return transaction in node.column("uid FROM commitment_requests")
 
 
-def test_a_report_waits_for_the_ae_that_asked_and_holds_up_no_other(node):
+def test_a_report_waits_for_the_ae_that_asked_and_delays_no_other(node):
     with camera(node, "B") as (ask_for, reports):
         with camera(node, "A", lambda report: 0x0213) as (ask_as_a, _):
             ask_as_a("1.1", scan())
@@ -62,7 +62,7 @@ def test_a_report_waits_for_the_ae_that_asked_and_holds_up_no_other(node):
         wait_for(lambda: not is_open(node, "1.1"))
 
 
-def test_a_report_that_is_not_taken_comes_again_and_the_next_goes_ahead(node):
+def test_a_report_that_is_refused_is_sent_again_and_does_not_block_the_next(node):
     answers = {"2.1": [0, 0x0213], "2.2": [0]}
     with camera(node, "C", lambda r: answers[r.TransactionUID].pop()) as (ask_for, reports):
         ask_for("2.1", scan())
@@ -72,7 +72,7 @@ def test_a_report_that_is_not_taken_comes_again_and_the_next_goes_ahead(node):
     assert sorted(came) == ["2.1", "2.1", "2.2"]
 
 
-def test_an_ae_that_hangs_on_its_report_holds_up_no_other(node):
+def test_an_ae_that_hangs_on_its_report_delays_no_other(node):
     may_answer = Event()
     with camera(node, "D", lambda report: 0 * may_answer.wait(90)) as (ask_as_d, stuck):
         ask_as_d("3.1", scan())
@@ -105,15 +105,15 @@ def test_a_request_from_an_older_catalog_is_reported_to_the_ae_that_sent_its_obj
 
 def test_the_sender_of_a_conflict_gets_no_commitment_for_another_patients_object(node):
     anna, bert = scan(1), scan(2, SOPInstanceUID=scan(1).SOPInstanceUID)
-    verdicts = {}
-    for number, (title, dataset) in enumerate([("ANNA", anna), ("BERT", bert), ("AGAIN", anna)]):
-        assert send(node.port, dataset, called="SCINTRA", calling=title) == [0]
-        with camera(node, title) as (ask_for, reports):
+    failure_reasons = {}
+    for number, (ae_title, dataset) in enumerate([("ANNA", anna), ("BERT", bert), ("AGAIN", anna)]):
+        assert send(node.port, dataset, called="SCINTRA", calling=ae_title) == [0]
+        with camera(node, ae_title) as (ask_for, reports):
             ask_for(f"4.{number}", dataset)
             failed = reports.get(timeout=60).get("FailedSOPSequence", [])
             wait_for(lambda number=number: not is_open(node, f"4.{number}"))
-        verdicts[title] = [entry.FailureReason for entry in failed]
-    assert verdicts == {"ANNA": [], "BERT": [0x0110], "AGAIN": []}
+        failure_reasons[ae_title] = [entry.FailureReason for entry in failed]
+    assert failure_reasons == {"ANNA": [], "BERT": [0x0110], "AGAIN": []}
 
 
 def test_a_destinations_report_counts_only_for_what_it_had_when_it_was_asked(node):

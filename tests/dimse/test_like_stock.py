@@ -1,6 +1,6 @@
-"""The same scripted peers meet stock pynetdicom and our tuned one, and must fare alike.
+"""Scripted peers must get the same outcome from our tuned pynetdicom as from the stock one.
 
-Where they don't, the case says so, and gives both outcomes.
+Where they don't, the test says so, and gives both outcomes.
 """
 
 import socket
@@ -68,19 +68,19 @@ def stock_acceptor(timeout):
 
 def call(port, steps, associate):
     """Bytes are sent, a number is a pause, and `...` reads what comes next."""
-    heard = []
+    received = []
     more = (wire.VERIFICATION, wire.FIND)
     with wire.associate(port, more=more) if associate else wire.connect(port) as connection:
         for step in steps:
             if step is ...:
-                heard.append(next_from(connection))
-            elif step is HANG_UP:
+                received.append(next_from(connection))
+            elif step is DISCONNECT:
                 connection.shutdown(socket.SHUT_WR)
             elif isinstance(step, float):
                 time.sleep(step)
             else:
                 connection.sendall(step)
-    return heard
+    return received
 
 
 def calling_stock(timeout, *script):
@@ -90,12 +90,12 @@ def calling_stock(timeout, *script):
 
 def calling_ours(timeout, *script):
     with Acceptor(timeout_seconds=timeout) as acceptor:
-        heard = call(acceptor.port, *script)
+        received = call(acceptor.port, *script)
         wait_for(lambda: not acceptor.unfinished)
-        return heard
+        return received
 
 
-HANG_UP = object()
+DISCONNECT = object()
 ECHO = wire.request(C_ECHO, wire.VERIFICATION, context=3)
 COMMAND, PART, END = wire.store_command("1.2"), data_pdu(0, bytes(8)), data_pdu(2, bytes(8))
 QUERY = wire.request(C_FIND, wire.FIND, context=5) + data_pdu(2, b"\10\0\x52\0CS\6\0STUDY ", 5)
@@ -106,13 +106,16 @@ CALLS = {
     "an echo": ([ECHO, ..., RELEASE, ...], [0, "released"]),
     "an object in parts": ([COMMAND, PART, PART, END, ...], [0]),
     "a query": ([QUERY, *[...] * len(FOUND)], FOUND),
-    "a stray response": ([response(C_STORE, 1), COMMAND, END, ...], [0]),
-    "many stray responses": ([response(C_STORE, 7) * 40, ECHO, ...], [0]),
-    "a stray response with a dataset": ([response(C_FIND, 1, PENDING, bytes(8)), ECHO, ...], [0]),
-    "a stray cancel": ([CANCEL, QUERY, *[...] * len(FOUND)], FOUND),
+    "an unexpected response": ([response(C_STORE, 1), COMMAND, END, ...], [0]),
+    "many unexpected responses": ([response(C_STORE, 7) * 40, ECHO, ...], [0]),
+    "an unexpected response with a dataset": (
+        [response(C_FIND, 1, PENDING, bytes(8)), ECHO, ...],
+        [0],
+    ),
+    "an unexpected cancel": ([CANCEL, QUERY, *[...] * len(FOUND)], FOUND),
     "objects that don't wait for answers": ([(COMMAND + END) * 40, *[...] * 40], [0] * 40),
-    "a hang-up in mid-object": ([COMMAND, PART, HANG_UP, ...], ["closed"]),
-    "a hang-up in mid-PDU": ([COMMAND, PART[:9], HANG_UP, ...], ["closed"]),
+    "a disconnection in mid-object": ([COMMAND, PART, DISCONNECT, ...], ["closed"]),
+    "a disconnection in mid-PDU": ([COMMAND, PART[:9], DISCONNECT, ...], ["closed"]),
     "an abort in mid-object": ([COMMAND, PART, wire.ABORT, ...], ["closed"]),
     "a release in mid-object": ([COMMAND, PART, RELEASE, ...], ["released"]),
     "a release reply that nobody asked for": ([RELEASED, ...], ["abort"]),
@@ -131,24 +134,27 @@ TIMED_CALLS = {
 }
 CALLS_WITHOUT_ASSOCIATING = {
     "silence": ([...], ["closed"]),
-    "a hang-up": ([HANG_UP, ...], ["closed"]),
-    "a hang-up in mid-request": ([wire.association_request()[:40], HANG_UP, ...], ["closed"]),
+    "a disconnection": ([DISCONNECT, ...], ["closed"]),
+    "a disconnection in mid-request": (
+        [wire.association_request()[:40], DISCONNECT, ...],
+        ["closed"],
+    ),
     "an echo": ([ECHO, ...], ["abort"]),
 }
 
 
 @pytest.mark.parametrize("case", [*CALLS, *TIMED_CALLS])
-def test_a_caller_fares_alike(case):
-    steps, heard = (CALLS | TIMED_CALLS)[case]
+def test_a_caller_gets_the_same_outcome(case):
+    steps, received = (CALLS | TIMED_CALLS)[case]
     timeout = SHORT if case in TIMED_CALLS else LONG
-    assert on_both(calling_stock, calling_ours, timeout, steps, True) == [heard, heard]
+    assert on_both(calling_stock, calling_ours, timeout, steps, True) == [received, received]
 
 
 @pytest.mark.parametrize("case", CALLS_WITHOUT_ASSOCIATING)
-def test_a_caller_that_does_not_associate_fares_alike(case):
-    steps, heard = CALLS_WITHOUT_ASSOCIATING[case]
+def test_a_caller_that_does_not_associate_gets_the_same_outcome(case):
+    steps, received = CALLS_WITHOUT_ASSOCIATING[case]
     timeout = SHORT if case == "silence" else LONG
-    assert on_both(calling_stock, calling_ours, timeout, steps, False) == [heard, heard]
+    assert on_both(calling_stock, calling_ours, timeout, steps, False) == [received, received]
 
 
 # Scripted acceptors
@@ -160,8 +166,8 @@ def answering(*replies):
     def script(connection):
         for reply in replies:
             number = wire.read_message(connection)[wire.MESSAGE_ID]
-            if (data := reply(number)) is HANG_UP:
-                return "hung up"
+            if (data := reply(number)) is DISCONNECT:
+                return "disconnected"
             connection.sendall(data)
         if (ending := next_from(connection)) == "release":
             connection.sendall(RELEASED)
@@ -177,10 +183,10 @@ def with_status(status):
 def after_one_object(*steps):
     def script(connection):
         connection.sendall(response(C_STORE, wire.read_message(connection)[wire.MESSAGE_ID]))
-        heard = []
+        received = []
         for step in steps:
-            heard.append(next_from(connection)) if step is ... else connection.sendall(step)
-        return heard
+            received.append(next_from(connection)) if step is ... else connection.sendall(step)
+        return received
 
     return script
 
@@ -204,7 +210,7 @@ def send_by_stock(timeout, script, objects, acceptance=None):
 
 
 def pause(assoc):
-    """pynetdicom's loop can take a quick response from under the sender, until it has paused."""
+    """pynetdicom's loop can take a quick response before the sender does, until it has paused."""
     assoc._reactor_checkpoint.clear()
     wait_for(lambda: assoc._reactor_checkpoint._cond._waiters, every=0.001)
 
@@ -228,7 +234,7 @@ ANSWERS = {
     "a refusal": (answering(with_status(0xA700), with_status(0)), [0xA700, 0], "release"),
     "a response with no status": (answering(with_status(None)), [None], "abort"),
     "an abort": (answering(lambda _: wire.ABORT), [None], "closed"),
-    "a hang-up": (answering(lambda _: HANG_UP), [None], "hung up"),
+    "a disconnection": (answering(lambda _: DISCONNECT), [None], "disconnected"),
     "a release collision": (
         after_one_object(..., RELEASE, ..., RELEASED, ...),
         [0],
@@ -239,7 +245,7 @@ ANSWERS = {
         [0],
         ["release", "closed"],
     ),
-    "a stray response while releasing": (
+    "an unexpected response while releasing": (
         after_one_object(..., response(C_STORE, 1), RELEASED, ...),
         [0],
         ["release", "closed"],
@@ -253,7 +259,7 @@ TIMED_ANSWERS = {
 
 
 @pytest.mark.parametrize("case", [*ANSWERS, *TIMED_ANSWERS])
-def test_a_destination_fares_alike(case):
+def test_a_destination_gets_the_same_outcome(case):
     script, statuses, ending = (ANSWERS | TIMED_ANSWERS)[case]
     timeout = SHORT if case in TIMED_ANSWERS else LONG
     outcomes = on_both(send_by_stock, send_by_ours, timeout, script, len(statuses))
@@ -270,7 +276,7 @@ def test_a_destination_fares_alike(case):
     ],
     ids=["a rejection", "an abort", "a release reply", "silence"],
 )
-def test_a_destination_that_does_not_accept_fares_alike(answer, ending):
+def test_a_destination_that_does_not_accept_gets_the_same_outcome(answer, ending):
     timeout = LONG if answer else SHORT
     assert on_both(send_by_stock, send_by_ours, timeout, next_from, 1, answer) == [([], ending)] * 2
 
@@ -295,8 +301,8 @@ def test_a_destination_that_talks_but_never_answers_is_aborted():
         wire.read_message(connection)
         for _ in range(100):
             connection.sendall(wire.request(C_ECHO, wire.VERIFICATION))
-            if (heard := next_from(connection)) != 0:
-                return heard
+            if (received := next_from(connection)) != 0:
+                return received
         return "still waiting"
 
     assert on_both(send_by_stock, send_by_ours, LONG, script, 1) == [([None], "abort")] * 2

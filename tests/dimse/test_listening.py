@@ -47,7 +47,7 @@ def test_a_connection_that_closes_in_mid_request_leaves_no_thread():
         wait_for(lambda: set(threading.enumerate()) <= threads, 20)
 
 
-def test_silent_connections_make_way_but_an_association_does_not():
+def test_silent_connections_are_closed_at_the_limit_but_an_association_is_not():
     with Acceptor() as acceptor, ExitStack() as held:
         camera = held.enter_context(wire.associate(acceptor.port))
         silent = [held.enter_context(wire.connect(acceptor.port)) for _ in range(260)]

@@ -1,4 +1,4 @@
-"""Slow links, stray responses, and objects that can't be read to their end."""
+"""Slow links, unexpected responses, and objects that can't be read to their end."""
 
 import threading
 import time
@@ -33,7 +33,7 @@ def slow_link(bytes_a_second):
     return lambda: time.sleep(16384 / bytes_a_second)
 
 
-def trickle(connection, data):
+def send_slowly(connection, data):
     """Over twice the timeout, with no gap as long as it."""
     step = len(data) // 40
     for start in range(0, len(data), step):
@@ -73,19 +73,19 @@ def test_an_object_may_take_longer_than_the_timeout_to_prepare():
         assert link.store(NM, "1.2", EXPLICIT, iter([bytes(2)])).state == "delivered"
 
 
-def test_a_destination_that_stops_reading_is_given_up():
-    given_up = threading.Event()
-    with scripted_acceptor(lambda _: given_up.wait(60)) as (port, waited):
+def test_a_destination_that_stops_reading_times_out():
+    timed_out = threading.Event()
+    with scripted_acceptor(lambda _: timed_out.wait(60)) as (port, waited):
         with storage_link(port, TIMEOUT / 2) as link:
             outcome = link.store(NM, "1.2", EXPLICIT, iter([bytes(2**20)] * 32))
-        given_up.set()
+        timed_out.set()
     assert (outcome.state, waited.result()) == ("waiting", True)
 
 
 def test_one_pdu_may_take_longer_than_the_timeout_to_arrive():
     with Acceptor(timeout_seconds=TIMEOUT) as acceptor, wire.associate(acceptor.port) as camera:
         camera.sendall(wire.store_command("1.2"))
-        trickle(camera, wire.data_pdu(2, bytes(4000)))
+        send_slowly(camera, wire.data_pdu(2, bytes(4000)))
         assert wire.read_message(camera)[wire.STATUS] == 0
 
 
@@ -126,7 +126,7 @@ def test_an_object_that_we_get_may_take_longer_than_the_timeout():
     def archive(connection):
         number = wire.read_message(connection)[wire.MESSAGE_ID]
         connection.sendall(wire.request(wire.C_STORE, wire.NM_STORAGE, context=3))
-        trickle(connection, wire.data_pdu(0, bytes(94), 3) * 40 + wire.data_pdu(2, b"", 3))
+        send_slowly(connection, wire.data_pdu(0, bytes(94), 3) * 40 + wire.data_pdu(2, b"", 3))
         connection.sendall(wire.response(wire.C_GET, number))
         agree_to_release(connection)
 
@@ -141,21 +141,21 @@ def test_an_object_that_we_get_may_take_longer_than_the_timeout():
     assert (statuses, len(served)) == ([0], 1)
 
 
-def test_a_stray_response_between_objects_is_not_taken_for_the_next_answer():
-    settled = threading.Event()
+def test_an_unexpected_response_between_objects_is_not_taken_for_the_next_answer():
+    was_read = threading.Event()
 
     def script(connection):
         connection.sendall(
             wire.response(wire.C_STORE, 1) + wire.request(wire.C_ECHO, wire.VERIFICATION)
         )
         wire.read_message(connection)
-        settled.set()
+        was_read.set()
         number = wire.read_message(connection)[wire.MESSAGE_ID]
         connection.sendall(wire.response(wire.C_STORE, number, 0xA700))
         agree_to_release(connection)
 
     with scripted_acceptor(script) as (port, _), storage_link(port) as link:
-        assert settled.wait(20)
+        assert was_read.wait(20)
         assert "A700" in link.store(NM, "1.2", EXPLICIT, iter([bytes(2)])).reason
 
 
@@ -203,7 +203,7 @@ def test_an_object_that_fails_while_it_is_read_is_aborted_before_its_end(good_ch
         yield from [bytes(40_000)] * good_chunks
         raise error("it can't be read")
 
-    with scripted_acceptor(wire.read_message) as (port, heard):
+    with scripted_acceptor(wire.read_message) as (port, received):
         client = client_of(port)
         link = StorageLink(client.open([build_context(NM, EXPLICIT)]))
         with pytest.raises(error, match="it can't be read"):
@@ -211,4 +211,4 @@ def test_an_object_that_fails_while_it_is_read_is_aborted_before_its_end(good_ch
         assert link.is_broken
         wait_for(lambda: not client.is_open)
         client.release()
-    assert heard.result() == 7  # an A-ABORT came before any last fragment
+    assert received.result() == 7  # an A-ABORT came before any last fragment

@@ -1,4 +1,4 @@
-"""`scintra fetch` against archives that cut answers short, ignore keys, or claim too much."""
+"""`scintra fetch` against archives that truncate answers, ignore keys, or report false success."""
 
 import json
 from contextlib import contextmanager
@@ -52,7 +52,7 @@ def archive(studies, most=None, ignores=(), last_status=0, get=None):
         if len(found[:most]) < len(found):
             yield last_status, None
 
-    def claim_success(event):
+    def report_success(event):
         def serve(request, context_id, stock=event.assoc._serve_request):
             if request.msg_type != "C-MOVE":
                 return stock(request, context_id)
@@ -70,7 +70,7 @@ def archive(studies, most=None, ignores=(), last_status=0, get=None):
     for stored in (uid.NuclearMedicineImageStorage, uid.PositronEmissionTomographyImageStorage):
         entity.add_supported_context(stored, uid.RLELossless, scu_role=True, scp_role=True)
     handlers = [(evt.EVT_C_FIND, find), (evt.EVT_CONN_OPEN, no_delay)]
-    handlers += [(evt.EVT_ACCEPTED, claim_success), *[(evt.EVT_C_GET, get)] * bool(get)]
+    handlers += [(evt.EVT_ACCEPTED, report_success), *[(evt.EVT_C_GET, get)] * bool(get)]
     entity.start_server(("127.0.0.1", port), block=False, evt_handlers=handlers)
     try:
         yield port
@@ -159,7 +159,7 @@ def test_studies_without_nm_are_left_on_dcmqrscp(tmp_path):
         assert listed(tmp_path, port, *WEEK) == (0, [datasets[0].PatientID])
 
 
-def test_a_move_that_claims_success_and_sends_nothing_is_not_noted_as_fetched(tmp_path):
+def test_a_move_that_reports_success_and_sends_nothing_is_not_recorded_as_fetched(tmp_path):
     with archive([study(0)]) as port:
         node = site(tmp_path, port)
         status, report = fetch(node, *WEEK, "--via", "move")

@@ -203,11 +203,11 @@ def test_a_retrieval_without_its_unique_key_sends_nothing(archive):
     ) == ("0000", "0", "0")
 
 
-def test_a_move_to_a_peer_that_is_down_gets_a702_and_to_a_stranger_a801(archive):
+def test_a_move_to_a_peer_that_is_down_gets_a702_and_to_an_unknown_one_a801(archive):
     study = {"StudyInstanceUID": halved(scan()).StudyInstanceUID}
     assert final(query("movescu", archive.port, "-d", "-aem", "OFF", **study)) == ("A702", "0", "3")
-    for title in ("NOBODY", "BROWSER"):
-        assert final(query("movescu", archive.port, "-d", "-aem", title, **study))[0] == "A801"
+    for ae_title in ("NOBODY", "BROWSER"):
+        assert final(query("movescu", archive.port, "-d", "-aem", ae_title, **study))[0] == "A801"
 
 
 def test_a_move_that_partly_fails_says_which(archive):

@@ -31,14 +31,14 @@ def node(tmp_path_factory, module_backend):
         "anyone": peer("*", may=["originals"]),
     }
 
-    def rule(title, *send_to):
+    def rule(ae_title, *send_to):
         hidden = {"deidentify": {"secret_file": "secret"}, "send_to": list(send_to)}
-        return HALF | hidden | {"name": title, "when": {"called_ae": title}}
+        return HALF | hidden | {"name": ae_title, "when": {"called_ae": ae_title}}
 
     rules = [HALF, rule("POOLED", "pool", "trusted"), rule("TRIED", "trial-out")]
     with RunningNode(folder, node=module_backend, peers=peers, rules=rules) as running:
-        for number, title in enumerate(("HALF", "POOLED", "TRIED")):
-            assert send(running.port, scan(number), called=title) == [0]
+        for number, ae_title in enumerate(("HALF", "POOLED", "TRIED")):
+            assert send(running.port, scan(number), called=ae_title) == [0]
         originals = [
             scan(10 + n, StudyInstanceUID="1.2.7", PatientID=patient_id, PatientName=name)
             for n, (patient_id, name) in enumerate(SHARING)

@@ -84,7 +84,7 @@ class Acceptor:
     def _find(self, caller, exchange):
         self.before_serving(exchange)
         for _ in range(MATCHES):
-            if not exchange.is_over:
+            if not exchange.is_disconnected:
                 exchange.answer(0xFF00, match())
         exchange.answer(0)
 

@@ -25,19 +25,12 @@ def check(
     say(f"The node listens on {node.host}:{node.port} as {', '.join(config.called_ae_titles)}.")
     if not echo:
         return
-    from concurrent.futures import ThreadPoolExecutor
+    from scintra.admin import echo_all
 
-    from scintra.dimse.scu.client import Client
-
-    with ThreadPoolExecutor(16) as threads:
-        echoes = {
-            name: threads.submit(Client(config, peer).echo)
-            for name, peer in config.peers.items()
-            if peer.port
-        }
-        for name, answer in echoes.items():
-            say(f"{name}: {answer.exception() or 'answered the echo'}")
-    if not echoes:
+    faults = echo_all(config)
+    for name, fault in faults.items():
+        say(f"{name}: {fault or 'answered the echo'}")
+    if not faults:
         say("No peer has a port, so there is none to echo.")
-    if any(answer.exception() for answer in echoes.values()):
+    if any(fault is not None for fault in faults.values()):
         raise typer.Exit(1)

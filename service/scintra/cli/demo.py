@@ -34,7 +34,7 @@ def demo(
 
         run.prepare_folder(folder)
         scans = run.acquire(folder)
-        import_module("scintra.demo.picture")  # slow, and this core would only wait
+        import_module("scintra.demo.picture")  # a slow import, done while the kernels compile
     with (folder / "node.log").open("w") as log:
         configure_logging(log)
         with run.running_node(folder, scans) as node:
@@ -60,7 +60,7 @@ def _serve(folder: Path, node: "Node") -> None:
         say(f"Sign in as demo, with the password {password}")
         print("Ctrl-C ends the demo, and that login with it.", flush=True)
         run_until_stopped(node, folder / "scintra.yaml", signals)
-    node.store.writer.commit(lambda t: remove_user(t, user_name(), "demo"))
+    node.store.commit(lambda t: remove_user(t, user_name(), "demo"))
 
 
 def _report(folder: Path, node: "Node", scans: list["Dataset"]) -> None:
@@ -69,23 +69,24 @@ def _report(folder: Path, node: "Node", scans: list["Dataset"]) -> None:
     from scintra.store.catalog.audit_rows import verify
     from scintra.store.catalog.status import read_status
 
-    with node.store.engine.connect() as connection:
-        status = read_status(connection, [], most=len(scans))
-        head, fault = verify(connection)
-    journeys = run.journeys(folder, scans)
+    status = read_status(node.store, [], most=len(scans))
+    head, fault = verify(node.store)
+    with_results = run.scans_with_results(folder, scans)
     reasons = {p["sop_uid"]: f"{p['fate']}: {p['reason']}" for p in status["object_problems"]}
     rows = []
-    for trip in journeys:
+    for scan_with_results in with_results:
         sent = [
-            trip.sent.SeriesDescription,
-            trip.sent.ImageType[2],
-            trip.sent.get("CountsAccumulated"),
+            scan_with_results.sent.SeriesDescription,
+            scan_with_results.sent.ImageType[2],
+            scan_with_results.sent.get("CountsAccumulated"),
         ]
-        for result in trip.results:
-            label = result.SeriesDescription.removesuffix(trip.sent.SeriesDescription).strip()
+        for result in scan_with_results.results:
+            label = result.SeriesDescription.removesuffix(
+                scan_with_results.sent.SeriesDescription
+            ).strip()
             rows.append([*sent, label or "a copy", result.get("CountsAccumulated")])
             sent = [None] * 3
-        if not trip.results:
+        if not scan_with_results.results:
             rows.append([*sent, "nothing", None])
     say()
     print_table(("Sent", "Type", "Counts", "The PACS got", "Counts"), rows)
@@ -95,7 +96,7 @@ def _report(folder: Path, node: "Node", scans: list["Dataset"]) -> None:
             say(f"{scan.SeriesDescription!r} was {reason}.")
     if fault or status["objects"]["failed"] or status["deliveries"]["failed"]:
         raise ScintraError(f"the demo went wrong; see {folder / 'node.log'}")
-    draw_comparison(journeys, folder / "comparison.png")
+    draw_comparison(with_results, folder / "comparison.png")
     say(f"The audit trail has {counted(head.number, 'record')}, and its chain verifies.")
     say()
     say(f"Picture: {folder / 'comparison.png'}")

@@ -54,8 +54,8 @@ def fetch(
     common = Wanted(patient_id.strip(), accession.strip(), "", description.strip(), first, last)
     if not (list_file or common.identifiers or first or last or common.description.strip("*")):
         raise UsageError("say which studies: give dates, a description, an ID or a list")
-    wishes = read_list(list_file, common) if list_file else [common]
-    found = find_studies(Client(config, config.peers[peer]), wishes)
+    searches = read_list(list_file, common) if list_file else [common]
+    found = find_studies(Client(config, config.peers[peer]), searches)
     report: dict[str, Any] = {
         "studies": list(map(asdict, found.studies)),
         "not_found": list(map(str, found.missing)),
@@ -64,10 +64,10 @@ def fetch(
     }
     if found.studies and not dry_run:
         configure_logging(quiet=True)
-        tally = fetch_studies(
-            config, peer, chosen, via.value, found.retrievals, parallel, again, with_progress
+        summary = fetch_studies(
+            config, peer, chosen, via.value, found.requests, parallel, again, with_progress
         )
-        report |= asdict(tally)
+        report |= asdict(summary)
     if as_json:
         print_json(report)
     else:
@@ -88,7 +88,7 @@ def _show(report: dict[str, Any]) -> None:
             f"{found}, and fetched {report['fetched']:,}"
             + (f"; {before:,} had been fetched before." if before else ".")
         )
-        say("`scintra status` shows what became of their objects.")
+        say("`scintra status` shows the state of their objects.")
     else:
         if rows := [
             [s["date"], _patient(s), s["accession"], s["description"]] for s in report["studies"]

@@ -1,4 +1,4 @@
-"""Compile the kernels once, on another core, before the node's workers each start to."""
+"""Compile the kernels once, on another core, so that the node's workers don't each do it."""
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor

@@ -12,18 +12,17 @@ from pynetdicom.dimse_primitives import N_ACTION, N_EVENT_REPORT
 from pynetdicom.status import code_to_category
 
 from scintra.delivery.destination import UnreachableError
-from scintra.dicom.io import syntaxes
 from scintra.dicom.io.attributes import integer, items, text
 from scintra.dicom.io.draft import Draft, new_item
 from scintra.dimse import tuning
-from scintra.dimse.contexts import COMMITMENT
+from scintra.dimse.contexts import COMMITMENT, LITTLE_ENDIAN
 from scintra.dimse.exchange import PROCESSING_FAILURE, encoded_for
 
 NO_SUCH_INSTANCE, CLASS_CONFLICT = 0x0112, 0x0119
-CONTEXTS = [build_context(COMMITMENT, [syntaxes.EXPLICIT, syntaxes.IMPLICIT])]
-AS_REPORTER = [build_role(COMMITMENT, scp_role=True)]
+CONTEXTS = [build_context(COMMITMENT, LITTLE_ENDIAN)]
+SCP_ROLE = [build_role(COMMITMENT, scp_role=True)]
 
-_INSTANCE = UID("1.2.840.10008.1.20.1.1")
+_WELL_KNOWN_INSTANCE = UID("1.2.840.10008.1.20.1.1")
 
 
 class Reference(NamedTuple):
@@ -64,32 +63,38 @@ def offers_commitment(assoc: Association) -> bool:
     return any(context.abstract_syntax == COMMITMENT for context in assoc.accepted_contexts)
 
 
-def was_taken(status: int) -> bool:
+def is_accepted(status: int) -> bool:
     return code_to_category(status) in ("Success", "Warning")
 
 
 def send_request(assoc: Association, uid: str, references: Iterable[Reference]) -> None:
     request = N_ACTION()
-    request.RequestedSOPClassUID, request.RequestedSOPInstanceUID = UID(COMMITMENT), _INSTANCE
+    request.RequestedSOPClassUID, request.RequestedSOPInstanceUID = (
+        UID(COMMITMENT),
+        _WELL_KNOWN_INSTANCE,
+    )
     request.ActionTypeID = 1
     status = _send(assoc, request, CommitmentMessage(uid, dict.fromkeys(references, 0)))
-    if not was_taken(status):
+    if not is_accepted(status):
         raise UnreachableError(f"it answered {status:04X} to a request for commitment")
 
 
 def send_report(assoc: Association, report: CommitmentMessage) -> int:
     request = N_EVENT_REPORT()
-    request.AffectedSOPClassUID, request.AffectedSOPInstanceUID = UID(COMMITMENT), _INSTANCE
+    request.AffectedSOPClassUID, request.AffectedSOPInstanceUID = (
+        UID(COMMITMENT),
+        _WELL_KNOWN_INSTANCE,
+    )
     request.EventTypeID = 2 if any(report.references.values()) else 1
     return _send(assoc, request, report)
 
 
-def _send(assoc: Association, request: Any, transaction: CommitmentMessage) -> int:
+def _send(assoc: Association, request: Any, message: CommitmentMessage) -> int:
     context = next(c for c in assoc.accepted_contexts if c.abstract_syntax == COMMITMENT)
-    data = encoded_for(context.transfer_syntax[0], transaction.dataset())
+    data = encoded_for(context.transfer_syntax[0], message.dataset())
     response = tuning.send_request(assoc, context.context_id or 0, request, iter([data]))
     if response is None:
-        raise UnreachableError("it broke off, or gave no answer in time")
+        raise UnreachableError("it disconnected, or gave no answer in time")
     return int(response.Status)
 
 

@@ -1,4 +1,4 @@
-"""Choose presentation contexts so that nothing in an object is lost on the way."""
+"""Choose presentation contexts so that nothing in an object is lost on the syntax."""
 
 from collections.abc import Collection, Iterable, Iterator
 from functools import lru_cache
@@ -19,6 +19,7 @@ COMMITMENT = "1.2.840.10008.1.20.1"
 PATIENT_ROOT, STUDY_ROOT = "1.2.840.10008.5.1.4.1.2.1", "1.2.840.10008.5.1.4.1.2.2"
 FIND, MOVE, GET = ".1", ".2", ".3"
 MOST_CONTEXTS = 128
+LITTLE_ENDIAN: list[str] = [syntaxes.EXPLICIT, syntaxes.IMPLICIT]  # uncompressed, best first
 
 # For each service but storage, the rights of which a caller needs one.
 SERVICES: dict[str, tuple[str, ...]] = {
@@ -31,25 +32,26 @@ SERVICES: dict[str, tuple[str, ...]] = {
     },
 }
 
-# Implicit VR loses the VRs of private attributes. Lossy syntaxes are for what exists in no other.
-_TO_RECEIVE: dict[str, int] = {
+# The accepted syntax is the one with the lowest rank.
+# Implicit VR loses the VRs of private attributes. Lossy syntaxes are accepted last.
+_RANKS_TO_RECEIVE: dict[str, int] = {
     **dict.fromkeys(syntaxes.LOSSLESS, 0),
     syntaxes.IMPLICIT: 1,
     syntaxes.BIG_ENDIAN: 2,
     **dict.fromkeys(syntaxes.LOSSY, 3),
 }
-_PLAIN: dict[str, int] = {syntaxes.EXPLICIT: 0, syntaxes.IMPLICIT: 1}
-_TO_SEND = dict.fromkeys(_TO_RECEIVE, 2) | _PLAIN
+_UNCOMPRESSED_RANKS: dict[str, int] = {syntaxes.EXPLICIT: 0, syntaxes.IMPLICIT: 1}
+_RANKS_TO_SEND = dict.fromkeys(_RANKS_TO_RECEIVE, 2) | _UNCOMPRESSED_RANKS
 
 
 @lru_cache(maxsize=1024)
 def is_storage(sop_class: str) -> bool:
-    """Unknown classes count, since stations send their private ones beside the images."""
+    """Unknown classes count too, since stations send private ones along with the images."""
     service = uid_to_service_class(sop_class)
     return service in (StorageServiceClass, NonPatientObjectStorageServiceClass, ServiceClass)
 
 
-def sort_proposals(
+def select_contexts(
     proposed: Iterable[PresentationContext], rights: Collection[str], receives: Collection[str]
 ) -> tuple[list[PresentationContext], set[str]]:
     """The contexts that a caller may use, and the rights that it lacks for others.
@@ -60,40 +62,42 @@ def sort_proposals(
     for context in proposed:
         offers.setdefault(context.abstract_syntax or "", []).extend(context.transfer_syntax)
     supported = []
-    lacking: set[str] = set()
+    missing_rights: set[str] = set()
     for sop_class, offered in offers.items():
-        needed, ranks = SERVICES.get(sop_class, ()), _PLAIN
+        needed, ranks = SERVICES.get(sop_class, ()), _UNCOMPRESSED_RANKS
         if sop_class and is_storage(sop_class):
             # One that has neither right, and asks to be sent objects, lacks only `retrieve`.
             sending = sop_class in receives and ("retrieve" in rights or "store" not in rights)
-            needed, ranks = (("retrieve",), _TO_SEND) if sending else (("store",), _TO_RECEIVE)
+            needed, ranks = (
+                (("retrieve",), _RANKS_TO_SEND) if sending else (("store",), _RANKS_TO_RECEIVE)
+            )
         if not any(right in rights for right in needed):
-            lacking.update(needed[:1])
+            missing_rights.update(needed[:1])
         elif known := sorted(
             filter(ranks.__contains__, dict.fromkeys(offered)), key=ranks.__getitem__
         ):
             supported.append(_context(sop_class, tuple(known), either_role=True))
-    return supported, lacking
+    return supported, missing_rights
 
 
-def ways_to_send(stored: str, peer: Peer) -> list[str]:
+def syntaxes_to_send(stored: str, peer: Peer) -> list[str]:
     """Transfer syntaxes for an object, best first: compressed if asked, as stored, uncompressed."""
     allowed = [syntaxes.BY_NAME[name] for name in peer.syntaxes]
-    ways = [stored, syntaxes.EXPLICIT, syntaxes.IMPLICIT]
+    preferred = [stored, syntaxes.EXPLICIT, syntaxes.IMPLICIT]
     if peer.compress and stored in syntaxes.NATIVE:
-        ways.insert(0, syntaxes.BY_NAME[peer.compress])
-    ways += [syntax for syntax in allowed if syntax in syntaxes.WRITABLE]
-    return [way for way in dict.fromkeys(ways) if way in allowed or not allowed]
+        preferred.insert(0, syntaxes.BY_NAME[peer.compress])
+    preferred += [syntax for syntax in allowed if syntax in syntaxes.WRITABLE]
+    return [syntax for syntax in dict.fromkeys(preferred) if syntax in allowed or not allowed]
 
 
-def proposals(kinds: Iterable[tuple[str, str]], peer: Peer) -> Iterator[PresentationContext]:
-    """Contexts for (class, stored syntax) pairs, as many of the first as fit in an association.
+def proposals(objects: Iterable[tuple[str, str]], peer: Peer) -> Iterator[PresentationContext]:
+    """Contexts for (class, stored syntax) pairs, in order, until the association is full.
 
-    Each has one syntax, so that the choice among those accepted stays ours.
+    Each has one syntax, so that the choice among those accepted is still ours.
     """
     wanted: dict[tuple[str, str], None] = {}
-    for sop_class, stored in kinds:
-        more = dict.fromkeys((sop_class, syntax) for syntax in ways_to_send(stored, peer))
+    for sop_class, stored in objects:
+        more = dict.fromkeys((sop_class, syntax) for syntax in syntaxes_to_send(stored, peer))
         if len(wanted | more) > MOST_CONTEXTS:
             break
         wanted |= more
@@ -107,6 +111,6 @@ def _context(
     context = PresentationContext()
     context.abstract_syntax = sop_class
     context.transfer_syntax = list(transfer_syntaxes)
-    if either_role:  # each request is checked against the caller's rights all the same
+    if either_role:  # each request is checked against the caller's rights anyway
         context.scu_role = context.scp_role = True
     return context

@@ -1,4 +1,4 @@
-"""A request that the node is serving, and the means to answer it."""
+"""A request that the node is serving, and the way to send its responses."""
 
 from collections.abc import Mapping
 from io import BytesIO
@@ -20,6 +20,7 @@ INVALID_ARGUMENT = 0x0115
 NOT_AUTHORISED = 0x0124
 OUT_OF_RESOURCES = 0xA700
 IDENTIFIER_MISMATCH = 0xA900
+SOME_FAILED = 0xB000
 CANNOT_UNDERSTAND = 0xC000
 CANCELLED = 0xFE00
 PENDING = 0xFF00
@@ -39,8 +40,8 @@ class Exchange:
                 setattr(response, f"Affected{part}", uid)
 
     @property
-    def is_over(self) -> bool:
-        """No answer can reach the peer. One that only asks for a release still gets them all."""
+    def is_disconnected(self) -> bool:
+        """A peer that has only asked for a release is still connected, and gets every response."""
         return not tuning.can_answer(self.assoc)
 
     @property

@@ -1,4 +1,4 @@
-"""What a caller said about itself when it asked for an association."""
+"""Read a caller's AE title, address and roles from its association request."""
 
 from pynetdicom.association import Association
 
@@ -12,6 +12,6 @@ def takes_scp_role(assoc: Association, sop_class: str) -> bool:
 
 
 def is_from(assoc: Association, calling_ae: str, address: str) -> bool:
-    """An empty `address` stands for any."""
+    """An empty `address` matches any."""
     caller = assoc.requestor
     return same_ae_title(caller.ae_title, calling_ae) and address in ("", caller.address)

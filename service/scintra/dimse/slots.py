@@ -1,4 +1,4 @@
-"""A limit on the associations open to one peer, served in order of asking."""
+"""A limit on the associations open to one peer, with waiting threads served in order."""
 
 import threading
 from collections import deque
@@ -11,7 +11,7 @@ class Slots:
         self._changed = threading.Condition()
 
     @property
-    def are_wanted(self) -> bool:
+    def has_waiters(self) -> bool:
         return bool(self._queue)
 
     def take(self, timeout_seconds: float) -> bool:
@@ -25,7 +25,7 @@ class Slots:
             self._changed.notify_all()
             return taken
 
-    def give_back(self) -> None:
+    def release(self) -> None:
         with self._changed:
             self._free += 1
             self._changed.notify_all()

@@ -5,21 +5,14 @@ from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
 from functools import partial
 
-from pydicom import Dataset
-from pynetdicom import build_context
-from pynetdicom.association import Association
-
-from scintra.dicom.io import syntaxes
-from scintra.dicom.io.attributes import text
-from scintra.dicom.io.draft import Draft
 from scintra.dicom.uids import is_derived_uid
-from scintra.dimse.contexts import FIND, STUDY_ROOT
 from scintra.dimse.scu.client import Client
+from scintra.dimse.scu.find import Find, FindResult, Keys, open_for_queries
 from scintra.errors import ScintraError
-from scintra.fetching.narrowing import Answer, Keys, Narrower
+from scintra.fetching.narrowing import Narrower
 from scintra.fetching.wanted import Study, Wanted
 
-_RETURNED = {
+_RETURN_KEYS = {
     "STUDY": (
         "StudyInstanceUID",
         "PatientID",
@@ -33,16 +26,16 @@ _RETURNED = {
     ),
     "SERIES": ("StudyInstanceUID", "SeriesInstanceUID", "Modality"),
 }
-_DAYS_AT_ONCE = 7  # short answers are quicker for an archive, and seldom cut off
+_DAYS_PER_QUERY = 7  # short answers are quicker for an archive, and rarely truncated
 
 
 @dataclass(frozen=True)
-class Retrieval:
+class StudyRequest:
     """What to ask for under one Study Instance UID, which two patients may share."""
 
     studies: tuple[Study, ...]
     instances: int = 0  # as the peer counts them, if it does
-    series: tuple[str, ...] = ()  # only these, since the rest are of patients who aren't wanted
+    series_uids: tuple[str, ...] = ()  # if any, only these: the rest belong to other patients
     fault: str = ""  # why it can't be asked for
 
     @property
@@ -51,35 +44,34 @@ class Retrieval:
 
 
 @dataclass
-class Found:
-    retrievals: list[Retrieval] = field(default_factory=list)
+class FoundStudies:
+    requests: list[StudyRequest] = field(default_factory=list)
     missing: list[Wanted] = field(default_factory=list)
     incomplete: list[str] = field(default_factory=list)  # why there may be more
     without_description: int = 0  # NM studies that were skipped only for that
 
     @property
     def studies(self) -> list[Study]:
-        return [study for retrieval in self.retrievals for study in retrieval.studies]
+        return [study for request in self.requests for study in request.studies]
 
 
-def find_studies(client: Client, wishes: Sequence[Wanted]) -> Found:
+def find_studies(client: Client, searches: Sequence[Wanted]) -> FoundStudies:
     """The NM studies that match."""
-    contexts = [build_context(STUDY_ROOT + FIND, [syntaxes.EXPLICIT, syntaxes.IMPLICIT])]
-    with client.using("Study Root C-FIND", contexts) as assoc:
-        return _Search(assoc).run(wishes)
+    with open_for_queries(client) as find:
+        return _Search(find).run(searches)
 
 
 class _Search:
-    def __init__(self, assoc: Association) -> None:
-        self._ask = partial(_ask, assoc)
-        self._narrower = Narrower(partial(self._ask, "STUDY"))
-        self._found = Found()
+    def __init__(self, find: Find) -> None:
+        self._send_query = find
+        self._narrower = Narrower(partial(self._query, "STUDY"))
+        self._found = FoundStudies()
         self._series_have_nm: dict[str, bool | None] = {}
 
-    def run(self, wishes: Sequence[Wanted]) -> Found:
-        found, undescribed = self._found, set()
+    def run(self, searches: Sequence[Wanted]) -> FoundStudies:
+        found, without_description = self._found, set()
         chosen: dict[str, dict[tuple[str, str], Study]] = {}
-        for wanted in wishes:
+        for wanted in searches:
             any_description, is_missing = replace(wanted, description=""), True
             for match in self._matches(wanted):
                 study = _study_in(match)
@@ -91,23 +83,23 @@ class _Search:
                     chosen.setdefault(study.study_uid, {})[study.patient] = study
                     is_missing = False
                 else:
-                    undescribed.add(study)
+                    without_description.add(study)
             if is_missing:
                 found.missing.append(wanted)
-        retrievals = (self._retrieval(tuple(studies.values())) for studies in chosen.values())
-        found.retrievals = sorted(retrievals, key=lambda retrieval: retrieval.studies[0].date)
-        found.without_description = len(undescribed)
+        requests = (self._request_for(tuple(studies.values())) for studies in chosen.values())
+        found.requests = sorted(requests, key=lambda request: request.studies[0].date)
+        found.without_description = len(without_description)
         return found
 
     def _matches(self, wanted: Wanted) -> Iterator[Keys]:
-        # Descriptions are left to us: archives match them in their own letter case.
+        # Descriptions are matched here, since some archives match them with regard to case.
         query = {
             "ModalitiesInStudy": "NM",
             "StudyInstanceUID": wanted.study_uid,
             "PatientID": wanted.patient_id,
             "AccessionNumber": wanted.accession,
         }
-        for days in _periods(wanted):
+        for days in _date_ranges(wanted):
             answer = self._narrower.find_all(query | {"StudyDate": days})
             if answer.fault and not answer.matches:
                 raise ScintraError(f"the search for {wanted} failed: {answer.fault}")
@@ -116,7 +108,7 @@ class _Search:
                     f"{wanted}: {answer.fault}; raise its limit, or give a list of studies"
                 )
             for match in answer.matches:
-                # The archive may hold the simulations of an earlier audit.
+                # The archive may hold simulations that an earlier fetch sent to it.
                 if (uid := match["StudyInstanceUID"]) and not is_derived_uid(uid):
                     yield match
 
@@ -131,41 +123,46 @@ class _Search:
             return has_nm
         if not (listed or wanted.identifiers):
             self._found.incomplete.append(
-                f"the peer won't say whether study {uid} has NM; to fetch it, put it in a list"
+                f"the peer does not say whether study {uid} has NM; to fetch it, put it in a list"
             )
         return bool(listed or wanted.identifiers)
 
     def _ask_for_nm_series(self, study_uid: str) -> bool | None:
         def modalities(asked: str) -> set[str]:
-            series = self._within(study_uid, "SERIES", Modality=asked).matches
+            series = self._query_study(study_uid, "SERIES", Modality=asked).matches
             return {match["Modality"].upper() for match in series} - {""}
 
         if not (seen := modalities("")):
             return None
-        return "NM" in seen or "NM" in modalities("NM")  # the first answer may have been cut
+        return "NM" in seen or "NM" in modalities("NM")  # the first answer may be truncated
 
-    def _retrieval(self, studies: tuple[Study, ...]) -> Retrieval:
+    def _request_for(self, studies: tuple[Study, ...]) -> StudyRequest:
         uid, wanted = studies[0].study_uid, {study.patient for study in studies}
-        listed = self._within(uid, "STUDY").matches
+        listed = self._query_study(uid, "STUDY").matches
         if {_study_in(match).patient for match in listed} <= wanted:
             counts = (match["NumberOfStudyRelatedInstances"] for match in listed)
-            return Retrieval(studies, max((int(n) for n in counts if n.isdecimal()), default=0))
-        series = self._within(uid, "SERIES", PatientID="", PatientName="").matches
-        owners = [(m["SeriesInstanceUID"], _study_in(m).patient in wanted) for m in series]
-        theirs = {series_uid for series_uid, is_wanted in owners if is_wanted}
-        others = {series_uid for series_uid, is_wanted in owners if not is_wanted}
-        if theirs and others and not theirs & others:
-            return Retrieval(studies, series=tuple(sorted(theirs)))
+            return StudyRequest(studies, max((int(n) for n in counts if n.isdecimal()), default=0))
+        series = self._query_study(uid, "SERIES", PatientID="", PatientName="").matches
+        series_and_wanted = [
+            (m["SeriesInstanceUID"], _study_in(m).patient in wanted) for m in series
+        ]
+        wanted_series = {series_uid for series_uid, is_wanted in series_and_wanted if is_wanted}
+        other_series = {series_uid for series_uid, is_wanted in series_and_wanted if not is_wanted}
+        if wanted_series and other_series and not wanted_series & other_series:
+            return StudyRequest(studies, series_uids=tuple(sorted(wanted_series)))
         fault = (
             "another patient has the same Study Instance UID on the peer, and their series can't "
-            "be told apart, so nothing was fetched; correct the UID there"
+            "be separated, so nothing was fetched; correct the UID there"
         )
-        return Retrieval(studies, fault=fault)
+        return StudyRequest(studies, fault=fault)
 
-    def _within(self, study_uid: str, level: str, **keys: str) -> Answer:
-        answer = self._ask(level, {"StudyInstanceUID": study_uid, **keys})
+    def _query(self, level: str, keys: Keys) -> FindResult:
+        return self._send_query(level, dict.fromkeys(_RETURN_KEYS[level], "") | keys)
+
+    def _query_study(self, study_uid: str, level: str, **keys: str) -> FindResult:
+        answer = self._query(level, {"StudyInstanceUID": study_uid, **keys})
         own = [match for match in answer.matches if match["StudyInstanceUID"] in (study_uid, "")]
-        return Answer(own, answer.fault)
+        return FindResult(own, answer.fault)
 
 
 def _study_in(match: Keys) -> Study:
@@ -175,42 +172,14 @@ def _study_in(match: Keys) -> Study:
     return Study(uid, patient_id, accession, day, description, name)
 
 
-def _periods(wanted: Wanted) -> Iterator[str]:
-    def written(*ends: date | None) -> str:
+def _date_ranges(wanted: Wanted) -> Iterator[str]:
+    def date_range(*ends: date | None) -> str:
         return "-".join(f"{end:%Y%m%d}" if end else "" for end in ends) if any(ends) else ""
 
     if wanted.identifiers or not wanted.since:
-        yield written(wanted.since, wanted.until)
+        yield date_range(wanted.since, wanted.until)
         return
     last = wanted.until or date.today()
-    for offset in range(0, (last - wanted.since).days + 1, _DAYS_AT_ONCE):
+    for offset in range(0, (last - wanted.since).days + 1, _DAYS_PER_QUERY):
         start = wanted.since + timedelta(offset)
-        yield written(start, min(start + timedelta(_DAYS_AT_ONCE - 1), last))
-
-
-def _ask(assoc: Association, level: str, keys: Keys) -> Answer:
-    keys = dict.fromkeys(_RETURNED[level], "") | keys
-    answer = Answer()
-    for status, match in assoc.send_c_find(identifier(level, keys), STUDY_ROOT + FIND):
-        if match is not None:
-            answer.matches.append({keyword: text(match, keyword) for keyword in keys})
-        elif "Status" not in status:
-            raise ScintraError(f"the search failed: {what_it_said(status)}")
-        elif status.Status != 0:
-            answer.fault = what_it_said(status)
-    return answer
-
-
-def identifier(level: str, keys: Keys) -> Dataset:
-    query = Draft()
-    if not "".join(keys.values()).isascii():
-        query.use_character_set("ISO_IR 192")
-    for keyword, value in {"QueryRetrieveLevel": level, **keys}.items():
-        query.put_text(keyword, value)
-    return query.dataset
-
-
-def what_it_said(answer: Dataset) -> str:
-    if "Status" not in answer:
-        return "the peer broke off, or gave no answer in time"
-    return f"the peer answered {answer.Status:04X} {answer.get('ErrorComment', '')}".strip()
+        yield date_range(start, min(start + timedelta(_DAYS_PER_QUERY - 1), last))

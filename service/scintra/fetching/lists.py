@@ -22,7 +22,7 @@ _LINES_BEFORE_HEADINGS = 20
 
 
 def read_list(path: Path, common: Wanted) -> list[Wanted]:
-    """Each row, narrowed by what all have in `common`. Other columns are ignored."""
+    """One search for each row, with the conditions in `common` added. Other columns are ignored."""
     try:
         if path.stat().st_size > MOST_BYTES:
             raise UsageError(f"{path} is over the limit of {MOST_BYTES >> 20} MiB")
@@ -63,7 +63,7 @@ def _columns(cells: list[str]) -> list[str | None]:
 
 
 def _table(path: Path, content: str) -> tuple[list[str | None], list[tuple[int, list[str]]]]:
-    """Under the separator that makes most sense of the headings: the columns, and the rows."""
+    """The columns and the rows, with the separator that gives the most known headings."""
     tables = []
     for separator in ",;\t|":
         reader = csv.reader(io.StringIO(content), delimiter=separator, skipinitialspace=True)

@@ -1,4 +1,4 @@
-"""What to look for."""
+"""The studies that a fetch looks for, and the dates that people write for them."""
 
 import re
 from collections.abc import Iterable
@@ -39,7 +39,7 @@ class Wanted:
         for value in self.identifiers.values():
             if re.search(r"[*?\\\x00-\x1f]", value):
                 raise UsageError(
-                    f"{self.place}{value!r} would match other patients too; give it whole"
+                    f"{self.place}{value!r} would match other patients too; give the full value"
                 )
             if re.fullmatch(r"\d[.,]\d+E\+\d+", value, re.IGNORECASE):
                 raise UsageError(
@@ -86,14 +86,14 @@ class Wanted:
 
 
 def read_date(written: str, place: str = "", day_first: bool | None = None) -> date:
-    """Any spelling with a four-digit year that can mean only one day."""
+    """Accepts any form with a four-digit year that can mean only one day."""
     advice = f"{place}write the date {written!r} in the form 2026-01-31"
     if re.fullmatch(r"\d{5}([.,]\d+)?", written):
         raise UsageError(f"{advice}: it is a spreadsheet's day number; format the column as dates")
     year_first = bool(re.match(r"\d{4}", written.strip()))
     orders = (False, True) if day_first is None else (day_first,)
     try:
-        # Reading it against two different defaults shows up a missing day or month.
+        # Reading it against two different defaults reveals a missing day or month.
         readings = {
             parser.parse(written, dayfirst=order and not year_first, default=default).date()
             for order in orders
@@ -107,7 +107,7 @@ def read_date(written: str, place: str = "", day_first: bool | None = None) -> d
 
 
 def is_day_first(dates: Iterable[str]) -> bool | None:
-    """What dates such as 31/01/2026 show of their column. None if none does, or they disagree."""
+    """Judged by dates such as 31/01/2026. None if there is no such date, or they disagree."""
     pairs = filter(None, (re.match(r"(\d\d?)[-./](\d\d?)[-./]\d{4}", day) for day in dates))
     shown = {int(pair[1]) > 12 for pair in pairs if max(map(int, pair.groups())) > 12}
     return shown.pop() if len(shown) == 1 else None

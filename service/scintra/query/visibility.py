@@ -1,8 +1,8 @@
-"""Decide what a peer may find, retrieve, or be sent by a C-MOVE."""
+"""Decide what a peer may find, retrieve, or be sent at another peer's request."""
 
 from collections.abc import Collection
 
-from scintra.config.callers import Caller
+from scintra.config.callers import Caller, peers_with_ae_title
 from scintra.config.model import Config
 from scintra.config.values import same_ae_title
 from scintra.store.catalog import search
@@ -13,31 +13,41 @@ _SEES_IDENTIFIED = frozenset({"identified", "originals"})
 
 
 def scope_of_caller(config: Config, store: Store, caller: Caller) -> Scope:
-    only_for = _deidentified_only(config, store, caller.name, caller.calling_ae)
-    return Scope("originals" in caller.rights, only_for)
+    entries = _deidentified_entries(config, store, caller.name, caller.calling_ae)
+    return Scope("originals" in caller.rights, entries)
 
 
 def scope_of_destination(config: Config, store: Store, name: str) -> Scope:
-    """A move may send it whatever the caller can see, unless it must not learn who patients are."""
-    return Scope(True, _deidentified_only(config, store, name, config.peers[name].ae_title or ""))
+    """It may be sent all that the caller can see, unless it must not learn who patients are."""
+    return Scope(
+        True, _deidentified_entries(config, store, name, config.peers[name].ae_title or "")
+    )
 
 
-def _deidentified_only(config: Config, store: Store, name: str, title: str) -> tuple[str, ...]:
+def destination_named(config: Config, caller: Caller, ae_title: str) -> str | None:
+    """The peer with this AE title and a port. Of several, the caller's own entry comes first."""
+    names = [name for name, peer in peers_with_ae_title(config, ae_title).items() if peer.port]
+    return caller.name if caller.name in names else next(iter(names), None)
+
+
+def _deidentified_entries(
+    config: Config, store: Store, name: str, ae_title: str
+) -> tuple[str, ...]:
     """The entries through which a peer is sent only de-identified results; none if it sees more.
 
-    Its entries are those with its title, so an entry for any title can't widen what it sees.
+    Its entries are those with its AE title, so an entry for `*` can't let it see more.
     """
-    titled = {n: p for n, p in config.peers.items() if same_ae_title(p.ae_title or "", title)}
-    host = titled[name].host if name in titled else None
-    here = [n for n, peer in titled.items() if peer.host == host]
-    if any(_SEES_IDENTIFIED.intersection(titled[n].may) for n in here):
+    entries = {n: p for n, p in config.peers.items() if same_ae_title(p.ae_title or "", ae_title)}
+    host = entries[name].host if name in entries else None
+    at_this_host = [n for n, peer in entries.items() if peer.host == host]
+    if any(_SEES_IDENTIFIED.intersection(entries[n].may) for n in at_this_host):
         return ()
-    if _is_sent_identified(config, here):
+    if _is_sent_identified(config, at_this_host):
         return ()
-    # It may call from one address and listen on another. But two systems can also share a title,
-    # so what goes to another address can narrow what it sees, and never widen it.
-    elsewhere = [n for n in titled if not _is_sent_identified(config, [n])]
-    for names in (here, elsewhere):
+    # It may call from one address and listen on another. But two systems can also share an AE
+    # title, so what is sent to another address may let it see less, and never more.
+    at_any_host = [n for n in entries if not _is_sent_identified(config, [n])]
+    for names in (at_this_host, at_any_host):
         if names and _is_sent_deidentified(config, store, names):
             return tuple(names)
     return ()
@@ -54,5 +64,5 @@ def _is_sent_identified(config: Config, names: Collection[str]) -> bool:
 def _is_sent_deidentified(config: Config, store: Store, names: Collection[str]) -> bool:
     if any(rule.deidentify and name in rule.send_to for rule in config.rules for name in names):
         return True
-    with store.engine.connect() as connection:  # removing its rule must not show it everything
-        return search.was_sent_deidentified(connection, names)
+    # Removing its rule must not show it everything.
+    return search.was_sent_deidentified(store, names)

@@ -1,4 +1,4 @@
-"""Storage Commitment as SCP: promise a sender that the node keeps what it was sent."""
+"""Storage Commitment as SCP: confirm to a sender that the node keeps what it was sent."""
 
 import json
 import threading
@@ -22,7 +22,7 @@ from scintra.dimse.scu.sender import Sender
 from scintra.store.catalog import commitments
 from scintra.store.catalog.audit_rows import ago
 from scintra.store.catalog.keys import storable
-from scintra.store.catalog.rows import ObjectRow
+from scintra.store.catalog.rows import CommitmentRequestRow, ObjectRow
 from scintra.store.store import Store
 from scintra.system import troubles
 from scintra.system.backoff import pause_after
@@ -32,8 +32,8 @@ log = structlog.get_logger()
 
 # A requester that wants its report on a new association has released this one by then.
 _SECONDS_TO_RELEASE = 0.5
-_SECONDS_FOR_OTHERS = 5  # another replica may have the association that asked
-_LONGEST_PAUSE_SECONDS = 300  # after a refused report: each try reads all of its files again
+_SECONDS_FOR_OTHER_REPLICAS = 5  # another replica may have the association that asked
+_LONGEST_PAUSE_SECONDS = 300  # after a refused report: each attempt reads all of its files again
 
 
 def serve_request(store: Store, caller: Caller, exchange: Exchange) -> None:
@@ -41,8 +41,8 @@ def serve_request(store: Store, caller: Caller, exchange: Exchange) -> None:
     if exchange.request.ActionTypeID != 1 or not (request.uid and request.references):
         exchange.answer(INVALID_ARGUMENT, comment="a Transaction UID and references are needed")
         return
-    asked = caller.name, caller.origin, storable(request.uid), request.references
-    store.writer.commit(lambda t: commitments.add_request(t, *asked))
+    uid, references = storable(request.uid), request.references
+    store.commit(lambda t: commitments.add_request(t, caller.name, caller.origin, uid, references))
     exchange.answer(SUCCESS, fields={"ActionTypeID": 1})
 
 
@@ -51,7 +51,7 @@ class _Requester(NamedTuple):
     address: str
 
     @classmethod
-    def of(cls, request: ObjectRow) -> "_Requester":
+    def of(cls, request: CommitmentRequestRow) -> "_Requester":
         return cls(request.calling_ae, request.address)
 
 
@@ -60,8 +60,8 @@ class _Retry(NamedTuple):
     due: float = 0.0
 
 
-class Reporter:
-    """Reports to the AEs that one peer entry stands for, each in a thread of its own.
+class CommitmentReporter:
+    """Sends reports to the AEs that match one peer entry, each in a thread of its own.
 
     A report goes on an association that the requester has open, or else on a new one.
     """
@@ -70,10 +70,15 @@ class Reporter:
         self,
         name: str,
         store: Store,
-        shipping: Sender,
-        open_to: Callable[[str], list[Association]],
+        sender: Sender,
+        associations_of: Callable[[str], list[Association]],
     ) -> None:
-        self._name, self._store, self._shipping, self._open_to = name, store, shipping, open_to
+        self._name, self._store, self._sender, self._associations_of = (
+            name,
+            store,
+            sender,
+            associations_of,
+        )
         self._busy: set[_Requester] = set()
         self._retries: dict[int, _Retry] = {}  # by request
 
@@ -81,121 +86,124 @@ class Reporter:
         requests = self._requests()
         for request in requests:
             if not request.calling_ae:
-                self._name_requester(request)
+                self._identify_requester(request)
         for requester in {_Requester.of(r) for r in requests if r.calling_ae} - self._busy:
-            if self._can_call(requester) or self._open_from(requester):
+            if self._can_call(requester) or self._open_associations(requester):
                 self._busy.add(requester)
                 threading.Thread(target=self._report_to, args=[requester], daemon=True).start()
 
-    def _requests(self) -> list[ObjectRow]:
-        with self._store.engine.connect() as connection:
-            return commitments.open_requests(connection, self._name)
+    def _requests(self) -> list[CommitmentRequestRow]:
+        return commitments.open_requests(self._store, self._name)
 
-    def _name_requester(self, request: ObjectRow) -> None:
+    def _identify_requester(self, request: CommitmentRequestRow) -> None:
         """Catalog format 1 kept only the entry. Under `*`, take the AE that sent the objects."""
-        titles = {self._shipping.client(self._name).peer.ae_title}
-        if titles == {ANY_AE_TITLE}:
+        ae_titles = {self._sender.client(self._name).peer.ae_title}
+        if ae_titles == {ANY_AE_TITLE}:
             rows = (row for copies in self._copies(request).values() for row in copies)
-            titles = {row.calling_ae for row in rows if row.peer == self._name}
-        if len(titles) == 1 and (title := titles.pop()):
-            self._store.writer.commit(lambda t: commitments.name_requester(t, request, title))
+            ae_titles = {row.calling_ae for row in rows if row.peer == self._name}
+        if len(ae_titles) == 1 and (ae_title := ae_titles.pop()):
+            self._store.commit(lambda t: commitments.name_requester(t, request, ae_title))
         else:
             fault = "no report was sent, since it is not known which AE asked"
-            self._store.writer.commit(lambda t: commitments.close_request(t, request, fault=fault))
+            self._store.commit(lambda t: commitments.close_request(t, request, fault=fault))
 
     def _can_call(self, requester: _Requester) -> bool:
-        peer = self._shipping.client(self._name).peer
+        peer = self._sender.client(self._name).peer
         return bool(peer.port) and same_ae_title(peer.ae_title or "", requester.calling_ae)
 
-    def _open_from(self, requester: _Requester) -> list[Association]:
+    def _open_associations(self, requester: _Requester) -> list[Association]:
         return [
             assoc
-            for assoc in self._open_to(self._name)
+            for assoc in self._associations_of(self._name)
             if is_from(assoc, *requester) and commitment_messages.offers_commitment(assoc)
         ]
 
     def _report_to(self, requester: _Requester) -> None:
-        claims, claim = self._store.claims, f"commitment to {self._name} {requester}"
+        locks, lock = self._store.locks, f"commitment to {self._name} {requester}"
         try:
-            ours = not claims.contested or self._open_from(requester)
-            ripe = ago(seconds=_SECONDS_TO_RELEASE if ours else _SECONDS_FOR_OTHERS)
-            for request in self._requests() if claims.take(claim) else ():
-                if _Requester.of(request) == requester and request.created < ripe:
-                    self._try(request, requester)
-        except Exception as error:  # noqa: BLE001 - the next round tries again
-            self._complain(requester, describe_fault(error), pause_after(1))
+            is_ours = not self._store.allows_replicas or self._open_associations(requester)
+            created_before = ago(
+                seconds=_SECONDS_TO_RELEASE if is_ours else _SECONDS_FOR_OTHER_REPLICAS
+            )
+            for request in self._requests() if locks.take(lock) else ():
+                if _Requester.of(request) == requester and request.created < created_before:
+                    self._attempt(request, requester)
+        except Exception as error:  # noqa: BLE001 - the next call of report_all tries again
+            self._report_trouble(requester, describe_fault(error), pause_after(1))
         finally:
-            claims.drop(claim)
+            locks.release(lock)
             self._busy.discard(requester)
 
-    def _try(self, request: ObjectRow, requester: _Requester) -> None:
+    def _attempt(self, request: CommitmentRequestRow, requester: _Requester) -> None:
         failures, due = self._retries.get(request.id, _Retry())
         if time.monotonic() < due:
             return
         try:
             if any(map(is_being_compared, self._copies(request).values())):
                 return
-            status = self._report(request, requester)
-            if commitment_messages.was_taken(status):
+            status = self._send_on_any_association(request, requester)
+            if commitment_messages.is_accepted(status):
                 self._retries.pop(request.id, None)
-                troubles.clear(self._subject(requester))
+                troubles.clear(self._trouble_subject(requester))
                 return
             reason = f"it answered {status:04X}"
             pause = min(2.0 ** min(failures, 10), _LONGEST_PAUSE_SECONDS)
-        except Exception as error:  # noqa: BLE001 - one report must not hold up the others
+        except Exception as error:  # noqa: BLE001 - one report must not delay the others
             reason, pause = describe_fault(error), pause_after(failures + 1)
         self._retries[request.id] = _Retry(failures + 1, time.monotonic() + pause)
-        self._complain(requester, reason, pause)
+        self._report_trouble(requester, reason, pause)
 
-    def _subject(self, requester: _Requester) -> str:
+    def _trouble_subject(self, requester: _Requester) -> str:
         return f"reporting commitment to {self._name} ({requester.calling_ae})"
 
-    def _complain(self, requester: _Requester, reason: str, pause: float) -> None:
-        shown = pause + _LONGEST_PAUSE_SECONDS  # it must outlast a next try that hangs
-        if troubles.report(self._subject(requester), reason, for_seconds=shown):
+    def _report_trouble(self, requester: _Requester, reason: str, pause: float) -> None:
+        shown_seconds = pause + _LONGEST_PAUSE_SECONDS  # still shown if the next attempt hangs
+        if troubles.report(self._trouble_subject(requester), reason, for_seconds=shown_seconds):
             log.warning(f"reporting commitment to {self._name} is held up", reason=reason)
 
-    def _report(self, request: ObjectRow, requester: _Requester) -> int:
+    def _send_on_any_association(self, request: CommitmentRequestRow, requester: _Requester) -> int:
         """Return the requester's answer."""
         status, can_call = None, self._can_call(requester)
-        for assoc in self._open_from(requester)[:1]:
+        for assoc in self._open_associations(requester)[:1]:
             with suppress(UnreachableError):
                 status = self._send(assoc, request)
-        # Some take reports only on an association that is opened to them.
-        if status is not None and (commitment_messages.was_taken(status) or not can_call):
+        # Some requesters accept reports only on an association that is opened to them.
+        if status is not None and (commitment_messages.is_accepted(status) or not can_call):
             return status
         if not can_call:
-            raise UnreachableError("it left before it took the report, and its entry has no port")
-        client = self._shipping.client(self._name, request.called_ae)
+            raise UnreachableError(
+                "it disconnected before it accepted the report, and its entry has no port"
+            )
+        client = self._sender.client(self._name, request.called_ae)
         with client.using(
-            "commitment", commitment_messages.CONTEXTS, roles=commitment_messages.AS_REPORTER
+            "commitment", commitment_messages.CONTEXTS, roles=commitment_messages.SCP_ROLE
         ) as assoc:
             return self._send(assoc, request)
 
-    def _send(self, assoc: Association, request: ObjectRow) -> int:
-        report = self._judge(request)
+    def _send(self, assoc: Association, request: CommitmentRequestRow) -> int:
+        report = self._make_report(request)
         status = commitment_messages.send_report(assoc, report)
-        if commitment_messages.was_taken(status):
+        if commitment_messages.is_accepted(status):
             failed = {r.sop_uid: f"{why:04X}" for r, why in report.references.items() if why}
             details = {"failed": failed, "answer": f"{status:04X}"}
-            self._store.writer.commit(lambda t: commitments.close_request(t, request, **details))
+            self._store.commit(lambda t: commitments.close_request(t, request, **details))
         return status
 
-    def _copies(self, request: ObjectRow) -> dict[Reference, list[ObjectRow]]:
+    def _copies(self, request: CommitmentRequestRow) -> dict[Reference, list[ObjectRow]]:
         references = [Reference(*entry) for entry in json.loads(request.refs)]
-        with self._store.engine.connect() as connection:
-            return {r: commitments.copies_of(connection, storable(r.sop_uid)) for r in references}
+        with self._store.snapshot() as snapshot:
+            return {r: commitments.copies_of(snapshot, storable(r.sop_uid)) for r in references}
 
-    def _judge(self, request: ObjectRow) -> CommitmentMessage:
+    def _make_report(self, request: CommitmentRequestRow) -> CommitmentMessage:
         """Commit only to what is still there once it has been marked to be kept."""
-        verdicts: dict[Reference, CommitmentDecision] = {
+        decisions: dict[Reference, CommitmentDecision] = {
             reference: decide(reference, copies, request, self._store.files)
             for reference, copies in self._copies(request).items()
         }
-        to_keep = [row for verdict in verdicts.values() for row in verdict.to_keep]
-        kept = self._store.writer.commit(lambda t: commitments.promise(t, request, to_keep))
+        to_keep = [row for decision in decisions.values() for row in decision.to_keep]
+        kept = self._store.commit(lambda t: commitments.promise(t, request, to_keep))
         failures = {
-            reference: failure if all(row.id in kept for row in rows) else NO_SUCH_INSTANCE
-            for reference, (failure, rows) in verdicts.items()
+            reference: reason if all(row.id in kept for row in rows) else NO_SUCH_INSTANCE
+            for reference, (reason, rows) in decisions.items()
         }
         return CommitmentMessage(request.uid, failures)

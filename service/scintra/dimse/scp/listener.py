@@ -1,4 +1,4 @@
-"""Accept connections, so that a closed or silent one keeps no known peer out."""
+"""Accept connections in such a way that closed or silent ones never block a known peer."""
 
 import errno
 import resource
@@ -25,11 +25,11 @@ log = structlog.get_logger()
 
 _BACKLOG = 256
 _OUT_OF_RESOURCES = (errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM)
-_PAUSE_SECONDS, _LOOK_SECONDS, _TROUBLE_SECONDS = 0.1, 0.25, 10
+_PAUSE_SECONDS, _POLL_SECONDS, _TROUBLE_SECONDS = 0.1, 0.25, 10
 
 
-class WaitingRoom:
-    """Connections that are not admitted yet. When it is full, an old one makes way for the new."""
+class PendingConnections:
+    """Connections that are not admitted yet. At the limit, each new one closes an old one."""
 
     def __init__(self, max_associations: int, timeout_seconds: float) -> None:
         self._size, self._timeout_seconds = max(max_associations, _BACKLOG), timeout_seconds
@@ -39,12 +39,12 @@ class WaitingRoom:
         self._arrivals: dict[socket.socket, tuple[str, float]] = {}  # address and time
         self._lock = threading.Lock()
 
-    def enter(self, connection: socket.socket, address: str) -> None:
+    def add(self, connection: socket.socket, address: str) -> None:
         self.shrink_to(self._size - 1)
         with self._lock:
             self._arrivals[connection] = address, time.monotonic()
 
-    def leave(self, connection: socket.socket) -> None:
+    def remove(self, connection: socket.socket) -> None:
         with self._lock:
             self._arrivals.pop(connection, None)
 
@@ -75,7 +75,7 @@ class WaitingRoom:
 
 
 class Listener(ThreadedAssociationServer):
-    """Offers nothing. A handler of EVT_REQUESTED adds what each caller may use."""
+    """It has no presentation contexts. A handler of EVT_REQUESTED adds those of each caller."""
 
     request_queue_size = _BACKLOG
     daemon_threads = True
@@ -85,15 +85,15 @@ class Listener(ThreadedAssociationServer):
         entity: tuning.Entity,
         address: tuple[str, int],
         handlers: list[EventHandlerType],
-        waiting: WaitingRoom,
+        pending: PendingConnections,
         tls: ssl.SSLContext | None,
         handshake_failed: Callable[[str, ssl.SSLError], None],
     ) -> None:
-        self.tls, self._handshake_failed, self._waiting = tls, handshake_failed, waiting
+        self.tls, self._handshake_failed, self._pending = tls, handshake_failed, pending
         self._stopping = threading.Event()
         self._thread: threading.Thread | None = None
         super().__init__(entity, address, entity.ae_title, [], None, handlers, tuning.Handler)
-        self.timeout = _LOOK_SECONDS
+        self.timeout = _POLL_SECONDS
         self._subject = f"listening for DICOM{' over TLS' if tls else ''}"
 
     def start(self) -> None:
@@ -110,7 +110,7 @@ class Listener(ThreadedAssociationServer):
         """Not `serve_forever`, where pynetdicom stalls every thread with garbage collections."""
         while not self._stopping.is_set():
             self.handle_request()
-            self._waiting.close_overdue()
+            self._pending.close_overdue()
 
     def get_request(self) -> tuple[socket.socket, tuple[str, int]]:
         """socketserver ignores an OSError from here, and tries again at once."""
@@ -118,32 +118,32 @@ class Listener(ThreadedAssociationServer):
             connection, address = super().get_request()
         except OSError as error:
             if error.errno in _OUT_OF_RESOURCES:
-                self._make_room(error)
+                self._free_resources(error)
                 self._stopping.wait(_PAUSE_SECONDS)
             raise
         if self.tls:
             connection = self.tls.wrap_socket(connection, True, do_handshake_on_connect=False)
-        self._waiting.enter(connection, address[0])
+        self._pending.add(connection, address[0])
         return connection, address
 
     def finish_request(self, request: Any, client_address: Any) -> None:
-        """In the connection's own thread. It becomes an association only once it has spoken."""
-        if self._has_spoken(request, client_address[0]):
+        """In the connection's own thread. It becomes an association only once it sends data."""
+        if self._wait_for_first_byte(request, client_address[0]):
             super().finish_request(request, client_address)
         else:
             request.close()
 
     def handle_error(self, request: Any, client_address: Any) -> None:
-        self._make_room(sys.exception() or OSError())
+        self._free_resources(sys.exception() or OSError())
 
-    def _make_room(self, error: BaseException) -> None:
+    def _free_resources(self, error: BaseException) -> None:
         """The usual reason why a caller can't be served is a lack of descriptors or threads."""
-        self._waiting.close_half()
+        self._pending.close_half()
         reason = f"a caller could not be served: {describe_fault(error)}"
         if troubles.report(self._subject, reason, for_seconds=_TROUBLE_SECONDS):
             log.error("a caller could not be served", fault=describe_fault(error))
 
-    def _has_spoken(self, connection: socket.socket, address: str) -> bool:
+    def _wait_for_first_byte(self, connection: socket.socket, address: str) -> bool:
         try:
             connection.settimeout(self.ae.acse_timeout)
             if isinstance(connection, ssl.SSLSocket):
@@ -154,5 +154,5 @@ class Listener(ThreadedAssociationServer):
         except ssl.SSLError as error:
             self._handshake_failed(address, error)
             return False
-        except OSError:  # it hung up or stayed silent, as a health check does
+        except OSError:  # it disconnected or stayed silent, as a health check does
             return False

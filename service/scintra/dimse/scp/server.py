@@ -1,4 +1,4 @@
-"""Listen for associations, admit those of known peers, and hand on their requests."""
+"""Listen for associations, admit those of known peers, and pass their requests to services."""
 
 import ssl
 import sys
@@ -20,9 +20,9 @@ from scintra.config.tls import describe_network_fault, tls_context
 from scintra.config.values import same_ae_title
 from scintra.dicom.io.encoding import file_header
 from scintra.dimse import tuning
-from scintra.dimse.contexts import sort_proposals
+from scintra.dimse.contexts import select_contexts
 from scintra.dimse.exchange import CANNOT_UNDERSTAND, NOT_AUTHORISED, Exchange
-from scintra.dimse.scp.listener import Listener, WaitingRoom
+from scintra.dimse.scp.listener import Listener, PendingConnections
 from scintra.dimse.scp.storage import origin_of
 from scintra.errors import UsageError
 from scintra.intake.origin import Origin
@@ -35,7 +35,7 @@ Services = Mapping[type, tuple[str, Callable[[Caller, Exchange], None]]]
 
 # The result, source and reason of a rejection (PS3.8 table 9-21).
 _Rejection = tuple[int, int, int]
-_NO_RIGHT, _UNKNOWN_CALLING_TITLE, _UNKNOWN_CALLED_TITLE = (1, 1, 1), (1, 1, 3), (1, 1, 7)
+_NO_RIGHT, _UNKNOWN_CALLING_AE, _UNKNOWN_CALLED_AE = (1, 1, 1), (1, 1, 3), (1, 1, 7)
 _TRY_LATER, _TOO_MANY = (2, 1, 1), (2, 3, 2)
 
 
@@ -44,7 +44,7 @@ class AdmissionHooks(Protocol):
     def new_file(self) -> tuning.Spool: ...
 
 
-class _Nowhere:
+class _DiscardingSpool:
     def write(self, chunk: bytes | memoryview) -> None: ...
     def discard(self) -> None: ...
 
@@ -62,7 +62,7 @@ class Server:
         # pynetdicom would count every connection, even a closed or silent one.
         self._entity.maximum_associations = sys.maxsize
         self._admitting = threading.Lock()
-        self._waiting = WaitingRoom(node.max_associations, node.timeout_seconds)
+        self._pending = PendingConnections(node.max_associations, node.timeout_seconds)
         self._listeners = [self._listen(node.port, None)]
         if tls and tls.port:
             self._listeners.append(self._listen(tls.port, tls_context(tls, server=True)))
@@ -76,7 +76,7 @@ class Server:
         """Stop listening, and give senders a moment to finish. They resend what had no answer."""
         for listener in self._listeners:
             listener.stop()
-        self._waiting.close_all()
+        self._pending.close_all()
         deadline = time.monotonic() + grace_seconds
         associations = self._entity.active_associations
         for assoc in associations:
@@ -88,13 +88,13 @@ class Server:
                 assoc.dul.join(2)
 
     def reload(self) -> None:
-        """Take up new certificates. Rights that were withdrawn end for open associations too."""
+        """Load new certificates. Rights that were withdrawn end for open associations too."""
         config = self._config()
         for listener in self._listeners[1:]:
             listener.tls = tls_context(config.tls, server=True)
         for assoc in self._entity.active_associations:
-            if was := self._callers.get(assoc):
-                self._callers[assoc] = _identify(config, assoc, was.calling_ae, was.called_ae)
+            if caller := self._callers.get(assoc):
+                self._callers[assoc] = _identify(config, assoc, caller.calling_ae, caller.called_ae)
 
     def associations_of(self, peer: str) -> list[Association]:
         live = filter(tuning.is_alive, self._entity.active_associations)
@@ -105,7 +105,7 @@ class Server:
         handlers: list[Any] = [(evt.EVT_REQUESTED, self._on_request)]
         try:
             return Listener(
-                self._entity, (host, port), handlers, self._waiting, tls, self._handshake_failed
+                self._entity, (host, port), handlers, self._pending, tls, self._handshake_failed
             )
         except OSError as error:
             raise UsageError(f"can't listen on {host}:{port}: {error.strerror}") from None
@@ -119,9 +119,9 @@ class Server:
         rejection: _Rejection | None = _TRY_LATER
         try:
             rejection = self._admit(assoc)
-        except Exception as error:  # noqa: BLE001 - a caller that was not checked stays out
+        except Exception as error:  # noqa: BLE001 - a caller that caller not checked is rejected
             reason = f"the node could not check the caller: {describe_fault(error)}"
-            self._refuse(Caller(*_titles(assoc), assoc.requestor.address), reason)
+            self._refuse(Caller(*_ae_titles(assoc), assoc.requestor.address), reason)
         finally:
             if rejection:
                 assoc.acse.send_reject(*rejection)
@@ -130,18 +130,20 @@ class Server:
     def _admit(self, assoc: Association) -> _Rejection | None:
         config, request = self._config(), assoc.requestor.primitive
         assert request is not None
-        caller = _identify(config, assoc, *_titles(assoc))
+        caller = _identify(config, assoc, *_ae_titles(assoc))
         if not caller.peers:
             self._refuse(caller, why_unknown(config, caller))
-            return _UNKNOWN_CALLING_TITLE
-        if not any(same_ae_title(title, caller.called_ae) for title in config.called_ae_titles):
-            self._refuse(caller, "neither the node nor any rule has the title that was called")
-            return _UNKNOWN_CALLED_TITLE
+            return _UNKNOWN_CALLING_AE
+        if not any(same_ae_title(ours, caller.called_ae) for ours in config.called_ae_titles):
+            self._refuse(
+                caller, "neither the node nor any rule has the AE title that caller called"
+            )
+            return _UNKNOWN_CALLED_AE
         receives = [uid for uid, role in assoc.requestor.role_selection.items() if role.scp_role]
         proposed = request.presentation_context_definition_list
-        contexts, lacking = sort_proposals(proposed, caller.rights, receives)
-        if lacking:
-            reason = f"the peer's entry lacks `may: [{', '.join(sorted(lacking))}]`"
+        contexts, missing_rights = select_contexts(proposed, caller.rights, receives)
+        if missing_rights:
+            reason = f"the peer's entry lacks `may: [{', '.join(sorted(missing_rights))}]`"
             self._refuse(caller, f"in part: {reason}" if contexts else reason)
             if not contexts:
                 return _NO_RIGHT
@@ -151,8 +153,8 @@ class Server:
             self._refuse(caller, "too many associations at once; told to try later")
             return _TOO_MANY
         if self._config() is not config:  # a reload came meanwhile, and did not see this caller
-            self._callers[assoc] = _identify(self._config(), assoc, *_titles(assoc))
-        self._waiting.leave(tuning.wire_of(assoc).connection)
+            self._callers[assoc] = _identify(self._config(), assoc, *_ae_titles(assoc))
+        self._pending.remove(tuning.wire_of(assoc).connection)
         assoc.acceptor.supported_contexts = contexts
         return None
 
@@ -167,7 +169,7 @@ class Server:
     def _refuse(self, caller: Caller, reason: str) -> None:
         try:
             self._intake.audit_refusal(origin_of(caller), reason)
-        except Exception as error:  # noqa: BLE001 - the caller must have its answer all the same
+        except Exception as error:  # noqa: BLE001 - the caller must still get its answer
             details = caller.origin | {"reason": reason, "fault": describe_fault(error)}
             log.error("a refusal could not be recorded", **details)
 
@@ -176,7 +178,7 @@ class Server:
     ) -> tuning.Spool:
         header = file_header(sop_class, uid, syntax)  # first, since a bad UID makes it fail
         allowed = assoc in self._callers and "store" in self._callers[assoc].rights
-        spool = self._intake.new_file() if allowed else _Nowhere()
+        spool = self._intake.new_file() if allowed else _DiscardingSpool()
         spool.write(header)
         return spool
 
@@ -199,7 +201,7 @@ class Server:
         return True
 
 
-def _titles(assoc: Association) -> tuple[str, str]:
+def _ae_titles(assoc: Association) -> tuple[str, str]:
     request = assoc.requestor.primitive
     assert request is not None
     return request.calling_ae_title, request.called_ae_title

@@ -24,10 +24,10 @@ class Client:
     """One association at a time with one peer."""
 
     def __init__(
-        self, config: Config, peer: Peer, slots: Slots | None = None, title: str | None = None
+        self, config: Config, peer: Peer, slots: Slots | None = None, calling_ae: str | None = None
     ) -> None:
         self.peer, self.slots = peer, slots or Slots()
-        self._config, self._title = config, title or config.node.ae_title
+        self._config, self._calling_ae = config, calling_ae or config.node.ae_title
         self._connection: socket.socket | None = None
         self._assoc: Association | None = None
         self._has_slot = False
@@ -74,11 +74,11 @@ class Client:
         if self._assoc:
             self._assoc.release()
         if self._has_slot:
-            self.slots.give_back()
+            self.slots.release()
         self._assoc, self._has_slot = None, False
 
     def close_now(self) -> None:
-        """End whatever is under way. Any thread may call this."""
+        """End the association without a release. Any thread may call this."""
         if self._connection:
             shut_down(self._connection)
 
@@ -92,19 +92,24 @@ class Client:
             raise UnreachableError(str(error)) from None
         try:
             assoc = tuning.associate(
-                self._connection, self._title, peer.ae_title, list(contexts), timeout, **options
+                self._connection,
+                self._calling_ae,
+                peer.ae_title,
+                list(contexts),
+                timeout,
+                **options,
             )
         except OSError as error:
-            raise self._unanswered(error) from None
+            raise self._no_answer_error(error) from None
         if assoc.is_rejected and (answer := assoc.acceptor.primitive):
             raise UnreachableError(f"it rejected the association: {answer.reason_str}")
         if not (assoc.is_established or assoc.rejected_contexts):
-            raise self._unanswered(tuning.wire_of(assoc).fault or TimeoutError())
+            raise self._no_answer_error(tuning.wire_of(assoc).fault or TimeoutError())
         return assoc
 
-    def _unanswered(self, error: OSError) -> UnreachableError:
+    def _no_answer_error(self, error: OSError) -> UnreachableError:
         cause = describe_network_fault(error)
-        # In TLS 1.3 a server judges our certificate after the handshake, and may just hang up.
+        # In TLS 1.3 a server checks our certificate after the handshake, and may just disconnect.
         if self.peer.tls and "certificate" not in cause:
             cause += "; it may not accept our certificate"
         return UnreachableError(f"it gave no answer when asked to associate: {cause}")

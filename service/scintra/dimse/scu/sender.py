@@ -7,7 +7,7 @@ from pydicom.uid import UID
 from scintra.config.model import Config, Peer
 from scintra.delivery.content import ContentReader, OutgoingObject
 from scintra.delivery.destination import Outcome
-from scintra.dimse.contexts import proposals, ways_to_send
+from scintra.dimse.contexts import proposals, syntaxes_to_send
 from scintra.dimse.scu.client import Client
 from scintra.dimse.scu.storage import StorageLink
 from scintra.dimse.slots import Slots
@@ -32,7 +32,7 @@ class Sender:
             return Outcome("failed", "its SOP Class or Instance UID is too long, or not ASCII")
         name = UID(row.sop_class).name
         outcome = Outcome("failed", f"it accepts {name} in no transfer syntax that was offered")
-        for syntax in ways_to_send(row.syntax, peer):
+        for syntax in syntaxes_to_send(row.syntax, peer):
             if (row.sop_class, syntax) not in link.accepted:
                 continue
             try:
@@ -60,11 +60,11 @@ class DimseDestination:
 
     def deliver(self, row: OutgoingObject, coming: Sequence[OutgoingObject]) -> Outcome:
         client, link = self._client, self._link
-        ways = {(row.sop_class, syntax) for syntax in ways_to_send(row.syntax, client.peer)}
-        if not (ways and can_be_sent(row.sop_class)):
+        needed = {(row.sop_class, syntax) for syntax in syntaxes_to_send(row.syntax, client.peer)}
+        if not (needed and can_be_sent(row.sop_class)):
             return Outcome("failed", "it has no class and syntax that may be sent to this peer")
-        usable = link and not link.is_broken and client.is_open and not client.slots.are_wanted
-        if not (link and usable and ways <= self._proposed):
+        usable = link and not link.is_broken and client.is_open and not client.slots.has_waiters
+        if not (link and usable and needed <= self._proposed):
             kinds = ((r.sop_class, r.syntax) for r in (row, *coming) if can_be_sent(r.sop_class))
             contexts = list(proposals(dict.fromkeys(kinds), client.peer))
             self._link = link = StorageLink(client.open(contexts), self._originator)

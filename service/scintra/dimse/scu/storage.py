@@ -15,7 +15,7 @@ _RESOURCE_LIMITATION = 0x0213
 
 class StorageLink:
     def __init__(self, assoc: Association, originator: tuple[str, int] | None = None) -> None:
-        """`originator` is the title and message ID of the C-MOVE that this serves."""
+        """`originator` is the AE title and message ID of the C-MOVE that this serves."""
         self._assoc, self._originator = assoc, originator
         self.is_broken = False
         self.accepted = {
@@ -39,7 +39,7 @@ class StorageLink:
         finally:
             self.is_broken = response is None
         if response is None:
-            return Outcome("waiting", "it broke off, or gave no answer in time")
+            return Outcome("waiting", "it disconnected, or gave no answer in time")
         return _outcome(response.Status, response.ErrorComment)
 
 
@@ -50,5 +50,5 @@ def _outcome(status: int, comment: str | None) -> Outcome:
     reason = f"it answered {status:04X}" + (f" ({meaning})" if meaning else "")
     if code_to_category(status) == "Warning":
         return Outcome("delivered", reason, comment)
-    passing = status >> 8 == 0xA7 or status == _RESOURCE_LIMITATION
-    return Outcome("waiting" if passing else "failed", reason, comment)
+    is_temporary = status >> 8 == 0xA7 or status == _RESOURCE_LIMITATION
+    return Outcome("waiting" if is_temporary else "failed", reason, comment)

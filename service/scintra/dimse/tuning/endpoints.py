@@ -10,7 +10,7 @@ from pynetdicom.transport import RequestHandler
 
 from scintra import limits
 from scintra.dicom.io.encoding import IMPLEMENTATION_NAME, IMPLEMENTATION_UID
-from scintra.dimse.tuning.loops import Checkpoint, Reader, Serve, take_over_serving
+from scintra.dimse.tuning.loops import Checkpoint, PduReader, Serve, take_over_serving
 from scintra.dimse.tuning.messages import Messages, OpenSpool
 from scintra.dimse.tuning.wire import Wire
 
@@ -23,9 +23,13 @@ class Entity(AE):
     connection: socket.socket  # for a requestor
 
     def __init__(
-        self, title: str, timeout_seconds: float, open_spool: OpenSpool | None, serve: Serve | None
+        self,
+        ae_title: str,
+        timeout_seconds: float,
+        open_spool: OpenSpool | None,
+        serve: Serve | None,
     ) -> None:
-        super().__init__(title)
+        super().__init__(ae_title)
         self.implementation_class_uid = IMPLEMENTATION_UID
         self.implementation_version_name = IMPLEMENTATION_NAME
         self.maximum_pdu_size = limits.PDU_BYTES
@@ -33,7 +37,7 @@ class Entity(AE):
         self._stall_seconds, self._open_spool, self._serve = timeout_seconds, open_spool, serve
 
     def tune(self, assoc: Association, connection: socket.socket) -> Wire:
-        assoc.dul = reader = Reader(assoc)
+        assoc.dul = reader = PduReader(assoc)
         assoc.acse_timeout = self._stall_seconds  # for the new reader's timer
         reader.wire = Wire(assoc, connection, self._stall_seconds)
         assoc.dimse = reader.messages = Messages(assoc, reader.wire, self._open_spool)

@@ -21,7 +21,7 @@ from scintra.system.logs import describe_fault
 
 log = structlog.get_logger()
 
-Serve = Callable[[Association, Any, PresentationContext], bool]  # true if it took the request
+Serve = Callable[[Association, Any, PresentationContext], bool]  # true if it served the request
 
 _PDU_HEAD = Struct(">BxI")
 _VALUE_HEAD = Struct(">IB")
@@ -30,7 +30,7 @@ _CONNECTION_CLOSED, _INVALID_PDU = "Evt17", "Evt19"  # PS3.8 table 9-10
 _IDLE, _TRANSFERRING, _RELEASING, _CLOSING = "Sta1", "Sta6", "Sta7", "Sta13"
 
 
-class Reader(DULServiceProvider):
+class PduReader(DULServiceProvider):
     """The thread that reads PDUs and runs the state machine."""
 
     wire: Wire
@@ -40,29 +40,29 @@ class Reader(DULServiceProvider):
         super().__init__(assoc)
         self.daemon = True
         self._run_loop_delay = 0.0001
-        self._alarm, self._bell = socket.socketpair()
-        self._alarm.setblocking(False)
-        self._bell.setblocking(False)
+        self._wake_reader, self._wake_writer = socket.socketpair()
+        self._wake_reader.setblocking(False)
+        self._wake_writer.setblocking(False)
         self._buffer = memoryview(bytearray(16 * 1024))
 
     def run_reactor(self) -> None:
         try:
-            with suppress(InvalidEventError):  # both ends broke off at the same moment
+            with suppress(InvalidEventError):  # both ends disconnected at the same moment
                 super().run_reactor()
         except Exception as error:  # noqa: BLE001 - pynetdicom's decoders raise many types
-            self.report(error)
+            self.log_abort(error)
         finally:
             self._kill_thread = True
             self.messages.msg_queue.put((None, None))
             self.to_user_queue.put(None)  # type: ignore[arg-type]  # ends a wait as a timeout does
             self.messages.activity.set()
-            for end in (self.wire.connection, self._alarm, self._bell):
+            for end in (self.wire.connection, self._wake_reader, self._wake_writer):
                 end.close()
             with suppress(KeyError):
                 while True:
                     self.messages.spools.popitem()[1].discard()
 
-    def report(self, error: Exception) -> None:
+    def log_abort(self, error: Exception) -> None:
         address = self.assoc.remote["address"]
         log.warning("an association was aborted", address=address, fault=describe_fault(error))
 
@@ -73,20 +73,20 @@ class Reader(DULServiceProvider):
 
     def send_pdu(self, primitive: Any) -> None:
         super().send_pdu(primitive)
-        self._ring()
+        self._wake()
 
     def stop_dul(self) -> bool:
-        """Wait for the state machine to come to rest. Its caller would sleep for 10 ms instead."""
-        self._ring()
+        """Wait for the state machine to become idle. Its caller would sleep for 10 ms instead."""
+        self._wake()
         for _ in range(20 * (threading.current_thread() is not self)):
             if self.state_machine.current_state == _IDLE or not self.is_alive():
                 break
             time.sleep(0.0002)
         return super().stop_dul()
 
-    def _ring(self) -> None:
+    def _wake(self) -> None:
         with suppress(OSError):
-            self._bell.send(b"!")
+            self._wake_writer.send(b"!")
 
     def _is_transport_event(self) -> bool:
         if self.to_user_queue.queue:
@@ -94,9 +94,9 @@ class Reader(DULServiceProvider):
         if self.state_machine.current_state in (_IDLE, _CLOSING) or not self.wire.is_open:
             return super()._is_transport_event()
         while not (self._kill_thread or self.to_provider_queue.queue or self.event_queue.queue):
-            if not self.wire.wait_for_data(TICK_SECONDS, self._alarm):
+            if not self.wire.wait_for_data(TICK_SECONDS, self._wake_reader):
                 with suppress(BlockingIOError):
-                    self._alarm.recv(4096)
+                    self._wake_reader.recv(4096)
                 break
             self._read_pdu_data()
         return False
@@ -107,7 +107,7 @@ class Reader(DULServiceProvider):
                 return
             kind, size = _PDU_HEAD.unpack_from(self._buffer)
             if not 1 <= kind <= 7 or size > limits.PDU_BYTES:
-                self._give_up()
+                self._abort()
                 return
             if size + 6 > len(self._buffer):
                 self._buffer = memoryview(bytearray(self._buffer[:6]) + bytes(size))
@@ -121,12 +121,12 @@ class Reader(DULServiceProvider):
             if (kind, state) == (_P_DATA, _TRANSFERRING):
                 self._unpack_values(pdu[6:])
             elif state != _CLOSING and (kind, state) != (_P_DATA, _RELEASING):  # else too late
-                self._hand_to_state_machine(kind, bytearray(pdu))
+                self._pass_to_state_machine(kind, bytearray(pdu))
         except Exception as error:  # noqa: BLE001 - pynetdicom's decoders raise many types
-            self.report(error)
-            self._give_up()
+            self.log_abort(error)
+            self._abort()
 
-    def _give_up(self) -> None:
+    def _abort(self) -> None:
         """Abort, without reading the rest of what the peer claims to be sending."""
         closing = self.state_machine.current_state == _CLOSING
         self.event_queue.put(_CONNECTION_CLOSED if closing else _INVALID_PDU)
@@ -139,10 +139,10 @@ class Reader(DULServiceProvider):
             self.messages.receive_fragment(context_id, values[5 : 4 + size])
             values = values[4 + size :]
 
-    def _hand_to_state_machine(self, kind: int, data: bytearray) -> None:
+    def _pass_to_state_machine(self, kind: int, data: bytearray) -> None:
         if kind == _ASSOCIATE_RQ:
-            for title in (slice(10, 26), slice(26, 42)):  # some cameras pad these with NULs
-                data[title] = data[title].lstrip(b"\0").partition(b"\0")[0].ljust(16)
+            for ae_title in (slice(10, 26), slice(26, 42)):  # some cameras pad these with NULs
+                data[ae_title] = data[ae_title].lstrip(b"\0").partition(b"\0")[0].ljust(16)
         pdu, event = self._decode_pdu(data)
         self._recv_pdu.put(pdu)
         self.event_queue.put(event)
@@ -172,13 +172,13 @@ class Checkpoint(threading.Event):
                 activity.wait(TICK_SECONDS)
 
 
-def take_over_serving(assoc: Association, reader: Reader, serve: Serve | None) -> None:
+def take_over_serving(assoc: Association, reader: PduReader, serve: Serve | None) -> None:
     """Offer each request to `serve` before pynetdicom's own services.
 
     Those abort on a private SOP class, load what they retrieve into memory, and answer A801 for a
     known peer that is down.
     """
-    otherwise, run_loop, messages = assoc._serve_request, assoc.run, reader.messages
+    default_serve, run_loop, messages = assoc._serve_request, assoc.run, reader.messages
 
     def serve_request(request: Any, *_: object) -> None:
         messages.serving, context = request, assoc._accepted_cx.get(request._context_id)
@@ -186,7 +186,7 @@ def take_over_serving(assoc: Association, reader: Reader, serve: Serve | None) -
             if not (context and request.is_valid_request and messages.can_send):
                 assoc.abort(block=False)
             elif not (serve and serve(assoc, request, context)):
-                otherwise(request, request._context_id)
+                default_serve(request, request._context_id)
         finally:
             if (spool := messages.spools.pop(request, None)) is not None:
                 spool.discard()
@@ -195,7 +195,7 @@ def take_over_serving(assoc: Association, reader: Reader, serve: Serve | None) -
         try:
             run_loop()
         except Exception as error:  # noqa: BLE001 - the reader must not outlive this thread
-            reader.report(error)
+            reader.log_abort(error)
             reader.kill_dul()
             reader.wire.close_now()
             assoc.kill()

@@ -50,7 +50,7 @@ class Messages(DIMSEServiceProvider):
         self.serving: Any = object()  # the peer's request
         self.awaited: Any = None  # our request, until its last response
         self._requests: deque[tuple[int, Any]] = deque()
-        self._asking, self._sending = threading.Lock(), threading.Lock()
+        self._requesting, self._sending = threading.Lock(), threading.Lock()
         self._message_ids = itertools.cycle(range(1, 0x100))
         self._held_bytes = self._interruptions = 0
 
@@ -79,7 +79,7 @@ class Messages(DIMSEServiceProvider):
         data.presentation_data_value_list.append((context_id, bytes(fragment)))
         if message.decode_msg(data, self.assoc):
             self.message, self._held_bytes = None, 0
-            self._route(message.context_id or 0, message.message_to_primitive())
+            self._dispatch(message.context_id or 0, message.message_to_primitive())
         elif flags & _COMMAND and isinstance(message, tables.C_STORE_RQ) and self._open_spool:
             command = message.command_set
             syntax = self.assoc._accepted_cx[context_id].transfer_syntax[0]
@@ -87,12 +87,12 @@ class Messages(DIMSEServiceProvider):
                 self.assoc, command.AffectedSOPClassUID, command.AffectedSOPInstanceUID, syntax
             )
 
-    def _route(self, context_id: int, message: Any) -> None:
+    def _dispatch(self, context_id: int, message: Any) -> None:
         answered, awaited = message.MessageIDBeingRespondedTo, self.awaited
         if None in self.spools:
             self.spools[message] = self.spools.pop(None)
         elif awaited and not isinstance(message, type(awaited)):
-            self._interruptions += 1  # bytes move, but only an object is worth the wait
+            self._interruptions += 1  # only an object may delay our response for long
         if max(self._interruptions, len(self._requests)) > _MOST_UNANSWERED:
             raise ScintraError("the peer sends other messages in place of an answer")
         if isinstance(message, C_CANCEL):
@@ -101,29 +101,29 @@ class Messages(DIMSEServiceProvider):
             self.cancel_req.pop(message.MessageID, None)  # it came late, for an earlier request
             self._requests.append((context_id, message))
             self.activity.set()
-        elif awaited:  # otherwise it is a stray response, which pynetdicom ignores too
+        elif awaited:  # otherwise it is an unexpected response, which pynetdicom ignores too
             if answered is not None:
                 is_awaited = (type(message), answered) == (type(awaited), awaited.MessageID)
                 if not (is_awaited and message.is_valid_response):
                     raise ScintraError("the peer's response does not fit the request")
                 self.awaited = awaited if (type(message), message.Status) in _PENDING else None
             self.msg_queue.put((context_id, message))
-        # A response may be behind the peer's own requests, so those can't stop us reading it.
+        # A response may be behind the peer's own requests, so those must not stop our reading.
         while self.msg_queue.qsize() + (0 if self.awaited else len(self._requests)) > _MOST_QUEUED:
             if self.dul._kill_thread or self.dul.to_provider_queue.queue:
                 break
             time.sleep(0.001)
 
     def get_msg(self, block: bool = False, extra_seconds: float = 0) -> Any:
-        """Only the association's loop asks without blocking, and it must never take a response."""
+        """Only the association's loop does not block here, and it must never take a response."""
         if not block:
             return self._requests.popleft() if self._requests else (None, None)
         while True:
-            is_last_look = self.peer_has_finished
+            is_last_check = self.peer_has_finished
             with suppress(Empty):
-                return self.msg_queue.get(not is_last_look, TICK_SECONDS)
+                return self.msg_queue.get(not is_last_check, TICK_SECONDS)
             limit = (self.dimse_timeout or self.wire.stall_seconds) + extra_seconds
-            if is_last_look or self.wire.silent_seconds() > limit:
+            if is_last_check or self.wire.silent_seconds() > limit:
                 return None, None
 
     def send_msg(self, primitive: Any, context_id: int) -> None:
@@ -135,7 +135,7 @@ class Messages(DIMSEServiceProvider):
     def send_request(self, request: Any, context_id: int, dataset: Iterator[bytes]) -> Any | None:
         """Send a request and wait for its response, while the peer's own requests are served."""
         response = None
-        with self._asking:
+        with self._requesting:
             request.MessageID, started = next(self._message_ids), time.monotonic()
             try:
                 with suppress(ConnectionLostError):
@@ -170,8 +170,8 @@ class Messages(DIMSEServiceProvider):
             self.wire.write(b"".join(pdus))
 
     def _frame(self, data: bytes, context_id: int, kind: int, last: bool) -> list[Chunk]:
-        room = min(self.maximum_pdu_size or limits.PDU_BYTES, limits.PDU_BYTES)
-        step, view = max((room - 6) & ~1, 2), memoryview(data)
+        pdu_size = min(self.maximum_pdu_size or limits.PDU_BYTES, limits.PDU_BYTES)
+        step, view = max((pdu_size - 6) & ~1, 2), memoryview(data)
         pdus: list[Chunk] = []
         for start in range(0, len(data) or 1, step):
             part = view[start : start + step]

@@ -15,11 +15,11 @@ from pynetdicom.transport import T_CONNECT, AddressInformation, AssociationSocke
 from scintra.dimse.sockets import shut_down
 
 _WOULD_BLOCK = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
-TICK_SECONDS = 0.25  # how often a waiting thread looks at its time limit
+TICK_SECONDS = 0.25  # how often a waiting thread checks its time limit
 
 
 class ConnectionLostError(ConnectionError):
-    """Ours failed, and not a connection from which a dataset is being read."""
+    """The association's connection failed, and not one from which a dataset is being read."""
 
 
 class Wire(AssociationSocket):
@@ -57,20 +57,20 @@ class Wire(AssociationSocket):
 
     def silent_seconds(self) -> float:
         """How long no byte has moved. On a slow link, the kernel sends long after we wrote."""
-        with suppress(OSError, ValueError):  # closed, or the system can't say
+        with suppress(OSError, ValueError):  # closed, or the system does not report it
             unsent = fcntl.ioctl(self.connection, termios.TIOCOUTQ, bytes(4))
             if unsent != self._unsent:
                 self._moved_at, self._unsent = time.monotonic(), unsent
         return time.monotonic() - self._moved_at
 
-    def wait_for_data(self, seconds: float, alarm: socket.socket | None = None) -> bool:
-        """Whether there is something to read. A byte on `alarm` ends the wait early."""
+    def wait_for_data(self, seconds: float, wakeup: socket.socket | None = None) -> bool:
+        """Whether there is something to read. A byte on `wakeup` ends the wait early."""
         if isinstance(self.connection, ssl.SSLSocket) and self.connection.pending():
             return True
         if hasattr(socket, "TCP_QUICKACK"):
             # A peer that uses Nagle's algorithm holds back its next write until we acknowledge.
             self.connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
-        return self._poll(select.POLLIN, seconds, alarm)
+        return self._poll(select.POLLIN, seconds, wakeup)
 
     def read_into(self, view: memoryview, unless_idle: bool = False) -> bool:
         """Fill `view`. TLS has messages of its own, so a readable socket may hold no data."""
@@ -94,7 +94,7 @@ class Wire(AssociationSocket):
         return True
 
     def write(self, data: bytes) -> None:
-        """Send whole PDUs, from any thread. On a fault, end the connection and say so."""
+        """Send whole PDUs, from any thread. On a fault, end the connection and raise."""
         view = memoryview(data)
         with self._sending:
             try:
@@ -122,11 +122,11 @@ class Wire(AssociationSocket):
     def _shutdown_socket(self) -> None:
         self.close_now()  # the reader closes it, once no thread can be waiting on it
 
-    def _poll(self, events: int, seconds: float, alarm: socket.socket | None = None) -> bool:
+    def _poll(self, events: int, seconds: float, wakeup: socket.socket | None = None) -> bool:
         if (descriptor := self.connection.fileno()) < 0:
             raise ConnectionAbortedError
         poller = select.poll()  # select() can't take the descriptors of a busy process
         poller.register(descriptor, events)
-        if alarm:
-            poller.register(alarm, select.POLLIN)
+        if wakeup:
+            poller.register(wakeup, select.POLLIN)
         return any(ready == descriptor for ready, _ in poller.poll(seconds * 1000))

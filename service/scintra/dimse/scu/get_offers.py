@@ -1,4 +1,4 @@
-"""The classes and transfer syntaxes to offer in a C-GET, for an archive that sends as it stored."""
+"""The SOP Classes and transfer syntaxes to offer in a C-GET, since an archive may not convert."""
 
 from collections.abc import Iterable
 
@@ -6,14 +6,12 @@ from pydicom import uid
 from pynetdicom import StoragePresentationContexts
 
 from scintra.dicom.io import syntaxes
-from scintra.dimse.contexts import MOST_CONTEXTS
+from scintra.dimse.contexts import LITTLE_ENDIAN, MOST_CONTEXTS
 
 Offer = list[tuple[str, list[str]]]  # for each context: its SOP class, and its syntaxes
 
-PLAIN: list[str] = [syntaxes.EXPLICIT, syntaxes.IMPLICIT]
-
 _USUAL = (uid.NuclearMedicineImageStorage, uid.CTImageStorage, uid.SecondaryCaptureImageStorage)
-_ALSO_SEEN = (
+_LESS_USUAL = (
     uid.MultiFrameGrayscaleByteSecondaryCaptureImageStorage,
     uid.MultiFrameGrayscaleWordSecondaryCaptureImageStorage,
     uid.MultiFrameTrueColorSecondaryCaptureImageStorage,
@@ -23,7 +21,7 @@ _ALSO_SEEN = (
     uid.ComputedRadiographyImageStorage,
     uid.DigitalXRayImageStorageForPresentation,
 )
-_OTHER_LOSSLESS = [syntax for syntax in syntaxes.LOSSLESS if syntax not in PLAIN]
+_OTHER_LOSSLESS = [syntax for syntax in syntaxes.LOSSLESS if syntax not in LITTLE_ENDIAN]
 
 
 def _one_syntax_each(classes: Iterable[str]) -> Offer:
@@ -32,11 +30,13 @@ def _one_syntax_each(classes: Iterable[str]) -> Offer:
 
 
 def offers() -> tuple[Offer, Offer]:
-    """All don't fit in one association. The second offer is for what the first left behind."""
+    """They don't all fit in one association. The second offer is for what the first can't bring."""
     listed = (str(context.abstract_syntax) for context in StoragePresentationContexts)
-    classes = dict.fromkeys([*_USUAL, *_ALSO_SEEN, *listed])
+    classes = dict.fromkeys([*_USUAL, *_LESS_USUAL, *listed])
     # Of the rest, waveforms are the least likely in a study with NM.
-    plain = [(c, PLAIN) for c in sorted(classes, key=lambda c: "Waveform" in uid.UID(c).name)]
-    first = plain[: len(_USUAL)] + _one_syntax_each(_USUAL) + plain[len(_USUAL) :]
-    room = MOST_CONTEXTS - 1  # one is for the C-GET itself
-    return first[:room], (_one_syntax_each(_ALSO_SEEN) + first[room:])[:room]
+    uncompressed = [
+        (c, LITTLE_ENDIAN) for c in sorted(classes, key=lambda c: "Waveform" in uid.UID(c).name)
+    ]
+    first = uncompressed[: len(_USUAL)] + _one_syntax_each(_USUAL) + uncompressed[len(_USUAL) :]
+    limit = MOST_CONTEXTS - 1  # one is for the C-GET itself
+    return first[:limit], (_one_syntax_each(_LESS_USUAL) + first[limit:])[:limit]
