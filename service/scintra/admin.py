@@ -53,7 +53,7 @@ class Administrator:
     ) -> Changed:
         """Queue failed work again: all of it, or that of some objects or of one destination."""
         self.config.check_destination(destination)
-        return self.store.writer.commit(
+        return self.store.commit(
             lambda t: repairs.retry(
                 t, self.user, destination, object_ids, cancelled, with_results=with_results
             )
@@ -67,7 +67,7 @@ class Administrator:
         with_results: bool = True,
     ) -> Changed:
         """Stop waiting or failed work, even for a destination that is no longer in the config."""
-        changed = self.store.writer.commit(
+        changed = self.store.commit(
             lambda t: repairs.cancel(
                 t, self.user, destination, object_ids, with_results=with_results
             )
@@ -89,7 +89,7 @@ class Administrator:
         from scintra.routing import rerouting
 
         self.config.check_destination(destination)
-        return self.store.writer.commit(
+        return self.store.commit(
             lambda t: rerouting.resend(t, self.config, self.user, object_id, destination, replace)
         )
 
@@ -97,24 +97,24 @@ class Administrator:
         """Settle a conflict. Returns the number of the second object, and what was kept."""
         from scintra.routing import settling
 
-        return self.store.writer.commit(
+        return self.store.commit(
             lambda t: settling.settle(t, self.config, self.user, object_id, keep)
         )
 
     def pause(self, destination: str) -> None:
         self.config.check_destination(destination)
-        self.store.writer.commit(lambda t: repairs.set_paused(t, self.user, destination, True))
+        self.store.commit(lambda t: repairs.set_paused(t, self.user, destination, True))
 
     def resume(self, destination: str, *, moved: bool = False) -> None:
         """With `moved`, the destination's folder is accepted on whichever disk it now is."""
         self.config.check_destination(destination)
         if moved:
             folder = str(self.config.peers[destination].folder)
-            self.store.writer.commit(lambda t: known_peers.set_mount_point(t, folder, "/"))
-        self.store.writer.commit(lambda t: repairs.set_paused(t, self.user, destination, False))
+            self.store.commit(lambda t: known_peers.set_mount_point(t, folder, "/"))
+        self.store.commit(lambda t: repairs.set_paused(t, self.user, destination, False))
 
     def preview_purge(self, patient_id: str, study_uid: str) -> PurgePreview:
-        with self.store.engine.connect() as snapshot:
+        with self.store.snapshot() as snapshot:
             rows = purging.concerned(snapshot, patient_id, study_uid)
             delivered_to = {
                 delivery.destination
@@ -145,8 +145,7 @@ class Administrator:
         return self._copy_store(target, show_progress)
 
     def users(self) -> dict[str, User]:
-        with self.store.engine.connect() as connection:
-            return {user.name: user for user in accounts.list_users(connection)}
+        return {user.name: user for user in accounts.list_users(self.store)}
 
     def add_user(self, name: str, role: Role, read_password: Callable[[], str]) -> User:
         """The password is read only after the name has been accepted."""
@@ -163,7 +162,7 @@ class Administrator:
 
     def remove_user(self, name: str) -> User:
         user = self._user_named(name)
-        self.store.writer.commit(lambda t: accounts.remove_user(t, self.user, user.name))
+        self.store.commit(lambda t: accounts.remove_user(t, self.user, user.name))
         return user
 
     def _user_named(self, name: str) -> User:

@@ -93,7 +93,7 @@ def _scintra(
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads only slow the start
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # names come in any script
+        sys.stdout.reconfigure(errors="backslashreplace")  # the terminal may lack a name's letters
     try:
         app(prog_name="scintra")
     except (ScintraError, OSError) as error:

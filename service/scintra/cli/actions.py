@@ -7,7 +7,7 @@ import typer
 from scintra.cli.opening import administrator
 from scintra.cli.options import ConfigFile
 from scintra.cli.output import print_error, say
-from scintra.errors import ScintraError, UsageError
+from scintra.errors import CatalogError, ScintraError, UsageError
 
 _NUMBER: dict[str, Any] = {"min": 1, "max": 2**62, "help": "Its number, from `scintra status`."}
 Objects = Annotated[list[int], typer.Argument(metavar="OBJECT...", **_NUMBER)]
@@ -48,6 +48,8 @@ def route(objects: Objects, config_file: ConfigFile = None) -> None:
         for number in objects:
             try:
                 rules = admin.route(number)
+            except CatalogError:  # it would fail for every other object too
+                raise
             except (ScintraError, OSError) as error:
                 print_error(describe_fault(error))
                 continue

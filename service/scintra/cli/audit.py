@@ -17,7 +17,7 @@ from scintra.errors import UsageError
 from scintra.system.words import counted, local_time, spreadsheet_cell
 
 if TYPE_CHECKING:
-    from sqlalchemy import Connection
+    from scintra.store.store import Store
 
 Records = Iterable[dict[str, Any]]
 
@@ -32,17 +32,20 @@ def audit(
     event: Annotated[list[str] | None, typer.Option(help="Such as derived; repeatable.")] = None,
     peer: Annotated[str | None, typer.Option(help="A peer's name in the config.")] = None,
     since: Annotated[str | None, typer.Option(help="2026-01-31, or 2026-01-31T08:00.")] = None,
-    until: Annotated[str | None, typer.Option(help="Likewise; a date includes its day.")] = None,
+    until: Annotated[
+        str | None, typer.Option(help="As for --since; a date includes the whole day.")
+    ] = None,
     as_json: AsJson = False,
     as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
     verify: Annotated[bool, typer.Option("--verify", help="Check the hash chain.")] = False,
     head: Annotated[
-        str | None, typer.Option(help="An audit head from the log, which the chain must hold.")
+        str | None,
+        typer.Option(help="An audit head from the log, to find in the trail."),
     ] = None,
 ) -> None:
     """Search, export or verify the audit trail."""
     from scintra.config.values import suggestion
-    from scintra.store.catalog import audit_rows as trail
+    from scintra.store.catalog import audit_rows
 
     if as_json and as_csv:
         raise UsageError("choose one of --json and --csv")
@@ -50,20 +53,22 @@ def audit(
         if value is not None and not value.strip():
             raise UsageError(f"--{option} is empty; give it a value, or leave it out")
     events = [written.strip().lower() for written in event or ()]
-    for wrong in set(events) - set(trail.Event):
-        raise UsageError(f"there is no event {wrong!r}; {suggestion(wrong, map(str, trail.Event))}")
-    times = _moment(since), _moment(until, end=True)
-    wanted = trail.Search(patient and patient.strip(), uid, events, peer, *times, name)
-    with opened(config_file) as (_, store), store.engine.connect() as connection:
+    for wrong in set(events) - set(audit_rows.Event):
+        raise UsageError(
+            f"there is no event {wrong!r}; {suggestion(wrong, map(str, audit_rows.Event))}"
+        )
+    times = _parse_time(since), _parse_time(until, end=True)
+    wanted = audit_rows.Search(patient and patient.strip(), uid, events, peer, *times, name)
+    with opened(config_file) as (_, store):
         if verify or head:
-            _verify(connection, head, as_json)
+            _verify(store, head, as_json)
         elif as_csv:
-            _print_csv(trail.COLUMNS, trail.search(connection, wanted))
+            _print_csv(audit_rows.COLUMNS, audit_rows.search(store, wanted))
         else:
-            (_print_array if as_json else _print_lines)(trail.search(connection, wanted))
+            (_print_array if as_json else _print_lines)(audit_rows.search(store, wanted))
 
 
-def _moment(written: str | None, *, end: bool = False) -> datetime | None:
+def _parse_time(written: str | None, *, end: bool = False) -> datetime | None:
     if written is None:
         return None
     try:
@@ -73,13 +78,13 @@ def _moment(written: str | None, *, end: bool = False) -> datetime | None:
         raise UsageError(f"write {written!r} in the form 2026-01-31 or 2026-01-31T08:00") from None
 
 
-def _verify(connection: "Connection", logged: str | None, as_json: bool) -> None:
+def _verify(store: "Store", logged: str | None, as_json: bool) -> None:
     from scintra.store.catalog.audit_rows import Head, verify
 
     match = re.fullmatch(r"(\d+):([0-9a-f]{64})", (logged or "").strip().lower())
     if logged and not match:
         raise UsageError("--head takes NUMBER:HASH, as in the log's `audit head` lines")
-    head, fault = verify(connection, Head(int(match[1]), match[2]) if match else None)
+    head, fault = verify(store, Head(int(match[1]), match[2]) if match else None)
     if as_json:
         print_json({"intact": not fault, "records": head.number, "head": str(head), "fault": fault})
     elif fault:
@@ -100,7 +105,7 @@ def _print_lines(records: Records) -> None:
 
 
 def _print_array(records: Records) -> None:
-    """One record at a time, since years of them need not fit in memory."""
+    """One record at a time, because years of records may not fit in memory."""
     print("[", end="")
     for index, record in enumerate(records):
         print("," if index else "", json.dumps(record), sep="\n", end="")

@@ -20,7 +20,7 @@ def explain(
     calling_ae: Annotated[str | None, typer.Option(help="The sender's AE title.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show which rules a DICOM file would match, and what they would make."""
+    """Show which rules a DICOM file would match, and what results they would make."""
     from scintra.config.loading import load_config
     from scintra.dicom.io.reading import read_file
     from scintra.routing.dry_run import dry_run

@@ -5,7 +5,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from scintra.errors import ConfigError, ScintraError
+from scintra.errors import ConfigError
 from scintra.system.user import user_name
 
 if TYPE_CHECKING:
@@ -18,9 +18,10 @@ if TYPE_CHECKING:
 @contextmanager
 def opened(config_file: Path | None, *, create: bool = False) -> Iterator[tuple["Config", "Store"]]:
     from scintra.config.loading import load_config
+    from scintra.store.store import Store
 
     config = load_config(config_file)
-    with _store_of(config, create=create) as store:
+    with Store(config.node, create=create) as store:
         yield config, store
 
 
@@ -40,6 +41,7 @@ def opened_for_health(
     """A node keeps running after a wrong edit to its config, so its health is still shown."""
     from scintra.config.loading import load_config
     from scintra.health.checks import check_from_command
+    from scintra.store.store import Store
 
     try:
         config, fault = load_config(config_file), ""
@@ -47,7 +49,7 @@ def opened_for_health(
         if not (found := _config_of_running_node(config_file)):
             raise
         config, fault = found, str(error)
-    with _store_of(config) as store:
+    with Store(config.node) as store:
         yield config, store, check_from_command(store, config, bucket=bucket, config_fault=fault)
 
 
@@ -60,16 +62,3 @@ def _config_of_running_node(config_file: Path | None) -> "Config | None":
         if folder_is_in_use(config.node.data_dir):
             return config
     return None
-
-
-@contextmanager
-def _store_of(config: "Config", *, create: bool = False) -> Iterator["Store"]:
-    from scintra.errors import CatalogError
-    from scintra.store.store import Store
-    from scintra.system.logs import describe_fault
-
-    try:
-        with Store(config.node, create=create) as store:
-            yield store
-    except CatalogError as error:
-        raise ScintraError(describe_fault(error)) from None

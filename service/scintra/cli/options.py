@@ -19,7 +19,7 @@ Out = Annotated[Path, typer.Argument(metavar="OUT", help="The folder for the res
 SameStudy = Annotated[
     bool, typer.Option("--same-study", help="Keep results in the source's study.")
 ]
-Label = Annotated[str, typer.Option(help="The word that leads each description.")]
+Label = Annotated[str, typer.Option(help="The first word of each series description.")]
 Jobs = Annotated[int | None, typer.Option(min=1, help="Processes. Default: one for each core.")]
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Run on the Dask cluster of this scheduler.")

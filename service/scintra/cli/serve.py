@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from scintra.node import Node
 
 _RELOADING = "reloading the config"
-_LOOK_SECONDS = 5
+_CHECK_SECONDS = 5
 
 
 def serve(config_file: ConfigFile = None) -> None:
@@ -53,31 +53,32 @@ def run_until_stopped(node: "Node", config_file: Path | None, signals: SimpleQue
     from scintra.config.loading import load_config
     from scintra.system.logs import describe_fault
 
-    next_look: float | None = None  # at the file, after a reload has failed
+    next_check: float | None = None  # when to read the file again, after a reload has failed
     while True:
         config = None
         try:
-            if signals.get(timeout=0.5) != signal.SIGHUP:  # one on another thread ends no wait
+            # A signal that arrives on another thread would not end a wait that has no timeout.
+            if signals.get(timeout=0.5) != signal.SIGHUP:
                 return
             node.reload(config := load_config(config_file))
             troubles.clear(_RELOADING)
-            next_look = None
+            next_check = None
         except Empty:
-            if next_look and time.monotonic() > next_look:
-                next_look = time.monotonic() + _LOOK_SECONDS
-                if _is_as_it_was(node, config_file):
+            if next_check and time.monotonic() > next_check:
+                next_check = time.monotonic() + _CHECK_SECONDS
+                if _edit_was_undone(node, config_file):
                     troubles.clear(_RELOADING)
-                    next_look = None
-        except Exception as error:  # noqa: BLE001 - whatever it was, the node goes on
+                    next_check = None
+        except Exception as error:  # noqa: BLE001 - no failed reload may stop the node
             reason = describe_fault(error)
             troubles.report(_RELOADING, f"the old config goes on: {reason}")
             structlog.get_logger().error("not reloaded; the old config goes on", reason=reason)
-            was_the_file = config is None or config != node.config
-            next_look = time.monotonic() + _LOOK_SECONDS if was_the_file else None
+            file_is_the_cause = config is None or config != node.config
+            next_check = time.monotonic() + _CHECK_SECONDS if file_is_the_cause else None
 
 
-def _is_as_it_was(node: "Node", config_file: Path | None) -> bool:
-    """Whether the edit that could not be taken up has been undone."""
+def _edit_was_undone(node: "Node", config_file: Path | None) -> bool:
+    """Whether the file again holds the config that the node is running with."""
     from scintra.config.loading import load_config
 
     with suppress(Exception):  # then it is still wrong

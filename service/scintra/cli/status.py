@@ -14,21 +14,18 @@ from scintra.system.words import counted, local_time
 def status(
     config_file: ConfigFile = None,
     as_json: AsJson = False,
-    limit: Annotated[int, typer.Option(min=0, help="The most problems to list.")] = 50,
+    limit: Annotated[int, typer.Option(min=0, help="List at most this many problems.")] = 50,
 ) -> None:
-    """Show the node's health, each object's fate, the queues, and what went wrong."""
+    """Show the node's health, the objects' states, the queues, and what went wrong."""
     from scintra.store.catalog.status import read_status
 
-    # The node tries the bucket itself, with credentials that this command may lack.
-    with (
-        opened_for_health(config_file, bucket=False) as (config, store, health),
-        store.engine.connect() as connection,
-    ):
+    # The node checks the bucket itself, with credentials that this command may not have.
+    with opened_for_health(config_file, bucket=False) as (config, store, health):
         found = {
             "running": store.node_is_running(),
             "ready": not health.why_not_ready,
             "troubles": list(map(asdict, health.troubles)),
-            **read_status(connection, health.destinations, limit),
+            **read_status(store, health.destinations, limit),
         }
     if not config.audit_repository:
         found["audit_records_unsent"] = 0
@@ -39,9 +36,9 @@ def status(
 
 
 def _show(found: dict[str, Any]) -> None:
-    fates = ", ".join(f"{count:,} {fate}" for fate, count in found["objects"].items() if count)
+    states = ", ".join(f"{count:,} {state}" for state, count in found["objects"].items() if count)
     _show_health(found)
-    say(f"Objects: {fates or 'none yet'}. {counted(found['results'], 'result')} made.")
+    say(f"Objects: {states or 'none yet'}. {counted(found['results'], 'result')} made.")
     if found["commitment_reports_due"]:
         say(f"{counted(found['commitment_reports_due'], 'commitment report')} still to be sent.")
     if found["audit_records_unsent"]:
@@ -50,7 +47,7 @@ def _show(found: dict[str, Any]) -> None:
         {"name": name, **queue, "problem": queue["problem"] or queue["held_up"]}
         for name, queue in found["destinations"].items()
     ]
-    for rows, columns in (
+    for rows, columns in (  # each column is "key" or "key:Heading"
         (
             queues,
             (
@@ -67,7 +64,7 @@ def _show(found: dict[str, Any]) -> None:
         ),
         (
             found["object_problems"],
-            ("id:Object", "created:Received", "peer:From", "called_ae:To", "fate", "reason"),
+            ("id:Object", "created:Received", "peer:From", "called_ae:To", "fate:State", "reason"),
         ),
         (
             found["delivery_problems"],
@@ -83,7 +80,7 @@ def _show(found: dict[str, Any]) -> None:
             )
     if found["objects"]["failed"] or found["deliveries"]["failed"]:
         say()
-        say("Once the cause is put right, `scintra retry` queues what failed again.")
+        say("Once the cause is fixed, `scintra retry` queues what failed again.")
     if found["deliveries"]["cancelled"]:
         say()
         say("What was cancelled has not been sent. `scintra retry --cancelled` queues it again.")

@@ -53,12 +53,11 @@ class WebServer:
     def __enter__(self) -> Self:
         self._thread = start_thread("the console", self._serve, self._stopping)
         log.info("console", address=self.address)
-        with self._site.node.store.engine.connect() as connection:
-            if not list_users(connection):
-                log.warning(
-                    "the console has no user yet",
-                    to_make_one="scintra user add NAME --role administrator",
-                )
+        if not list_users(self._site.node.store):
+            log.warning(
+                "the console has no user yet",
+                to_make_one="scintra user add NAME --role administrator",
+            )
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -6,7 +6,7 @@ from scintra.store.catalog import audit_rows, patient_records
 from scintra.store.catalog.audit_rows import Event
 from scintra.store.catalog.pseudonym_records import under
 from scintra.web.console import searches
-from scintra.web.console.visit import PAGE, Visit
+from scintra.web.console.visit import PAGE_ROWS, Visit
 
 
 def page(visit: Visit) -> Response:
@@ -16,17 +16,17 @@ def page(visit: Visit) -> Response:
     by_object = visit.text("patient_of") and not patient_id
     patient = visit.named_object("patient_of") if by_object else None
     about, other_names, pseudonyms = None, list[str](), {}
-    with visit.reading() as connection:
+    with visit.store.snapshot() as snapshot:
         if patient_id:
-            about = patient_records.with_id(connection, patient_id)
+            about = patient_records.with_id(snapshot, patient_id)
         elif patient:
             who = patient.patient_id, patient.patient_name
-            about = patient_records.of_patient(connection, *who, patient.study_uid)
+            about = patient_records.of_patient(snapshot, *who, patient.study_uid)
             if patient.patient_id:
-                _, other_names = patient_records.names_with_id(connection, *who)
-        if about is not None and (pseudonyms := audit_rows.pseudonyms_of(connection, about)):
+                _, other_names = patient_records.names_with_id(snapshot, *who)
+        if about is not None and (pseudonyms := audit_rows.pseudonyms_of(snapshot, about)):
             about |= under(pseudonyms)
-        found = audit_rows.newest(connection, PAGE, visit.number("before"), event, about)
+        found = audit_rows.newest(snapshot, PAGE_ROWS, visit.number("before"), event, about)
     return visit.page(
         "audit",
         None,
@@ -38,5 +38,5 @@ def page(visit: Visit) -> Response:
         patient_id=patient_id,
         event=event,
         events=sorted(map(str, Event)),
-        most=PAGE,
+        most=PAGE_ROWS,
     )

@@ -28,15 +28,14 @@ def page(visit: Visit) -> Response:
     hours = [this_hour + timedelta(hours=n) for n in range(-23, 2)]
     traffic = [0] * 24
     if backlog:
-        with visit.reading() as connection:
-            traffic = browsing.stored_between(connection, hours)
+        traffic = browsing.stored_between(visit.store, hours)
     with suppress(OSError):  # then it is among the troubles
         disk = shutil.disk_usage(visit.store.folder)
     values = {
         "health": health,
         "queues": backlog.queues if backlog else {},
         "state_of": state_of,
-        "fates": {fate.value: backlog.fates[fate] for fate in _TILES} if backlog else {},
+        "counts": {state.value: backlog.fates[state] for state in _TILES} if backlog else {},
         "traffic": list(zip(hours, traffic, strict=False)),
         "disk": disk,
         "floor": visit.store.files.floor_bytes,

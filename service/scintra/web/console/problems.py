@@ -4,13 +4,14 @@ from itertools import chain
 
 from starlette.responses import Response
 
+from scintra.routing.replacements import SameUid, replaced_by_delivery
+from scintra.routing.settling import read_conflict
 from scintra.store.catalog import browsing
-from scintra.store.catalog.schema import DeliveryState, ObjectState
+from scintra.store.catalog.schema import DeliveryState, ObjectState, Relation
 from scintra.store.catalog.status import read_queues
-from scintra.web.console.conflicts import SameUid, replaced_by_delivery
-from scintra.web.console.visit import PAGE, Visit
+from scintra.web.console.visit import PAGE_ROWS, Visit
 
-_TROUBLES = (
+_UNFINISHED = (
     ObjectState.CONFLICT,
     ObjectState.FAILED,
     ObjectState.REFUSED,
@@ -22,34 +23,48 @@ _FEW = 10
 
 
 def page(visit: Visit) -> Response:
-    """A few of each kind; or with `fate`, or `state` and `to`, a page of that kind."""
-    fate, state, to = visit.text("fate"), visit.text("state"), visit.text("to")
+    """A few problems of each kind, or a whole page of the kind that the address names.
+
+    In the address, `fate` is an object's state; `state` and `to` select deliveries.
+    """
+    object_state, delivery_state, to = visit.text("fate"), visit.text("state"), visit.text("to")
+    shows_all_kinds = not (object_state or delivery_state)
     before, after = visit.number("before"), visit.number("after")
-    most = PAGE if fate or state else _FEW
-    with visit.reading() as connection:  # one more than is shown tells whether there are more
+    most = _FEW if shows_all_kinds else PAGE_ROWS
+    to_read = most + 1  # the extra row shows whether there is a next page
+    with visit.store.snapshot() as snapshot:
         objects = {
-            kind.value: browsing.with_fate(connection, kind, before, most + 1)
-            for kind in _TROUBLES
-            if fate == kind or not (fate or state)
+            state.value: browsing.with_fate(snapshot, state, before, to_read)
+            for state in _UNFINISHED
+            if shows_all_kinds or state == object_state
         }
-        conflicts = {
-            row.id: SameUid(connection, row).conflict_of(row)
+        previews = {
+            row.id: SameUid(snapshot, row).preview(
+                snapshot, visit.config, read_conflict(snapshot, row)
+            )
             for row in objects.get(ObjectState.CONFLICT, ())
+            if row.relation == Relation.CONFLICT
         }
-        queues = {} if fate else read_queues(connection, visit.config.destinations, _UNSENT)
+        queues = {} if object_state else read_queues(snapshot, visit.config.destinations, _UNSENT)
         unsent = {
-            (name, kind.value): browsing.in_queue(connection, name, kind, after, most + 1)
+            (name, state.value): browsing.in_queue(snapshot, name, state, after, to_read)
             for name in queues
-            for kind in _UNSENT
-            if to in ("", name) and state in ("", kind)
+            for state in _UNSENT
+            if to in ("", name) and delivery_state in ("", state)
         }
         replaces = {
-            delivery.id: replaced_by_delivery(connection, delivery)
+            delivery.id: replaced_by_delivery(snapshot, delivery.object_id, delivery.destination)
             for delivery in chain(*unsent.values())
             if delivery.state != DeliveryState.WAITING
         }
-    values = {"objects": objects, "conflicts": conflicts, "queues": queues, "unsent": unsent}
-    values["troubles"] = [] if fate or state else visit.site.node.health.check().troubles
     return visit.page(
-        "problems", most=most, replaces=replaces, destinations=visit.config.destinations, **values
+        "problems",
+        troubles=visit.site.node.health.check().troubles if shows_all_kinds else [],
+        objects=objects,
+        previews=previews,
+        queues=queues,
+        unsent=unsent,
+        replaces=replaces,
+        destinations=visit.config.destinations,
+        most=most,
     )

@@ -10,7 +10,7 @@ from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from scintra import limits
-from scintra.errors import ScintraError
+from scintra.errors import CatalogError, ScintraError
 from scintra.system.logs import describe_fault
 from scintra.web.console import (
     actions,
@@ -69,7 +69,8 @@ def error_page(site: Site, request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
         status, fault = error.status_code, error.detail
     else:
-        status, fault = 400 if isinstance(error, ScintraError) else 500, describe_fault(error)
+        is_refusal = isinstance(error, ScintraError) and not isinstance(error, CatalogError)
+        status, fault = 400 if is_refusal else 500, describe_fault(error)
     if status == 500:
         log.error("the console could not answer", fault=fault)
     visit = getattr(request.state, "visit", None)

@@ -12,7 +12,7 @@ from starlette.responses import Response
 from scintra.config.model import Config
 from scintra.config.values import Section
 from scintra.dicom.io.reading import read_file
-from scintra.errors import ScintraError, UsageError
+from scintra.errors import CatalogError, ScintraError, UsageError
 from scintra.routing.dry_run import DryRun, dry_run
 from scintra.store.catalog import object_rows
 from scintra.store.catalog.audit_rows import Subject
@@ -33,22 +33,25 @@ def test(visit: Visit) -> Response:
             if isinstance(upload, UploadFile) and upload.filename:
                 shutil.copyfileobj(upload.file, copy)
             elif number := visit.number("object"):
-                with visit.reading() as connection:
-                    row = object_rows.named_object(connection, number)
+                row = object_rows.named_object(visit.store, number)
                 subject = Subject.of(row)
-                called, calling = called or row.called_ae, calling or row.calling_ae
+                called, calling = called or row.called_ae or "", calling or row.calling_ae or ""
                 with visit.store.files.open(row.file) as stored:
                     shutil.copyfileobj(stored, copy)
             else:
                 raise UsageError("give an object's number, or choose a file")
             copy.flush()
-            run = visit.site.apart(_try, visit.config, Path(copy.name), called, calling)
+            run = visit.site.in_worker(
+                _dry_run_file, visit.config, Path(copy.name), called, calling
+            )
+    except CatalogError:
+        raise
     except ScintraError as error:
         return _page(visit, subject, fault=str(error))
     return _page(visit, subject, run)
 
 
-def _try(config: Config, path: Path, called: str | None, calling: str | None) -> DryRun:
+def _dry_run_file(config: Config, path: Path, called: str | None, calling: str | None) -> DryRun:
     return dry_run(config, read_file(path), called or config.node.ae_title, calling)
 
 

@@ -15,7 +15,7 @@ from scintra.web.console.visit import Visit
 
 
 def redirect(visit: Visit, field: str, *public_fields: str) -> Response | None:
-    """If this request brings a search, the way to its results."""
+    """If this request contains a search, a redirect to its results."""
     words, path = visit.text(field), visit.request.url.path
     if not words and visit.request.method != "POST":
         return None
@@ -29,8 +29,7 @@ def words_of(visit: Visit) -> str:
     """The words of the search that the address refers to, if it refers to one."""
     if (number := visit.number("search")) is None:
         return ""
-    with visit.reading() as connection:
-        record = audit_rows.numbered(connection, number)
+    record = audit_rows.numbered(visit.store, number)
     if record and (record["event"], record["details"].get("user")) == (
         Event.SEARCHED,
         visit.user.name,

@@ -21,7 +21,7 @@ async def sign_in(site: Site, request: Request) -> Response:
 
 
 def sign_out(visit: Visit) -> Response:
-    visit.store.writer.commit(lambda t: accounts.sign_out(t, visit.token))
+    visit.store.commit(lambda t: accounts.sign_out(t, visit.token))
     visit.audit(Event.SIGNED_OUT)
     response = RedirectResponse("/sign-in", 303)
     response.delete_cookie(visit.site.cookie)
@@ -41,8 +41,7 @@ def _attempt(site: Site, request: Request, name: str, password: str) -> Response
 
 def _form(site: Site, request: Request, fault: str = "", status: int = 200) -> Response:
     secret = request.cookies.get(f"{site.cookie}_form") or secrets.token_urlsafe(32)
-    with site.node.store.engine.connect() as connection:
-        no_users = not accounts.list_users(connection)
+    no_users = not accounts.list_users(site.node.store)
     page = site.render(
         "sign_in", status, user=None, csrf=csrf_token(secret), fault=fault, no_users=no_users
     )

@@ -10,6 +10,7 @@ from starlette.responses import HTMLResponse
 from scintra.node import Node
 from scintra.store.catalog.audit_rows import in_brief
 from scintra.store.catalog.deliveries import is_withdrawn
+from scintra.store.catalog.rows import DeliveryRow, DeliverySummary
 from scintra.system.words import counted, local_time, seconds_since
 from scintra.system.worker import Worker
 from scintra.version import __version__
@@ -22,7 +23,7 @@ class Site:
     def __init__(self, node: Node, cookie: str) -> None:
         self.node, self.cookie = node, cookie
         self.hashing = threading.Semaphore(2)  # a password's hash takes 64 MB
-        self._worker, self._turn = Worker(), threading.Lock()
+        self._worker, self._worker_lock = Worker(), threading.Lock()
         self._templates = Environment(
             loader=PackageLoader("scintra.web.console"),
             autoescape=True,
@@ -32,14 +33,14 @@ class Site:
         )
         filters = (counted, local_time, in_brief, person, day, age, size, delivery_state)
         self._templates.filters.update({f.__name__: f for f in filters})
-        self._templates.globals.update(version=__version__, title=node.config.node.ae_title)
+        self._templates.globals.update(version=__version__, ae_title=node.config.node.ae_title)
 
     def render(self, template: str, status: int = 200, /, **values: Any) -> HTMLResponse:
         return HTMLResponse(self._templates.get_template(f"{template}.html").render(values), status)
 
-    def apart(self, job: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
-        """In another process, where a crashing codec can't take the node with it."""
-        with self._turn:
+    def in_worker(self, job: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
+        """Run a job in another process, so that a codec that crashes can't stop the node."""
+        with self._worker_lock:
             return self._worker.call(job, *args, **kwargs)
 
     def close(self) -> None:
@@ -47,7 +48,7 @@ class Site:
 
 
 def person(name: str) -> str:
-    """Family name first, in each script that it has."""
+    """Family name first, in each writing system that the name is given in."""
     spellings = []
     for group in filter(None, name.split("=")):
         family, *rest = group.split("^")
@@ -55,7 +56,7 @@ def person(name: str) -> str:
     return "=".join(spellings) or "(no name)"
 
 
-def delivery_state(delivery: Any) -> str:
+def delivery_state(delivery: DeliveryRow | DeliverySummary) -> str:
     return "withdrawn" if is_withdrawn(delivery) else str(delivery.state)
 
 

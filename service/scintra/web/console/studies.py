@@ -7,13 +7,13 @@ from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
 from scintra.routing.plan import read_plan
+from scintra.routing.replacements import SameUid
 from scintra.store.catalog import browsing, stories
 from scintra.store.catalog.audit_rows import Event, Subject
 from scintra.store.catalog.rows import ObjectRow
 from scintra.web.console import frames, searches
-from scintra.web.console.conflicts import SameUid
 from scintra.web.console.site import delivery_state
-from scintra.web.console.visit import PAGE, Visit
+from scintra.web.console.visit import PAGE_ROWS, Visit
 
 _MOST_PICTURES = 9
 
@@ -22,25 +22,25 @@ def search(visit: Visit) -> Response:
     if moved := searches.redirect(visit, "q"):
         return moved
     words = searches.words_of(visit)
-    with visit.reading() as connection:
-        rows = browsing.studies(connection, words, visit.number("before"), PAGE)
-        fates = {row.id: browsing.fates_in_study(connection, row) for row in rows}
-    return visit.page("studies", None, words, rows=rows, fates=fates, words=words, most=PAGE)
+    with visit.store.snapshot() as snapshot:
+        rows = browsing.studies(snapshot, words, visit.number("before"), PAGE_ROWS)
+        counts = {row.id: browsing.fates_in_study(snapshot, row) for row in rows}
+    return visit.page("studies", None, words, rows=rows, counts=counts, words=words, most=PAGE_ROWS)
 
 
 def study(visit: Visit) -> Response:
     member = visit.named_object()
-    with visit.reading() as connection:
-        member = stories.source_or_itself(connection, member)
-        rows = browsing.study_of(connection, member)
-        content = {row.id: stories.content_of(connection, row).id for row in rows}
-        results = stories.results_of(connection, set(content.values()))
+    with visit.store.snapshot() as snapshot:
+        member = stories.source_or_itself(snapshot, member)
+        rows = browsing.study_of(snapshot, member)
+        content = {row.id: stories.content_of(snapshot, row).id for row in rows}
+        results = stories.results_of(snapshot, set(content.values()))
         owner = {number: number for number in content.values()}
-        owner |= {result.id: result.source_id for result in results}
-        deliveries = stories.deliveries_of(connection, owner)
+        owner |= {result.id: result.source_id for result in results if result.source_id}
+        deliveries = stories.deliveries_of(snapshot, owner)
     made: defaultdict[int, list[ObjectRow]] = defaultdict(list)
     for result in results:
-        made[result.source_id].append(result)
+        made[owner[result.id]].append(result)
     sent: defaultdict[int, dict[tuple[str, str], None]] = defaultdict(dict)
     for delivery in deliveries:
         sent[owner[delivery.object_id]][delivery.destination, delivery_state(delivery)] = None
@@ -50,15 +50,16 @@ def study(visit: Visit) -> Response:
 
 
 def object_history(visit: Visit) -> Response:
-    """A result's story is its source's. A repeat shows the work done for the object it repeats."""
+    """A result leads to its source's page. A repeat shows the work done for what it repeats."""
     row = visit.named_object()
-    with visit.reading() as connection:
-        row = stories.source_or_itself(connection, row)
-        original = stories.content_of(connection, row)
-        results = stories.results_of(connection, [original.id])
-        same_uid = SameUid(connection, row)
+    with visit.store.snapshot() as snapshot:
+        row = stories.source_or_itself(snapshot, row)
+        original = stories.content_of(snapshot, row)
+        results = stories.results_of(snapshot, [original.id])
+        same_uid = SameUid(snapshot, row)
+        previews = same_uid.preview_conflicts(snapshot, visit.config)
         sent = {item.id: item for item in (original, *results)}
-        deliveries = stories.deliveries_of(connection, sent)
+        deliveries = stories.deliveries_of(snapshot, sent)
     stored = [item for item in (row, *results) if not item.expired][:_MOST_PICTURES]
     return visit.page(
         "object",
@@ -67,6 +68,7 @@ def object_history(visit: Visit) -> Response:
         original=original,
         results=results,
         same_uid=same_uid,
+        previews=previews,
         destinations=visit.config.destinations,
         sent=sent,
         deliveries=deliveries,
@@ -82,14 +84,16 @@ def frame(visit: Visit) -> Response:
     if not (seen := _seen(visit.token, row.id)):  # once for each object, and not for each frame
         visit.audit(Event.VIEWED, Subject.of(row), page="image", object=row.id)
         seen.append(True)
-    with visit.reading() as connection:
-        source = stories.source_or_itself(connection, row)
+    source = stories.source_or_itself(visit.store, row)
     scale_of = row if source.expired else source
     index = (visit.number("frame") or 1) - 1
-    picture = visit.site.apart(frames.picture, visit.store.files, row.file, scale_of.file, index)
+    picture = visit.site.in_worker(
+        frames.picture, visit.store.files, row.file, scale_of.file, index
+    )
     return Response(picture, media_type="image/png")
 
 
 @lru_cache(maxsize=256)
 def _seen(token: str, object_id: int) -> list[bool]:
+    """Empty until the audit trail has this session's view of the object's frames."""
     return []

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlencode
 
-from sqlalchemy import Connection
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import FormData
 from starlette.exceptions import HTTPException
@@ -25,7 +24,7 @@ from scintra.store.store import Store
 from scintra.web.console.site import Site
 
 FORM_BYTES = 16 * 1024
-PAGE = 50  # rows in a list
+PAGE_ROWS = 50
 
 _PUBLIC_FIELDS = ("search", "patient_of", "event", "fate", "state", "to", "before", "after")
 
@@ -52,9 +51,6 @@ class Visit:
     def admin(self) -> Administrator:
         return Administrator(self.store, self.config, self.user.name)
 
-    def reading(self) -> Connection:
-        return self.store.engine.connect()
-
     def text(self, key: str) -> str:
         value = self.form.get(key) or self.request.query_params.get(key, "")
         return storable(value).strip() if isinstance(value, str) else ""
@@ -66,10 +62,9 @@ class Visit:
         return int(written) if written else None
 
     def named_object(self, key: str = "object") -> ObjectRow:
-        """It may have expired."""
-        with self.reading() as connection:
-            if row := stories.known_object(connection, self.number(key)):
-                return row
+        """The object whose number is in the request. It may have expired."""
+        if row := stories.known_object(self.store, self.number(key)):
+            return row
         raise HTTPException(404, "There is no such object. It may have been deleted.")
 
     def audit(self, event: Event, subject: Subject | None = None, /, **details: object) -> int:
@@ -116,9 +111,9 @@ class Visit:
             who = {"user": self.user.name, "address": address_of(self.request)}
             for subject, details in records:
                 transaction.audit(event, subject, **details, **who)
-            return read_head(transaction.connection).number + len(transaction.entries)
+            return read_head(transaction).number + len(transaction.entries)
 
-        return self.store.writer.commit(record)
+        return self.store.commit(record)
 
 
 def address_of(request: Request) -> str:
@@ -132,10 +127,10 @@ def csrf_token(secret: str) -> str:
 async def checked_form(request: Request, secret: str, max_bytes: int = FORM_BYTES) -> FormData:
     length = request.headers.get("content-length", "")
     if not length.isdecimal() or int(length) > max_bytes or "transfer-encoding" in request.headers:
-        raise HTTPException(413, "That is more than this form takes.")
+        raise HTTPException(413, "That is too much data for this form.")
     form = await request.form(max_files=1, max_fields=10)
     sent = str(form.get("csrf", "")).encode()
-    # Browsers say where a request came from, which also tells a neighbouring port from ours.
+    # Browsers say where a request came from, which also shows if it was another port of this host.
     ours = request.headers.get("sec-fetch-site", "none") in ("same-origin", "none")
     if not (secret and ours and hmac.compare_digest(sent, csrf_token(secret).encode())):
         raise HTTPException(403, "This form has expired, or came from another site. Load it again.")
@@ -149,9 +144,7 @@ def guarded(
     for_administrators: bool = False,
     max_bytes: int = FORM_BYTES,
 ) -> Endpoint:
-    def user_with(token: str) -> User | None:
-        with site.node.store.engine.connect() as connection:
-            return accounts.user_with(connection, token)
+    """An endpoint that calls the handler only for a signed-in user, and only with a valid form."""
 
     def handle(visit: Visit) -> Response:
         if for_administrators and not visit.user.is_administrator:
@@ -161,7 +154,8 @@ def guarded(
 
     async def endpoint(request: Request) -> Response:
         token = request.cookies.get(site.cookie, "")
-        if not (token and (user := await run_in_threadpool(user_with, token))):
+        user = token and await run_in_threadpool(accounts.user_with, site.node.store, token)
+        if not user:
             return RedirectResponse("/sign-in", 303)
         request.state.visit = visit = Visit(site, request, user, token, FormData())
         try:

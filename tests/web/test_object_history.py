@@ -1,15 +1,16 @@
 import html
 import re
+from contextlib import contextmanager
 
 import pytest
 
 from scintra.cli.opening import opened
 from scintra.store.maintenance.retention import expire as expire_old
 from tests.support.browser import Web, add_user
-from tests.support.node import HALF, RunningNode
+from tests.support.node import HALF, RunningNode, peer
 from tests.support.objects import scan
 from tests.support.peers import ScriptedPacs, send
-from tests.support.tools import wait_for
+from tests.support.tools import free_port, wait_for
 
 RULES = [
     HALF | {"send_to": ["pacs"]},
@@ -24,7 +25,7 @@ RULES = [
 ]
 
 
-class Site:
+class ConsoleUser:
     """One node for all tests, so each test has patients and UIDs of its own."""
 
     def __init__(self, node, pacs):
@@ -39,6 +40,20 @@ class Site:
         if wait:
             self.node.wait_until_idle()
         return self.node.column("max(id) FROM objects WHERE source_id IS NULL")[0]
+
+    @contextmanager
+    def with_config(self, **sections):
+        before = self.node.settings
+        self._reload(before | sections)
+        try:
+            yield
+        finally:
+            self._reload(before)
+
+    def _reload(self, settings):
+        self.node.settings = settings
+        self.node.write_config()
+        assert self.node.reload()["event"] == "reloaded"
 
     def at_the_pacs(self, uid):
         self.node.wait_until_idle()
@@ -84,7 +99,7 @@ def site(tmp_path_factory, module_backend):
         node = RunningNode(folder, pacs.port, node=module_backend, rules=RULES, console={"port": 0})
         add_user(node, "ada", "administrator")
         with node:
-            yield Site(node, pacs)
+            yield ConsoleUser(node, pacs)
 
 
 @pytest.mark.parametrize(
@@ -106,16 +121,16 @@ def test_two_patients_with_one_study_uid_are_listed_and_counted_apart(site, uid,
         assert re.findall(r'href="/objects/(\d+)"', site.web.get(page).text) == list(map(str, own))
 
 
-def test_a_scan_sent_to_a_second_title_shows_what_was_done_for_it(site):
+def test_a_scan_sent_to_a_second_ae_title_shows_what_was_done_for_it(site):
     first, again = site.send(20, "Clark^Cora"), site.send(20, "Clark^Cora", "HALF")
-    story = site.read(f"objects/{again}")
-    assert f"It repeats object {first}" in story
-    assert "The original to pacs delivered" in story
-    assert "SIM 50% to pacs delivered" in story
+    history = site.read(f"objects/{again}")
+    assert f"It repeats object {first}" in history
+    assert "The original to pacs delivered" in history
+    assert "SIM 50% to pacs delivered" in history
     assert site.read(f"studies/{again}").count("SIM 50% pacs: delivered") == 2
 
 
-def test_an_object_that_was_set_aside_replaces_another_only_knowingly(site):
+def test_an_object_that_was_set_aside_replaces_another_only_after_a_warning(site):
     anna, bert = site.send(30, "Evans^Anna"), site.send(30, "Ford^Bert")
     hers, his = f"object {anna} (Evans, Anna, ID EVANS)", f"object {bert} (Ford, Bert, ID FORD)"
     assert "will replace" not in site.press("problems", "Keep the first", object=bert)
@@ -163,7 +178,7 @@ def test_queueing_a_cancelled_delivery_says_whom_it_replaces(site):
     assert site.at_the_pacs(32) == ["Ford^Bert", "Evans^Anna"]
 
 
-def test_a_correction_and_what_it_corrects_each_keep_their_story(site):
+def test_a_correction_and_what_it_corrects_each_keep_their_history(site):
     first = site.send(40, "Green^Gil", "HALF", PatientWeight=70)
     second = site.send(40, "Green^Gil", "HALF", PatientWeight=80)
     old, new = site.read(f"objects/{first}"), site.read(f"objects/{second}")
@@ -212,12 +227,12 @@ def expire(site, number, **retention):
         assert expire_old(store, config.model_copy(update={"retention": keeping}))
 
 
-def test_the_story_holds_when_results_have_expired(site):
+def test_the_history_is_still_shown_when_results_have_expired(site):
     number = site.send(60, "Irwin^Ida", "BOTH")
     expire(site, number, results_days=30)
-    story = site.read(f"objects/{number}")
-    assert re.search(r"SIM 50% object \d+, made [-\d: ]+ expired", story)
-    assert "SIM 50% to pacs delivered" in story
+    history = site.read(f"objects/{number}")
+    assert re.search(r"SIM 50% object \d+, made [-\d: ]+ expired", history)
+    assert "SIM 50% to pacs delivered" in history
     assert [fields["object"] for *_, fields in site.buttons(f"objects/{number}", "Send again")] == [
         str(number)
     ]
@@ -232,9 +247,9 @@ def test_a_study_is_found_and_its_results_shown_when_the_original_has_expired(si
         assert re.fullmatch("Jones, Jo .* 1 expired", line)
     assert "expired SIM 50% pacs: delivered" in site.read(address)
     for page in (f"objects/{number}", f"objects/{number + 1}"):
-        story = site.read(page)
-        assert "The original to pacs delivered" in story
-        assert "Retention deleted this object's file" in story
+        history = site.read(page)
+        assert "The original to pacs delivered" in history
+        assert "Retention deleted this object's file" in history
         assert site.buttons(page, "Route again") == []
     (picture,) = re.findall(r'src="/(objects/.*?)"', site.web.get(f"objects/{number}").text)
     assert site.web.get(picture).headers["Content-Type"] == "image/png"
@@ -248,3 +263,53 @@ def test_a_study_is_found_and_its_results_shown_when_the_original_has_expired(si
     assert "None" not in site.read(address) + site.read(f"objects/{number}")
     assert list(site.search("2019-02-03").values()) == [address]
     assert "SIM 50% to pacs delivered" in site.read(f"objects/{number}")
+
+
+def test_settling_does_not_warn_of_a_destination_that_the_rules_no_longer_allow(site):
+    site.send(80, "King^Anna")
+    bert = site.send(80, "Lewis^Bert", "SCINTRA")
+    assert "At pacs" in site.buttons("problems", "Keep the second", object=bert)[0][0]
+    with site.with_config(rules=[]):
+        question = site.press("problems", "Keep the second", object=bert)
+    assert site.at_the_pacs(80) == ["King^Anna"]
+    assert "will replace" not in question
+
+
+def test_settling_warns_of_the_destinations_of_a_first_object_that_has_expired(site):
+    anna = site.send(81, "King^Anna", "BOTH")
+    expire(site, anna, originals_days=30)
+    bert = site.send(81, "Lewis^Bert", "SCINTRA")
+    question = site.press("problems", "Keep the second", object=bert)
+    assert site.at_the_pacs(81) == ["King^Anna", "Lewis^Bert"]
+    assert f"At pacs, object {bert} (Lewis, Bert, ID LEWIS) will replace object {anna}" in question
+
+
+def test_settling_warns_of_the_destinations_that_a_repeat_of_the_second_asked_for(site):
+    anna, bert = site.send(82, "King^Anna"), site.send(82, "Lewis^Bert", "SCINTRA")
+    site.send(82, "Lewis^Bert", "ONWARD")
+    question = site.press("problems", "Keep both", object=bert)
+    assert site.at_the_pacs(82) == ["King^Anna", "Lewis^Bert"]
+    assert f"will replace object {anna} (King" in question
+
+
+def test_a_settled_conflict_can_be_changed_after_the_second_was_corrected(site):
+    anna, bert = site.send(83, "King^Anna"), site.send(83, "Lewis^Bert", PatientWeight=70)
+    site.press("problems", "Keep the second", object=bert)
+    corrected = site.send(83, "Lewis^Bert", PatientWeight=80)
+    question = site.press(f"objects/{anna}", "Keep the first")
+    assert site.at_the_pacs(83) == ["King^Anna", "Lewis^Bert", "Lewis^Bert", "King^Anna"]
+    assert f"will replace object {corrected} (Lewis" in question
+
+
+def test_nothing_is_queued_again_for_a_destination_that_has_left_the_config(site):
+    peers = site.node.settings["peers"] | {"old": peer("OLD", free_port())}
+    number = site.send(90, "Moore^Mia", "SCINTRA")
+    with site.with_config(peers=peers):
+        site.web.post("pause", destination="old", paused="yes")
+        site.web.post("resend", object=number, destination="old")
+        site.web.post("cancel", destination="old")
+    try:
+        assert site.web.post("retry", object=number, destination="old").status == 400
+        assert site.buttons("problems", "Queue again", destination="old") == []
+    finally:
+        site.node.sql("DELETE FROM deliveries WHERE destination = 'old'")
