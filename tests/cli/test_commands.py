@@ -19,7 +19,7 @@ def test_the_demo_leaves_its_files_and_a_picture_and_can_be_run_again(tmp_path):
     assert "was refused" in done.stdout
 
 
-def test_the_demo_leaves_a_folder_of_the_users_alone(tmp_path):
+def test_the_demo_does_not_change_a_folder_that_holds_other_files(tmp_path):
     save(scan(), tmp_path / "scintra-demo" / "camera" / "mine")
     assert scintra("demo", cwd=tmp_path).returncode == 2
     assert len(read_all(tmp_path)) == 1
@@ -50,12 +50,12 @@ def test_check_echoes_each_peer_that_has_a_port(tmp_path, pacs):
 
 
 def test_explain_shows_what_matches_what_fails_and_what_would_be_made(tmp_path):
-    titles = ("--called-ae", "SIM50", "--calling-ae", "PACS")
+    ae_titles = ("--called-ae", "SIM50", "--calling-ae", "PACS")
     arguments = (
         save(scan(), tmp_path / "scan"),
         "-c",
         ROOT / "config" / "pacs-routing.yaml",
-        *titles,
+        *ae_titles,
     )
     assert "called_ae is 'SIM50', but the rule wants SIM75" in scintra("explain", *arguments).stdout
     rules = json.loads(scintra("explain", *arguments, "--json").stdout)["rules"]

@@ -74,7 +74,7 @@ def test_a_viewer_sees_every_page_but_changes_nothing_and_all_is_audited(site):
     assert "Secret" not in site.log.read_text()
 
 
-def test_a_form_from_elsewhere_does_nothing(site):
+def test_a_form_from_another_site_or_session_does_nothing(site):
     web, other = signed_in(site, "ada"), signed_in(site, "ada")
     pause = {"destination": "pacs", "paused": "yes"}
     assert {web.post("pause", csrf=token, **pause).status for token in ("", "é", other.csrf)} == {
@@ -87,7 +87,7 @@ def test_a_form_from_elsewhere_does_nothing(site):
     web.post("pause", destination="pacs", paused="no")
 
 
-def test_guessing_is_stopped_and_a_new_password_ends_sessions(site):
+def test_repeated_wrong_passwords_are_blocked_and_a_new_password_ends_sessions(site):
     earlier, web = signed_in(site, "leo"), Web(site.console)
     assert [web.sign_in("leo", f"guess {n}").status for n in range(6)] == [401] * 5 + [429]
     assert web.sign_in("leo").status == 429
@@ -117,11 +117,11 @@ def test_an_idle_session_ends(site):
         "nowhere",
     ],
 )
-def test_a_wrong_address_gets_a_plain_answer(site, path):
+def test_a_wrong_address_gets_400_or_404(site, path):
     assert signed_in(site, "vic").get(path).status in (400, 404)
 
 
-def test_a_proxy_must_bring_https(site):
+def test_a_request_through_a_proxy_must_use_https(site):
     remote = {"X-Forwarded-For": "192.0.2.7"}
     plain = Web(site.console, headers=remote | {"X-Forwarded-Proto": "http"})
     assert (plain.get("sign-in").status, plain.get("healthz").status) == (403, 200)
@@ -129,7 +129,7 @@ def test_a_proxy_must_bring_https(site):
     assert "Secure" in answer.headers["Set-Cookie"]
 
 
-def test_beyond_loopback_it_needs_tls_and_can_bring_its_own(tmp_path):
+def test_on_other_addresses_than_loopback_the_console_needs_tls_and_can_serve_it_itself(tmp_path):
     refused = RunningNode(tmp_path, console={"host": "0.0.0.0"}).command("check")
     assert (refused.returncode, "needs TLS" in refused.stderr) == (2, True)
     authority, trusting = trustme.CA(), ssl.create_default_context()
@@ -141,7 +141,7 @@ def test_beyond_loopback_it_needs_tls_and_can_bring_its_own(tmp_path):
         signed_in(node, "ada", tls=trusting)
 
 
-def test_metrics_tell_the_state_name_no_patient_and_cover_the_alerts(site):
+def test_metrics_show_the_state_name_no_patient_and_include_all_that_the_alerts_use(site):
     web = Web(site.console)
     text = web.get("metrics").text
     found = {

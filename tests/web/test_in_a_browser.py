@@ -16,7 +16,7 @@ expect.set_options(timeout=30_000)
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory, module_backend):
-    """Its PACS turns the first object down."""
+    """Its PACS rejects the first object."""
     rules = [HALF | {"denoise": "gaussian", "send_to": ["pacs"]}]
     with ScriptedPacs(lambda _: 0 if pacs.offered[1:] else 0xA900) as pacs:
         node = RunningNode(

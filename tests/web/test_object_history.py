@@ -62,19 +62,19 @@ class ConsoleUser:
     def read(self, path):
         answer = self.web.get(path)
         assert answer.status == 200
-        return words(answer.text)
+        return visible_text(answer.text)
 
     def search(self, wanted):
-        """Gives the words of each line, and the address that it leads to."""
+        """Gives the text of each line, and the address that it leads to."""
         page = self.web.post("studies", q=wanted).text
         lines = re.findall(r'<tr>\s*<td><a href="/(.*?)">(.*?)</tr>', page, re.DOTALL)
-        return {words(line): address for address, line in lines}
+        return {visible_text(line): address for address, line in lines}
 
     def press(self, path, label, **having):
         """Gives what the button asked before it acted."""
         (question, action, fields), *_ = self.buttons(path, label, **having)
         answer = self.web.post(action, **fields)
-        assert answer.status == 200, words(answer.text)
+        assert answer.status == 200, visible_text(answer.text)
         return question
 
     def buttons(self, path, label, **having):
@@ -88,7 +88,7 @@ class ConsoleUser:
         return found
 
 
-def words(markup):
+def visible_text(markup):
     return " ".join(html.unescape(re.sub("<[^>]*>", "", markup)).split())
 
 
@@ -197,7 +197,7 @@ def test_cancelled_deliveries_are_listed_and_queued_again_together(site):
     site.press("problems", "Cancel all")
     site.web.post("pause", destination="pacs", paused="no")
     page = site.web.get("problems").text
-    assert "Cancelled deliveries to pacs 12 not sent" in words(page)
+    assert "Cancelled deliveries to pacs 12 not sent" in visible_text(page)
     more = html.unescape(re.search(r'href="(.*?)">More cancelled', page)[1])
     listed = re.findall(r"Number(\d+)x", page + site.read(f"problems{more}"))
     assert listed == list(map(str, range(12)))

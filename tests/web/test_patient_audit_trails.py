@@ -78,7 +78,7 @@ def test_reading_the_trail_does_not_fill_its_first_page(web):
 @pytest.mark.parametrize(
     ("number", "own"), [(1, {1}), (2, {2, 9}), (3, {3}), (4, {4}), (6, {6}), (7, {7}), (9, {2, 9})]
 )
-def test_a_patients_trail_is_theirs_alone(web, number, own):
+def test_a_patients_trail_has_no_records_of_another_patient(web, number, own):
     (link,) = (to for to in links(web.get(f"studies/{number}")) if to.startswith("audit?"))
     trail = web.get(f"{link}&event=received")
     assert objects_in(trail) == own

@@ -12,8 +12,8 @@ from scintra.errors import UsageError
 from scintra.routing import settling
 from scintra.routing.settling import Conflict, Keep
 from scintra.store.catalog import stories, versions
-from scintra.store.catalog.object_rows import ObjectRow
 from scintra.store.catalog.reading import Reader
+from scintra.store.catalog.rows import ObjectRow
 from scintra.store.catalog.schema import DeliveryState
 
 _AFTER_ANY_TIME = "9999"

@@ -16,8 +16,8 @@ from scintra.routing.plan import read_plan, still_allowed
 from scintra.routing.queueing import queue_plan
 from scintra.store.catalog import deliveries, expired, object_rows, versions
 from scintra.store.catalog.audit_rows import Event
-from scintra.store.catalog.object_rows import ObjectRow
 from scintra.store.catalog.reading import Reader
+from scintra.store.catalog.rows import ObjectRow
 from scintra.store.catalog.schema import ObjectState, Relation
 from scintra.store.catalog.writer import Transaction
 

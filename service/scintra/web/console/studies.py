@@ -8,6 +8,7 @@ from starlette.responses import Response
 
 from scintra.routing.plan import read_plan
 from scintra.routing.replacements import SameUid
+from scintra.routing.rerouting import earlier_destinations
 from scintra.store.catalog import browsing, stories
 from scintra.store.catalog.audit_rows import Event, Subject
 from scintra.store.catalog.rows import ObjectRow
@@ -60,6 +61,7 @@ def object_history(visit: Visit) -> Response:
         previews = same_uid.preview_conflicts(snapshot, visit.config)
         sent = {item.id: item for item in (original, *results)}
         deliveries = stories.deliveries_of(snapshot, sent)
+        resend_to = {n: earlier_destinations(snapshot, visit.config, n) for n in sent}
     stored = [item for item in (row, *results) if not item.expired][:_MOST_PICTURES]
     return visit.page(
         "object",
@@ -71,6 +73,7 @@ def object_history(visit: Visit) -> Response:
         previews=previews,
         destinations=visit.config.destinations,
         sent=sent,
+        resend_to=resend_to,
         deliveries=deliveries,
         actions=read_plan(row.plan).all_actions if row.plan else None,
         pictures=stored,

@@ -154,8 +154,8 @@ def guarded(
 
     async def endpoint(request: Request) -> Response:
         token = request.cookies.get(site.cookie, "")
-        user = token and await run_in_threadpool(accounts.user_with, site.node.store, token)
-        if not user:
+        store = site.node.store
+        if not (token and (user := await run_in_threadpool(accounts.user_with, store, token))):
             return RedirectResponse("/sign-in", 303)
         request.state.visit = visit = Visit(site, request, user, token, FormData())
         try:
