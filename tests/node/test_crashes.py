@@ -8,7 +8,7 @@ from tests.support.objects import as_bytes, halved, read_all, save, scan, source
 from tests.support.peers import ScriptedPacs, send
 from tests.support.tools import ROOT
 
-# Each step, and whether the node has taken charge of the object by then.
+# Each step, and whether the object is in the catalog by then.
 STEPS = {
     "after scintra.store.files.local.NewFile.write": False,
     "after scintra.store.files.local.NewFile.finish": False,
@@ -30,17 +30,17 @@ def start_to_crash(node, **variables):
     return node.start(launcher, env=os.environ | variables, start_new_session=True)
 
 
-@pytest.mark.parametrize(("step", "in_charge"), STEPS.items())
-def test_a_crash_at_any_step_loses_nothing_that_was_acknowledged(tmp_path, step, in_charge):
+@pytest.mark.parametrize(("step", "is_stored"), STEPS.items())
+def test_a_crash_at_any_step_loses_nothing_that_was_acknowledged(tmp_path, step, is_stored):
     rules = [HALF | {"send_to": ["pacs"], "send_original_to": ["share"]}]
     peers, file = {"share": {"folder": "share"}}, save(scan(), tmp_path / "scan")
     with ScriptedPacs() as pacs:
         node = RunningNode(tmp_path / "node", pacs.port, rules=rules, peers=peers)
-        said = storescu(start_to_crash(node, CRASH_AT=step).port, "-v", file).stderr
+        output = storescu(start_to_crash(node, CRASH_AT=step).port, "-v", file).stderr
         assert node.process.wait(60) == -9
-        assert in_charge or "Response (Success)" not in said
+        assert is_stored or "Response (Success)" not in output
         with node:
-            if not in_charge:
+            if not is_stored:
                 assert (node.fates(), node.files()) == ([], [])
                 assert storescu(node.port, file).returncode == 0
             node.wait_until_idle()
@@ -55,7 +55,7 @@ def test_a_crash_at_any_step_loses_nothing_that_was_acknowledged(tmp_path, step,
     assert node.command("verify").returncode == 0
 
 
-def test_an_object_that_kills_its_worker_is_set_aside_and_the_rest_go_on(tmp_path, pacs):
+def test_an_object_that_kills_its_worker_is_set_aside_and_the_rest_are_processed(tmp_path, pacs):
     node, step = (
         RunningNode(tmp_path / "node", pacs[0]),
         "before scintra.processing.jobs.apply_recipe",

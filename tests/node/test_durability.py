@@ -12,7 +12,7 @@ from tests.support.tools import program, wait_for
 
 
 def kill_under_load(node, files):
-    """Kill the node once it has taken some of the files; give those that it acknowledged."""
+    """Kill the node once it has taken some of the files; return those that it acknowledged."""
     command = [program("storescu"), "-v", "-R", "-aet", "CAM1", "-aec", "HALF", "127.0.0.1"]
     sender = subprocess.Popen(
         [*command, str(node.port), *files],
@@ -82,7 +82,7 @@ def test_two_nodes_cannot_share_a_data_folder(node):
     assert node.status()["running"]
 
 
-def test_at_the_disk_floor_new_objects_get_a700_and_deliveries_go_on(tmp_path):
+def test_at_the_minimum_free_space_new_objects_get_a700_and_deliveries_continue(tmp_path):
     node = RunningNode(
         tmp_path / "node",
         rules=[{"name": "all", "when": {"called_ae": "HALF"}, "send_original_to": ["pacs"]}],
@@ -98,10 +98,10 @@ def test_at_the_disk_floor_new_objects_get_a700_and_deliveries_go_on(tmp_path):
         assert "floor" in node.audit("--event", "not-stored")[0]["details"]["reason"]
 
 
-def test_a_store_that_cannot_be_written_answers_a700_and_recovers_unaided(node):
+def test_a_store_that_cannot_be_written_answers_a700_and_recovers_by_itself(node):
     objects = node.data / "objects"
     objects.rmdir()
-    objects.write_text("in the way")
+    objects.write_text("a file where a folder should be")
     assert send(node.port, scan()) == [0xA700]
     objects.unlink()
     assert send(node.port, scan()) == [0]

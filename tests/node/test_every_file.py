@@ -38,7 +38,7 @@ class Site:
             options.setdefault(tuple(chosen), []).append(path)
         for chosen, files in options.items():
             assert storescu(self.node.port, "-R", *chosen, *files, called=called).returncode == 0
-        self.settle()
+        self.wait_until_delivered()
 
     def send_bytes(self, data):
         """As they are: storescu would pad an odd value."""
@@ -46,9 +46,9 @@ class Site:
         syntax = source.file_meta.TransferSyntaxUID.encode()
         with wire.associate(self.node.port, syntax=syntax) as connection:
             assert wire.store(connection, source.SOPInstanceUID, wire.dataset_bytes(data)) == 0
-        self.settle()
+        self.wait_until_delivered()
 
-    def settle(self):
+    def wait_until_delivered(self):
         """Wait until all is done, or a delivery has gone wrong."""
         node, trouble = self.node, "reason FROM deliveries WHERE state = 'waiting' AND attempts > 0"
         wait_for(
@@ -168,7 +168,9 @@ class TestCases:
             assert "only some frames" in site.refusal(source)
             assert [result.SeriesDescription[:7] for result in site.results(source)] == ["SIM 50%"]
 
-    def test_deidentified_results_tell_patients_apart_and_hide_no_lettering(self, site):
+    def test_deidentified_results_tell_patients_apart_and_leave_out_images_with_burned_in_text(
+        self, site
+    ):
         names = ("two-issuers/a", "two-issuers/b", "context-group-version", "screen-save")
         site.send(*(CASES / f"{name}.dcm" for name in names), called="HIDDEN")
         arrived = read_all(site.folder / "research")

@@ -14,13 +14,15 @@ from tests.support.tools import scintra, wait_for
 
 
 @pytest.fixture
-def anywhere(tmp_path, pacs, backend):
+def node_on_each_backend(tmp_path, pacs, backend):
     with RunningNode(tmp_path / "node", pacs[0], node=backend) as running:
         yield running
 
 
-def test_a_paused_destination_gets_nothing_and_later_all_but_what_was_cancelled(anywhere, pacs):
-    node = anywhere
+def test_a_paused_destination_gets_nothing_and_later_all_but_what_was_cancelled(
+    node_on_each_backend, pacs
+):
+    node = node_on_each_backend
     assert node.command("pause", "pacs").returncode == 0
     send(node.port, scan(0), scan(1))
     wait_for(lambda: node.delivery_states() == ["waiting"] * 2)
@@ -35,7 +37,7 @@ def test_a_paused_destination_gets_nothing_and_later_all_but_what_was_cancelled(
     wait_for(lambda: node.delivery_states() == ["delivered"] * 2)
 
 
-def test_a_conflict_is_settled_either_way_and_no_file_goes(node, pacs):
+def test_a_conflict_is_settled_either_way_and_no_file_is_deleted(node, pacs):
     uid = scan(0).SOPInstanceUID
     send(node.port, *(scan(n, SOPInstanceUID=uid) for n in range(3)))
     node.wait_until_idle()
@@ -49,7 +51,7 @@ def test_a_conflict_is_settled_either_way_and_no_file_goes(node, pacs):
     assert {d.PatientID for d in read_all(pacs[1])} == {scan(0).PatientID, scan(2).PatientID}
 
 
-def test_a_reload_brings_new_rules_and_what_was_unrouted_can_meet_them(node, pacs):
+def test_a_reload_brings_new_rules_and_an_unrouted_object_can_be_routed_by_them(node, pacs):
     send(node.port, scan(), called="SCINTRA")
     assert node.command("route", 1).returncode == 1
     node.settings["peers"]["share"] = {"folder": "share"}
@@ -78,7 +80,7 @@ def test_accepted_work_keeps_its_recipe_over_a_reload(node, pacs):
     node.settings["rules"] = [HALF | {"thin": {"fractions": [0.1]}, "send_to": ["pacs"]}]
     node.write_config()
     node.reload()
-    node.sql("UPDATE objects SET fate = 'waiting' WHERE id = 1")  # as if no worker had got to it
+    node.sql("UPDATE objects SET fate = 'waiting' WHERE id = 1")  # as if no worker had processed it
     node.wait_until_idle()
     assert node.column("label FROM objects JOIN deliveries ON object_id = objects.id") == [
         "SIM 50%"
@@ -106,8 +108,8 @@ def test_the_node_deletes_what_retention_allows_and_audits_it(tmp_path, pacs):
         assert len(node.audit("--event", "expired")) == 3
 
 
-def test_purge_asks_first_then_erases_one_patient_and_their_results(anywhere):
-    node, wrong = anywhere, scan(0, SeriesDescription="Left no trace")
+def test_purge_asks_first_then_erases_one_patient_and_their_results(node_on_each_backend):
+    node, wrong = node_on_each_backend, scan(0, SeriesDescription="Left no trace")
     other = scan(1, SOPInstanceUID=wrong.SOPInstanceUID, StudyInstanceUID=wrong.StudyInstanceUID)
     send(node.port, wrong, wrong, other, scan(2))
     node.wait_until_idle()
@@ -119,13 +121,15 @@ def test_purge_asks_first_then_erases_one_patient_and_their_results(anywhere):
     assert node.fates() == ["conflict", "done"]
     assert not [f for f in node.data.rglob("*") if f.is_file() and b"no trace" in f.read_bytes()]
     assert "Erased 2" in node.command("purge", "--study", scan(2).StudyInstanceUID, "--yes").stdout
-    verdict = json.loads(node.command("verify", "--json").stdout)
-    assert verdict == {"objects": 1, "faults": {}, "unlisted_files": [], "audit_fault": None}
+    report = json.loads(node.command("verify", "--json").stdout)
+    assert report == {"objects": 1, "faults": {}, "unlisted_files": [], "audit_fault": None}
     assert len(node.audit("--event", "purged")) == 5
 
 
-def test_a_backup_made_under_load_restores_whole_and_takes_up_its_queue(anywhere, tmp_path, pacs):
-    node, restored = anywhere, RunningNode(tmp_path / "restored", pacs[0])
+def test_a_backup_made_under_load_restores_whole_and_continues_its_queue(
+    node_on_each_backend, tmp_path, pacs
+):
+    node, restored = node_on_each_backend, RunningNode(tmp_path / "restored", pacs[0])
     node.command("pause", "pacs")
     send(node.port, *map(scan, range(10)))
     with ThreadPoolExecutor() as threads:

@@ -54,23 +54,25 @@ def test_each_other_file_arrives_unchanged(finished):
     arrived = {dataset.SOPInstanceUID: dataset for dataset in finished[1]}
     for source in map(dcmread, real_files("other")):
         found = arrived[source.SOPInstanceUID]
-        # storescu works out group lengths afresh.
+        # storescu calculates group lengths again.
         assert [e for e in found if e.tag.element] == [e for e in source if e.tag.element]
 
 
 def test_the_node_and_the_command_line_make_the_same_pixels_and_uids(finished, tmp_path):
     assert scintra("reduce", DATA / "raw", tmp_path, "--fraction", "0.5", cold=True).returncode == 0
 
-    def essence(results):
+    def uids_and_pixels(results):
         return {
             (r.StudyInstanceUID, r.SeriesInstanceUID, r.SOPInstanceUID, r.PixelData)
             for r in results
         }
 
-    assert essence(read_all(tmp_path)) == essence(results_by_source(finished[1]).values())
+    assert uids_and_pixels(read_all(tmp_path)) == uids_and_pixels(
+        results_by_source(finished[1]).values()
+    )
 
 
-def test_the_audit_trail_tells_an_objects_whole_story(finished):
+def test_the_audit_trail_has_each_step_of_an_object(finished):
     node, source = finished[0], dcmread(DATA / "raw" / "ge-wholebody-jpeg-lossless.dcm")
     result = results_by_source(finished[1])[source.SOPInstanceUID]
     received, decided, derived = node.audit("--uid", source.SOPInstanceUID)

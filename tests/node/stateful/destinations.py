@@ -23,22 +23,22 @@ class Archive:
 
     FAULTS = ("rejects", "is busy", "aborts", REFUSES)
 
-    def __init__(self, title):
-        self._title, self._port = title, free_port()
+    def __init__(self, ae_title):
+        self._ae_title, self._port = ae_title, free_port()
         self._offers, self._fault = SimpleQueue(), None
-        self._entity = AE(title)
+        self._entity = AE(ae_title)
         self._entity.add_supported_context(NuclearMedicineImageStorage, list(SYNTAXES.values()))
         handlers = [(evt.EVT_C_STORE, self._store), (evt.EVT_CONN_OPEN, no_delay)]
         self._entity.start_server(("127.0.0.1", self._port), block=False, evt_handlers=handlers)
 
     def entry(self):
-        return peer(self._title, self._port)
+        return peer(self._ae_title, self._port)
 
     def set_fault(self, fault):
         self._fault = fault
         self._entity.require_calling_aet = ["NOBODY"] if fault == "rejects" else []
 
-    def news(self):
+    def new_datasets(self):
         """Each dataset since the last call, in order, and whether it was taken."""
         return [self._offers.get() for _ in range(self._offers.qsize())]
 
@@ -55,7 +55,7 @@ class Archive:
 
 
 class Share:
-    """A folder. A file that is replaced between two calls of `news` is seen only once."""
+    """A folder. A file that is replaced between two calls of `new_datasets` is seen only once."""
 
     FAULTS = ("is gone",)
 
@@ -70,7 +70,7 @@ class Share:
     def set_fault(self, fault):
         self._now_at = self._now_at.rename(self._folder.with_suffix(".gone" if fault else ""))
 
-    def news(self):
+    def new_datasets(self):
         made_again = self._now_at != self._folder and self._folder.exists()
         assert not made_again, "promise 9: a folder that had gone was made again"
         found = []

@@ -1,7 +1,7 @@
 """Run `scintra serve -c CONFIG` on a machine that can be made to fail.
 
-The node is the real one, but for three things: its pauses are shorter, its disk seems full while
-FULL_DISK lies beside its config, and its log goes to a full device from SIGUSR1 until SIGUSR2.
+The node is the real one, except for three things: its pauses are shorter, its disk seems full while
+FULL_DISK is beside its config, and its log goes to a full device from SIGUSR1 until SIGUSR2.
 """
 
 import os
@@ -17,7 +17,7 @@ from scintra.system.worker import start_early
 
 FULL_DISK = "disk-is-full"
 
-_WORKERS = 3  # started ahead, so that all are there to be frozen
+_WORKERS = 3  # started early, so that all are there to be frozen
 _LONGEST_PAUSE_SECONDS = 2  # a longer wait is a time limit, and stays as it is
 
 

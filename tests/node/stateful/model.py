@@ -10,7 +10,7 @@ from typing import NamedTuple
 from tests.node.stateful.scans import ORIGINAL, Form, Scan
 
 State = Enum("State", "DUE OPTIONAL SENT FAILED CANCELLED EXPIRED")
-Standing = Enum("Standing", "LIVE CONFLICT SET_ASIDE")
+GroupState = Enum("GroupState", "LIVE CONFLICT SET_ASIDE")
 UNSENT = (State.DUE, State.OPTIONAL, State.FAILED, State.CANCELLED)
 
 
@@ -39,7 +39,7 @@ class Arrival:
     number: int
     scan: Scan
     sender: str
-    title: str
+    ae_title: str
     rule: Rule
     compared: bool = False  # with the others that have its UID
     cancelled: bool = False
@@ -49,16 +49,18 @@ class Arrival:
 
     def asks_for(self, scan):
         rule = self.rule
-        onward = [Delivery(scan, ORIGINAL, to) for to in rule.send_original_to if to != self.sender]
-        return onward + [Delivery(scan, rule.result, to) for to in rule.send_to]
+        originals = [
+            Delivery(scan, ORIGINAL, to) for to in rule.send_original_to if to != self.sender
+        ]
+        return originals + [Delivery(scan, rule.result, to) for to in rule.send_to]
 
 
 @dataclass(eq=False)
-class Lineage:
+class VersionGroup:
     """An object with its repeats and corrections. Two that have one UID are in conflict."""
 
     current: Arrival
-    standing: Standing
+    state: GroupState
     arrivals: list[Arrival]
 
 
@@ -66,24 +68,24 @@ class Lineage:
 class Model:
     stored: list[Arrival] = field(default_factory=list)
     backlog: list[Arrival] = field(default_factory=list)
-    lineages: dict[Scan, Lineage] = field(default_factory=dict)  # by identity
+    groups: dict[Scan, VersionGroup] = field(default_factory=dict)  # by identity
     states: dict[Delivery, State] = field(default_factory=dict)
-    askers: dict[Delivery, set[int]] = field(default_factory=dict)
+    wanted_by: dict[Delivery, set[int]] = field(default_factory=dict)
     ever_asked: set[tuple[int, Form, str]] = field(default_factory=set)  # by instance
-    rules: dict[str, Rule] = field(default_factory=dict)  # today's, by title
+    rules: dict[str, Rule] = field(default_factory=dict)  # the current ones, by AE title
     paused: set[str] = field(default_factory=set)
     damaged: set[tuple[Scan, Form]] = field(default_factory=set)
     acknowledged: set[Scan] = field(default_factory=set)  # and not purged since
-    # Withdrawn by a worker during this step, so they may already have been on their way.
-    overtaken: set[Delivery] = field(default_factory=set)
+    # Withdrawn by a worker during this step, so they may have been sent already.
+    withdrawn: set[Delivery] = field(default_factory=set)
     # Instances that have lost an object or a file, or whose last job was cancelled.
     incomplete: set[int] = field(default_factory=set)
-    # Instances for which the docs don't say what is sent next. All other checks still hold.
+    # Instances for which the docs don't say what is sent next. All other checks still apply.
     unspecified: set[int] = field(default_factory=set)
 
     @property
     def unsure(self):
-        """The instances of which the node may give more than one true account just now."""
+        """The instances for which more than one state would be correct now."""
         return self.unspecified | self.incomplete | {a.scan.instance for a in self.backlog}
 
     def deliveries(self, *states, **equal):
@@ -93,54 +95,56 @@ class Model:
             if state in states and all(getattr(delivery, k) == v for k, v in equal.items())
         ]
 
-    def rivals(self, scan):
-        """The other lineages under this scan's UID."""
+    def others_with_uid(self, scan):
+        """The other groups under this scan's UID."""
         return [
-            lineage
-            for identity, lineage in self.lineages.items()
+            group
+            for identity, group in self.groups.items()
             if identity.instance == scan.instance and identity != scan.identity
         ]
 
     def is_current(self, arrival):
-        lineage = self.lineages.get(arrival.scan.identity)
-        return bool(lineage) and lineage.current is arrival and lineage.standing is Standing.LIVE
+        group = self.groups.get(arrival.scan.identity)
+        return bool(group) and group.current is arrival and group.state is GroupState.LIVE
 
-    def has_standing(self, arrival, standing):
-        lineage = self.lineages.get(arrival.scan.identity)
-        return arrival.compared and bool(lineage) and lineage.standing is standing
+    def is_in_state(self, arrival, state):
+        group = self.groups.get(arrival.scan.identity)
+        return arrival.compared and bool(group) and group.state is state
 
     def receive(self, arrival):
         scan = arrival.scan
-        self._note_asking(arrival)
+        self._note_requested(arrival)
         if scan.instance in self.incomplete and not self._follows_expired(scan):
             self.unspecified.add(scan.instance)
-        if scan.identity not in self.lineages and not self.rivals(scan):
+        if scan.identity not in self.groups and not self.others_with_uid(scan):
             arrival.compared = True
-            self.lineages[scan.identity] = Lineage(arrival, Standing.LIVE, [arrival])
+            self.groups[scan.identity] = VersionGroup(arrival, GroupState.LIVE, [arrival])
             self._ask(arrival, [d for d in arrival.asks_for(scan) if d.form == ORIGINAL])
         elif not any(other.scan.instance == scan.instance for other in self.stored):
-            onward = [d for d in arrival.asks_for(scan) if d.form == ORIGINAL]
-            self._ask(arrival, onward, State.OPTIONAL)  # there is nothing to wait to compare with
+            originals = [d for d in arrival.asks_for(scan) if d.form == ORIGINAL]
+            self._ask(
+                arrival, originals, State.OPTIONAL
+            )  # there is nothing to wait to compare with
         self.stored.append(arrival)
         self.acknowledged.add(scan)
         if arrival.rule.result or not arrival.compared:
             self.backlog.append(arrival)
 
     def work(self):
-        """What the workers do when they are free to."""
+        """What the workers do when they are not frozen."""
         while self.backlog:
             if not (arrival := self.backlog.pop(0)).compared:
                 self._compare(arrival)
-            lineage = self.lineages.get(arrival.scan.identity)
-            if lineage and lineage.standing is Standing.LIVE:
-                self._ask(arrival, arrival.asks_for(lineage.current.scan))
+            group = self.groups.get(arrival.scan.identity)
+            if group and group.state is GroupState.LIVE:
+                self._ask(arrival, arrival.asks_for(group.current.scan))
 
     def cancel(self, arrival):
         if arrival in self.backlog:
             self.backlog.remove(arrival)
             arrival.cancelled = True
             self.incomplete.add(arrival.scan.instance)
-        if not self._is_plain(arrival):
+        if not self._is_unambiguous(arrival):
             self.unspecified.add(arrival.scan.instance)
         self._move((State.DUE, State.FAILED), State.CANCELLED, scan=arrival.scan)
 
@@ -148,7 +152,7 @@ class Model:
         self._move((State.DUE, State.FAILED), State.CANCELLED, to=to)
 
     def retry(self, arrival):
-        if not self._is_plain(arrival) or arrival.cancelled:
+        if not self._is_unambiguous(arrival) or arrival.cancelled:
             self.unspecified.add(arrival.scan.instance)
         self._move((State.FAILED, State.CANCELLED), State.DUE, scan=arrival.scan)
 
@@ -159,17 +163,17 @@ class Model:
 
     def route(self, arrival, rule):
         scan = arrival.scan
-        if not self._is_plain(arrival) or (scan, ORIGINAL) in self.damaged:
+        if not self._is_unambiguous(arrival) or (scan, ORIGINAL) in self.damaged:
             self.unspecified.add(scan.instance)
         arrival.rule, arrival.cancelled = rule, False
-        self._note_asking(arrival)
+        self._note_requested(arrival)
         wanted = arrival.asks_for(scan)
         for delivery in self.deliveries(*UNSENT, scan=scan):
             if delivery in wanted:
                 is_due = self.states[delivery] in (State.DUE, State.CANCELLED)
                 self.states[delivery] = State.DUE if is_due else State.OPTIONAL
-            elif self.askers.get(delivery) == {arrival.number} and rule != NO_RULE:
-                del self.states[delivery], self.askers[delivery]
+            elif self.wanted_by.get(delivery) == {arrival.number} and rule != NO_RULE:
+                del self.states[delivery], self.wanted_by[delivery]
             else:
                 self.states[delivery] = State.OPTIONAL
         self._ask(arrival, [delivery for delivery in wanted if delivery.form == ORIGINAL])
@@ -178,18 +182,18 @@ class Model:
 
     def settle(self, arrival, keep):
         scan = arrival.scan
-        lineage = self.lineages[scan.identity]
-        firsts = [rival for rival in self.rivals(scan) if rival.standing is Standing.LIVE]
-        lineage.standing = Standing.SET_ASIDE if keep == "first" else Standing.LIVE
+        group = self.groups[scan.identity]
+        firsts = [other for other in self.others_with_uid(scan) if other.state is GroupState.LIVE]
+        group.state = GroupState.SET_ASIDE if keep == "first" else GroupState.LIVE
         if keep == "first":
             return
         if self._has_backlog(scan) or (keep == "second" and len(firsts) > 1):
             self.unspecified.add(scan.instance)
         for first in firsts if keep == "second" else ():
-            first.standing = Standing.SET_ASIDE
+            first.state = GroupState.SET_ASIDE
             self._replace(first.current.scan, arrival, State.OPTIONAL)
-            self.overtaken.clear()
-        for repeat in lineage.arrivals[1:]:
+            self.withdrawn.clear()
+        for repeat in group.arrivals[1:]:
             self._ask(repeat, repeat.asks_for(scan), State.OPTIONAL)
         for delivery in arrival.asks_for(scan):
             self.states.pop(delivery, None)
@@ -197,12 +201,12 @@ class Model:
         self.backlog.append(arrival)
 
     def resend(self, arrival, to):
-        if not self._is_plain(arrival):
+        if not self._is_unambiguous(arrival):
             self.unspecified.add(arrival.scan.instance)
-        for rival in self.rivals(arrival.scan):
-            self._move(UNSENT, State.OPTIONAL, scan=rival.current.scan, form=ORIGINAL, to=to)
+        for other in self.others_with_uid(arrival.scan):
+            self._move(UNSENT, State.OPTIONAL, scan=other.current.scan, form=ORIGINAL, to=to)
         self.states[delivery := Delivery(arrival.scan, ORIGINAL, to)] = State.DUE
-        self.askers[delivery] = set()
+        self.wanted_by[delivery] = set()
         self.ever_asked.add((arrival.scan.instance, ORIGINAL, to))
 
     def purge(self, is_meant):
@@ -210,10 +214,12 @@ class Model:
         self.acknowledged -= gone
         self.forget([arrival for arrival in self.stored if arrival.scan in gone])
         self.states = {d: state for d, state in self.states.items() if d.scan not in gone}
-        self.askers = {d: askers for d, askers in self.askers.items() if d.scan not in gone}
+        self.wanted_by = {
+            d: wanted_by for d, wanted_by in self.wanted_by.items() if d.scan not in gone
+        }
         self.damaged = {(scan, form) for scan, form in self.damaged if scan not in gone}
         for scan in gone:
-            self.lineages.pop(scan.identity, None)
+            self.groups.pop(scan.identity, None)
         wholly = {scan.instance for scan in gone} - {scan.instance for scan in self.acknowledged}
         self.incomplete -= wholly
         self.unspecified -= wholly
@@ -232,49 +238,54 @@ class Model:
 
     def _compare(self, arrival):
         scan, arrival.compared = arrival.scan, True
-        lineage = self.lineages.get(scan.identity)
-        mends = (scan, ORIGINAL) in self.damaged
-        if not mends and any(s.instance == scan.instance for s, _ in self.damaged):
+        group = self.groups.get(scan.identity)
+        repairs = (scan, ORIGINAL) in self.damaged
+        if not repairs and any(s.instance == scan.instance for s, _ in self.damaged):
             self.unspecified.add(scan.instance)
-        if not lineage:
-            self.lineages[scan.identity] = Lineage(arrival, Standing.CONFLICT, [arrival])
+        if not group:
+            self.groups[scan.identity] = VersionGroup(arrival, GroupState.CONFLICT, [arrival])
             return
-        is_known = any(earlier.scan == scan for earlier in lineage.arrivals)
-        lineage.arrivals.append(arrival)
-        current = lineage.current
+        is_known = any(earlier.scan == scan for earlier in group.arrivals)
+        group.arrivals.append(arrival)
+        current = group.current
         self.damaged.discard((scan, ORIGINAL))
-        if lineage.standing is not Standing.LIVE:
+        if group.state is not GroupState.LIVE:
             if not is_known:
                 self.unspecified.add(scan.instance)
         elif scan != current.scan and (not is_known or arrival.sender == current.sender):
-            lineage.current = arrival
+            group.current = arrival
             is_stored = current in self.stored
             self._replace(current.scan, arrival, State.DUE if is_stored else State.OPTIONAL)
-        elif mends and scan == current.scan:  # it can't be compared, so may pass for a correction
+        elif (
+            repairs and scan == current.scan
+        ):  # it can't be compared, so may be taken for a correction
             for delivery in self.deliveries(*State, scan=scan):
-                is_owed = self.states[delivery] in (State.DUE, State.FAILED)
-                is_owed &= self._is_still_sent(delivery) and delivery[:2] not in self.damaged
-                is_owed &= delivery[1:] != (ORIGINAL, arrival.sender)
-                self.states[delivery] = State.DUE if is_owed else State.OPTIONAL
+                is_due = self.states[delivery] in (State.DUE, State.FAILED)
+                is_due &= self._is_still_sent(delivery) and delivery[:2] not in self.damaged
+                is_due &= delivery[1:] != (ORIGINAL, arrival.sender)
+                self.states[delivery] = State.DUE if is_due else State.OPTIONAL
         elif current in self.stored:
             self._move((State.FAILED,), State.OPTIONAL, scan=current.scan)
-        else:  # what it repeats has expired, so it too may pass for a correction
-            lineage.current = arrival
+        else:  # what it repeats has expired, so it too may be taken for a correction
+            group.current = arrival
             self._move((State.SENT, State.FAILED, State.CANCELLED), State.OPTIONAL, scan=scan)
 
     def _replace(self, old, arrival, state):
         """Nothing more of `old` is sent, and `arrival` goes where that went."""
         for delivery in self.deliveries(*State, scan=old):
             was = self.states.pop(delivery)
-            self.askers.pop(delivery, None)
+            self.wanted_by.pop(delivery, None)
             if was in (State.DUE, State.OPTIONAL):
-                self.overtaken.add(delivery)
+                self.withdrawn.add(delivery)
             if (delivery.form, delivery.to) != (ORIGINAL, arrival.sender):
-                if self.states.get(heir := delivery._replace(scan=arrival.scan)) is State.SENT:
+                if (
+                    self.states.get(replacement := delivery._replace(scan=arrival.scan))
+                    is State.SENT
+                ):
                     continue
-                is_owed = was in (State.DUE, State.SENT) and self._is_still_sent(heir)
-                self.states[heir] = state if is_owed else State.OPTIONAL
-                self.askers[heir] = set()
+                is_due = was in (State.DUE, State.SENT) and self._is_still_sent(replacement)
+                self.states[replacement] = state if is_due else State.OPTIONAL
+                self.wanted_by[replacement] = set()
         for delivery in arrival.asks_for(arrival.scan):
             if self.states.get(delivery) is State.OPTIONAL:
                 del self.states[delivery]
@@ -282,7 +293,7 @@ class Model:
     def _ask(self, arrival, deliveries, state=State.DUE):
         """Only work that is new."""
         for delivery in deliveries:
-            self.askers.setdefault(delivery, set()).add(arrival.number)
+            self.wanted_by.setdefault(delivery, set()).add(arrival.number)
             senders = {other.sender for other in self.stored if other.scan == delivery.scan}
             goes_back = delivery.form == ORIGINAL and delivery.to in senders
             if delivery not in self.states:
@@ -304,21 +315,21 @@ class Model:
             for rule in self.rules.values()
         )
 
-    def _note_asking(self, arrival):
+    def _note_requested(self, arrival):
         scan = arrival.scan
         self.ever_asked.update((scan.instance, d.form, d.to) for d in arrival.asks_for(scan))
 
     def _follows_expired(self, scan):
         """Whether it repeats or corrects the one object under its UID, which has expired."""
-        lineage = self.lineages.get(scan.identity)
-        if not lineage or self.rivals(scan) or lineage.standing is not Standing.LIVE:
+        group = self.groups.get(scan.identity)
+        if not group or self.others_with_uid(scan) or group.state is not GroupState.LIVE:
             return False
-        is_old = scan != lineage.current.scan and scan in self.acknowledged
-        return not is_old and not any(arrival in self.stored for arrival in lineage.arrivals)
+        is_old = scan != group.current.scan and scan in self.acknowledged
+        return not is_old and not any(arrival in self.stored for arrival in group.arrivals)
 
     def _has_backlog(self, scan):
         return any(a.scan.instance == scan.instance and not a.compared for a in self.backlog)
 
-    def _is_plain(self, arrival):
+    def _is_unambiguous(self, arrival):
         """Whether it is clear which deliveries an action on this object is about."""
         return self.is_current(arrival) and not self._has_backlog(arrival.scan)

@@ -1,24 +1,24 @@
-"""Hold what the peers got, what is on the disk and what the node says against the model.
+"""Compare the model with what the peers got, what is on the disk and what the node says.
 
 A message starts with the number of the promise that was broken:
 
  1. Success means stored.                      6. Closed by default; logs name no patient.
- 2. Nothing is dropped silently.               7. The only copy is never deleted unasked.
+ 2. Nothing is dropped silently.               7. The only copy is never deleted by itself.
  3. Repeatable.                                8. No data under another patient's name.
- 4. A simulation can't pass for a real scan.   9. The right bytes reach the right place.
- 5. Every ordinary raw scan is thinned.       10. It recovers unaided, and till then says so.
+ 4. A simulation can't look like a real scan.   9. The right bytes reach the right place.
+ 5. Every ordinary raw scan is thinned.       10. It reports a fault, and recovers by itself.
 """
 
 import json
 from collections import Counter, defaultdict
 
-from tests.node.stateful.model import Standing, State
+from tests.node.stateful.model import GroupState, State
 from tests.node.stateful.scans import BOOKKEEPING, ORIGINAL, PATIENTS, as_sent
 
 
-def require(promise, holds, complaint):
+def require(promise, holds, message):
     if not holds:
-        raise AssertionError(f"promise {promise}: {complaint}")
+        raise AssertionError(f"promise {promise}: {message}")
 
 
 def check_step(site):
@@ -32,7 +32,7 @@ def check_step(site):
         require(9, was_asked, f"{delivery} came, though no rule ever asked for that")
         is_specified = delivery.scan.instance not in model.unspecified
         site.counts["deliveries"] += 1
-        site.counts["deliveries that the model foretold"] += is_specified
+        site.counts["deliveries that the model predicted"] += is_specified
         if is_specified and not (site.may_send_twice and delivery in now):
             _check_was_wanted(model, delivery)
         if delivery in model.states:
@@ -47,19 +47,19 @@ def check_step(site):
         overwritten = due.to == "share" and any(_share_a_file(due, other) for other in now)
         require(2 if due.form == ORIGINAL else 5, overwritten, f"{due} never came")
         model.states[due] = State.SENT
-    model.overtaken.clear()
+    model.withdrawn.clear()
     site.may_send_twice = False
 
 
 def check_retrieval(site, scan, datasets):
-    """A viewer is given one original for a UID: the one that stands, if that is clear."""
+    """A viewer is given one original for a UID: the current one, if that is clear."""
     model, offers = site.model, [site.offer_of(dataset, "viewer") for dataset in datasets]
     require(8, len(offers) <= 1, f"{len(offers)} objects were given for one UID")
     for offer in offers:
         _check_original(offer)
-    standing = [a for a in model.stored if a.scan.instance == scan.instance and model.is_current(a)]
-    if len(standing) == 1 and scan.instance not in model.unsure:
-        wanted = [standing[0].scan] * ((standing[0].scan, ORIGINAL) not in model.damaged)
+    current = [a for a in model.stored if a.scan.instance == scan.instance and model.is_current(a)]
+    if len(current) == 1 and scan.instance not in model.unsure:
+        wanted = [current[0].scan] * ((current[0].scan, ORIGINAL) not in model.damaged)
         found = [offer.delivery.scan for offer in offers]
         require(9, found == wanted, f"the viewer got {found}, and not {wanted}")
 
@@ -98,9 +98,9 @@ def check_status(site):
     require(2, shown == len(model.stored), f"{shown} objects are shown, of {len(model.stored)}")
     conflicts = Counter(p["sop_uid"] for p in status["object_problems"] if p["fate"] == "conflict")
     unsure = model.unsure
-    for scan in (scan for scan in model.lineages if scan.instance not in unsure):
-        family = [model.lineages[scan], *model.rivals(scan)]
-        wanted = sum(lineage.standing is Standing.CONFLICT for lineage in family)
+    for scan in (scan for scan in model.groups if scan.instance not in unsure):
+        with_this_uid = [model.groups[scan], *model.others_with_uid(scan)]
+        wanted = sum(group.state is GroupState.CONFLICT for group in with_this_uid)
         found = conflicts[scan.sop_uid]
         require(2, found == wanted, f"scan {scan.instance} shows {found} conflicts, not {wanted}")
     for system in site.destinations:
@@ -116,16 +116,16 @@ def check_status(site):
 
 
 def check_end(site):
-    """All faults have been healed, and the node is quiet."""
+    """All faults have been removed, and the node is quiet."""
     site.eventually(lambda: is_ready(site), lambda: "it is still not ready")
     status = check_status(site)
     waiting = status["objects"]["waiting"] + status["deliveries"]["waiting"]
     require(10, not waiting, "work still waits")
     for scan, form in check_store(site):
         require(8, scan in site.model.acknowledged, f"the {form} of {scan} should not be stored")
-    verdict = json.loads(site.command("verify", "--json", may_refuse=True).stdout)
-    require(1, not verdict["audit_fault"], verdict["audit_fault"])
-    require(1, site.model.damaged or not verdict["faults"], verdict["faults"])
+    report = json.loads(site.command("verify", "--json", may_refuse=True).stdout)
+    require(1, not report["audit_fault"], report["audit_fault"])
+    require(1, site.model.damaged or not report["faults"], report["faults"])
     _check_identities(site)
     _check_trail(site, site.node.audit())
     log = site.node.log.read_text()
@@ -141,15 +141,15 @@ def _check_trouble_is_shown(site, name):
     def is_shown():
         status = site.node.status()
         queue = status["destinations"][name]
-        held_up = any(problem["destination"] == name for problem in status["delivery_problems"])
-        return queue["problem"] or held_up or not queue["waiting"]
+        has_problem = any(problem["destination"] == name for problem in status["delivery_problems"])
+        return queue["problem"] or has_problem or not queue["waiting"]
 
     site.eventually(is_shown, lambda: f"status does not say why deliveries to {name} wait")
 
 
 def _check_was_wanted(model, delivery):
     state = model.states.get(delivery)
-    is_wanted = state in (State.DUE, State.OPTIONAL) or delivery in model.overtaken
+    is_wanted = state in (State.DUE, State.OPTIONAL) or delivery in model.withdrawn
     require(9, is_wanted, f"{delivery} came, but was {state or 'not asked for'}")
 
 
@@ -157,7 +157,7 @@ def _check_order(model, came):
     """Of two versions, an archive keeps the one that came last."""
     for last in {(d.scan.identity, d.form, d.to): d for d in came}.values():
         if last.scan.instance not in model.unspecified:
-            current = last._replace(scan=model.lineages[last.scan.identity].current.scan)
+            current = last._replace(scan=model.groups[last.scan.identity].current.scan)
             require(9, last == current or current not in came, f"{last} came after its correction")
 
 

@@ -103,7 +103,7 @@ def as_sent(scan):
 
 
 def recognise(dataset, scans_by_weight):
-    """The scan and the form that a dataset claims to be."""
+    """The scan and the form that a dataset says it is."""
     dose = dataset.RadiopharmaceuticalInformationSequence[0].RadionuclideTotalDose
     form = Form(float(dose) / _DOSE_MBQ, dataset.PatientID.startswith("ANON"))
     return scans_by_weight[int(dataset.PatientWeight)], form

@@ -1,4 +1,4 @@
-"""Run the sequence of steps that a seed stands for, and check the node after each."""
+"""Run the sequence of steps that a seed gives, and check the node after each."""
 
 import random
 from functools import partial
@@ -9,8 +9,8 @@ from tests.node.stateful.site import Site
 
 RANDOM_STEPS = 14
 
-_send = partial(steps.send_new, patient=PATIENTS[0], sender="camera", title="HALF")
-_conflict = partial(steps.send_conflict, differs="patient", title="HALF")
+_send = partial(steps.send_new, patient=PATIENTS[0], sender="camera", ae_title="HALF")
+_conflict = partial(steps.send_conflict, differs="patient", ae_title="HALF")
 _route = partial(steps.route, newest=True)
 _freeze_or_thaw = steps.freeze_or_thaw_workers
 _expire_originals = partial(steps.expire, kinds=["originals"])
@@ -25,13 +25,13 @@ def _route_last(site, rng):
     steps.route(site, rng, arrival=steps.pick(None, site.model.stored))
 
 
-# Runs of steps that chance would seldom put together. Each sequence holds one, in turn.
-STORIES = (
+# Orders of steps that random choice would rarely give. Each sequence has one of them, in turn.
+SCENARIOS = (
     (_send, _freeze_or_thaw, _send, _cancel, steps.add_deidentify, _route, _freeze_or_thaw),
     (_pause("pacs"), _send, partial(steps.damage_file, form=ORIGINAL, how="changed"), steps.resume),
     (
         _send,
-        partial(steps.send_correction, title="HALF"),
+        partial(steps.send_correction, ae_title="HALF"),
         _expire_originals,
     ),
     (steps.fail_commits, steps.fill_or_free_log, steps.send_new, steps.fill_disk),
@@ -52,30 +52,30 @@ STORIES = (
     ),
     (_send, _conflict, partial(steps.settle, keep="both"), steps.send_again, steps.kill),
     (_send, partial(steps.purge, by_patient=True), steps.back_up, steps.restore, steps.send_new),
-    (partial(steps.break_destination, system="share"), partial(_send, title="QUARTER")),
+    (partial(steps.break_destination, system="share"), partial(_send, ae_title="QUARTER")),
     (_pause("station"), _send, _cancel, steps.add_deidentify, _route, steps.retry),
     (_pause("pacs"), _send, _conflict, partial(steps.settle, keep="second")),
     (
         _pause("station"),
         _send,
         _expire_originals,
-        partial(steps.send_correction, title="QUARTER"),
+        partial(steps.send_correction, ae_title="QUARTER"),
         steps.resume,
     ),
 )
 
 
 def run_sequence(seed, folder):
-    """Give counts of what was done. A failure carries the seed and the steps."""
-    rng, (turn, story) = random.Random(seed), divmod(seed, len(STORIES))
+    """Return counts of what was done. A failure shows the seed and the steps."""
+    rng, (turn, scenario) = random.Random(seed), divmod(seed, len(SCENARIOS))
     before = rng.randint(0, min(turn, RANDOM_STEPS // 2))
     with Site(folder) as site:
         try:
-            _wander(site, rng, before)
-            for step in STORIES[story]:
+            _take_random_steps(site, rng, before)
+            for step in SCENARIOS[scenario]:
                 _take(site, rng, step)
-            _wander(site, rng, RANDOM_STEPS - before)
-            _heal(site, rng)
+            _take_random_steps(site, rng, RANDOM_STEPS - before)
+            _remove_faults(site, rng)
             promises.check_end(site)
         except Exception as error:
             error.add_note(f"\nSeed {seed}. Its steps, up to the one that failed:")
@@ -98,12 +98,12 @@ def _take(site, rng, step):
     return True
 
 
-def _wander(site, rng, count):
+def _take_random_steps(site, rng, count):
     while count:
         count -= _take(site, rng, rng.choices(*zip(*steps.WEIGHTS.items(), strict=True))[0])
 
 
-def _heal(site, rng):
+def _remove_faults(site, rng):
     promises.check_status(site)
     if site.log_full:
         _take(site, rng, steps.fill_or_free_log)

@@ -16,8 +16,8 @@ from tests.support.peers import send
 from tests.support.tools import wait_for
 
 SENDERS = {"camera": "CAM1", "pacs": "PACS"}
-TITLES = ("HALF", "QUARTER", "SCINTRA")
-PATIENCE_SECONDS = 40
+AE_TITLES = ("HALF", "QUARTER", "SCINTRA")
+TIMEOUT_SECONDS = 40
 
 
 @dataclass
@@ -100,16 +100,18 @@ class Site(ExitStack):
         self.destinations[system].set_fault(fault)
 
     def is_open(self, system):
-        """Whether a delivery to it would now come to an end."""
+        """Whether a delivery to it would now be delivered or fail."""
         return system not in self.model.paused and self.faults.get(system) in (None, REFUSES)
 
-    def send(self, scan, sender="camera", title="HALF", **encoding):
-        """Give the status. The model is told of a success."""
+    def send(self, scan, sender="camera", ae_title="HALF", **encoding):
+        """Return the status. The model is told of a success."""
         dataset = scan.dataset(**encoding)
-        (status,) = send(self.node.port, dataset, calling=SENDERS[sender], called=title)
+        (status,) = send(self.node.port, dataset, calling=SENDERS[sender], called=ae_title)
         if status == 0:
             number = self.node.column("max(id) FROM objects WHERE source_id IS NULL")[0]
-            self.model.receive(Arrival(number, scan, sender, title, self.rules.get(title, NO_RULE)))
+            self.model.receive(
+                Arrival(number, scan, sender, ae_title, self.rules.get(ae_title, NO_RULE))
+            )
             self.steps[-1] += f": object {number}"
         return status
 
@@ -131,11 +133,11 @@ class Site(ExitStack):
 
         self.eventually(lambda: not awaited(), lambda: f"work still waits for {awaited()}")
 
-    def eventually(self, condition, complaint):
+    def eventually(self, condition, message):
         try:
-            wait_for(condition, PATIENCE_SECONDS, every=0.03)
+            wait_for(condition, TIMEOUT_SECONDS, every=0.03)
         except AssertionError as error:
-            raise AssertionError(f"promise 10: {complaint()}") from error
+            raise AssertionError(f"promise 10: {message()}") from error
 
     def offer_of(self, dataset, system, taken=True):
         return Offer(Delivery(*recognise(dataset, self.scans), system), dataset, taken)
@@ -144,7 +146,7 @@ class Site(ExitStack):
         return [
             self.offer_of(dataset, system, taken)
             for system, destination in self.destinations.items()
-            for dataset, taken in destination.news()
+            for dataset, taken in destination.new_datasets()
         ]
 
     def stored_files(self):
@@ -153,12 +155,12 @@ class Site(ExitStack):
         for file in sorted(self.node.files()):
             try:
                 found.setdefault(recognise(dcmread(file), self.scans), []).append(file)
-            except Exception:  # noqa: BLE001 - damaged, or a worker has it in hand
+            except Exception:  # noqa: BLE001 - damaged, or a worker is writing it
                 continue
         return found
 
-    def _rule_entry(self, title, rule):
-        entry = {"name": title.lower(), "when": {"called_ae": title}}
+    def _rule_entry(self, ae_title, rule):
+        entry = {"name": ae_title.lower(), "when": {"called_ae": ae_title}}
         if rule.result:
             entry["thin"] = {"fractions": [rule.result.fraction]}
             if rule.result.deidentified:

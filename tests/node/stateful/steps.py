@@ -14,10 +14,10 @@ from scintra.config.model import Retention
 from scintra.store.maintenance import retention
 from tests.node.stateful import promises
 from tests.node.stateful.destinations import retrieve
-from tests.node.stateful.model import NO_RULE, Rule, Standing, State
+from tests.node.stateful.model import NO_RULE, GroupState, Rule, State
 from tests.node.stateful.promises import require
 from tests.node.stateful.scans import ORIGINAL, PATIENTS, SYNTAXES, Form
-from tests.node.stateful.site import SENDERS, TITLES
+from tests.node.stateful.site import AE_TITLES, SENDERS
 from tests.support.peers import association
 
 WEIGHTS = {}
@@ -36,14 +36,14 @@ def step(weight):
 
 
 def pick(rng, choices):
-    """The last is the likeliest, so that steps build on each other. Without `rng`, it is sure."""
+    """Prefers the last, so that steps build on each other. Without `rng`, always the last."""
     if not (choices := list(choices)):
         raise NotNowError
     return choices[-1] if not rng or rng.random() < 0.5 else rng.choice(choices)
 
 
 def pick_object(site, rng, newest=False):
-    """Mostly one that stands for its scan, and now and then any."""
+    """Usually the current version of a scan, and sometimes any object."""
     model = site.model
     current = [arrival for arrival in model.stored if model.is_current(arrival)]
     return pick(not newest and rng, current if newest or rng.random() < 0.85 else model.stored)
@@ -63,14 +63,14 @@ def fresh_scan(site, rng, patient=None):
 def store(site, rng, what, scan, **given):
     how = {
         "sender": rng.choices(list(SENDERS), (3, 1))[0],
-        "title": rng.choices([*site.rules, "SCINTRA"], [4] * len(site.rules) + [1])[0],
+        "ae_title": rng.choices([*site.rules, "SCINTRA"], [4] * len(site.rules) + [1])[0],
         "syntax": rng.choice(list(SYNTAXES)),
     } | given
-    if how["title"] not in site.rules:
-        how["title"] = "SCINTRA"
-    site.note(f"{how['sender']} sends {scan} to {how['title']} ({what}, {how['syntax']})")
+    if how["ae_title"] not in site.rules:
+        how["ae_title"] = "SCINTRA"
+    site.note(f"{how['sender']} sends {scan} to {how['ae_title']} ({what}, {how['syntax']})")
     status = site.send(scan, bookkeeping=how["sender"] == "pacs", **how)
-    require(10, status == 0, f"a sound node answered {status}")
+    require(10, status == 0, f"a healthy node answered {status}")
 
 
 def administer(site, *arguments, about="", may_refuse=False):
@@ -96,7 +96,7 @@ def send_again(site, rng, scan=None, **how):
 @step(6)
 def send_correction(site, rng, scan=None, **how):
     live = [
-        each.current.scan for each in site.model.lineages.values() if each.standing is Standing.LIVE
+        each.current.scan for each in site.model.groups.values() if each.state is GroupState.LIVE
     ]
     scan = scan or (pick(rng, live) if rng.random() < 0.85 else pick_scan(site, rng))
     store(site, rng, "corrected", site.new_scan(**asdict(scan)), **how)
@@ -170,14 +170,16 @@ def retry(site, rng, cancelled=None):
 @step(4)
 def route(site, rng, newest=False, arrival=None):
     model, arrival = site.model, arrival or pick_object(site, rng, newest)
-    rule, instance = site.rules.get(arrival.title, NO_RULE), arrival.scan.instance
+    rule, instance = site.rules.get(arrival.ae_title, NO_RULE), arrival.scan.instance
     is_unsure = instance in model.unspecified
     is_routable = model.is_current(arrival) and arrival not in model.backlog
     is_routable &= (arrival.scan, ORIGINAL) not in model.damaged
     must_work = is_routable and rule != NO_RULE and not is_unsure
     if administer(site, "route", arrival.number, may_refuse=not must_work):
-        is_held = any(model.has_standing(arrival, s) for s in Standing if s is not Standing.LIVE)
-        require(8, is_unsure or not is_held, f"{arrival} was routed, though not settled for")
+        is_held = any(model.is_in_state(arrival, s) for s in GroupState if s is not GroupState.LIVE)
+        require(
+            8, is_unsure or not is_held, f"{arrival} was routed, though `settle` had not kept it"
+        )
         model.route(arrival, rule)
     elif is_routable and rule == NO_RULE:
         model.route(arrival, rule)
@@ -186,8 +188,8 @@ def route(site, rng, newest=False, arrival=None):
 @step(6)
 def settle(site, rng, keep=None):
     model = site.model
-    lineages = [each for each in model.lineages.values() if each.standing is Standing.CONFLICT]
-    arrival = pick(rng, [each.current for each in lineages if each.current in model.stored])
+    groups = [each for each in model.groups.values() if each.state is GroupState.CONFLICT]
+    arrival = pick(rng, [each.current for each in groups if each.current in model.stored])
     keep = keep or rng.choice(("first", "second", "both"))
     is_unsure = arrival.scan.instance in model.unspecified
     if administer(site, "settle", arrival.number, "--keep", keep, may_refuse=is_unsure):
@@ -199,10 +201,14 @@ def resend(site, rng):
     model, arrival = site.model, pick_object(site, rng)
     system = rng.choice([system for system in site.destinations if system != arrival.sender])
     options = ["--destination", site.names[system], *["--replace"] * (rng.random() < 0.5)]
-    is_plain = model.is_current(arrival) and not model.rivals(arrival.scan) and not model.damaged
-    is_plain &= not model.backlog and arrival.scan.instance not in model.unspecified
-    is_plain &= not any(r.result.deidentified for r in site.rules.values() if system in r.send_to)
-    if administer(site, "resend", arrival.number, *options, may_refuse=not is_plain):
+    is_unambiguous = (
+        model.is_current(arrival) and not model.others_with_uid(arrival.scan) and not model.damaged
+    )
+    is_unambiguous &= not model.backlog and arrival.scan.instance not in model.unspecified
+    is_unambiguous &= not any(
+        r.result.deidentified for r in site.rules.values() if system in r.send_to
+    )
+    if administer(site, "resend", arrival.number, *options, may_refuse=not is_unambiguous):
         model.resend(arrival, system)
 
 
@@ -266,7 +272,7 @@ def restore(site, rng):
     site.note("stop, restore the backup, and start")
     site.node.stop(SIGKILL)
     (folder, site.model), site.backup, site.restored = site.backup, None, True
-    site.model.rules = site.rules  # the config is no part of a backup
+    site.model.rules = site.rules  # the config is not part of a backup
     shutil.rmtree(site.node.data)
     folder.rename(site.node.data)
     site.command("verify")
@@ -287,27 +293,27 @@ def change_rule(site, rng):
     def some(least):
         return tuple(rng.sample(list(site.destinations), rng.randint(least, 2)))
 
-    title, form = rng.choice(TITLES), Form(rng.choice((0.5, 0.25)), rng.random() < 0.3)
+    ae_title, form = rng.choice(AE_TITLES), Form(rng.choice((0.5, 0.25)), rng.random() < 0.3)
     rule = rng.choices((Rule(form, some(0), some(0)), Rule(None, (), some(1))), (4, 1))[0]
-    site.note(f"reload, with {title}: {rule}")
-    site.rules[title] = rule
+    site.note(f"reload, with {ae_title}: {rule}")
+    site.rules[ae_title] = rule
     site.reload()
 
 
 @step(0.5)
 def remove_rule(site, rng):
-    title = pick(rng, list(site.rules)[1:])
-    site.note(f"reload, without the rule for {title}")
-    del site.rules[title]
+    ae_title = pick(rng, list(site.rules)[1:])
+    site.note(f"reload, without the rule for {ae_title}")
+    del site.rules[ae_title]
     site.reload()
 
 
 @step(1.5)
 def add_deidentify(site, rng):
     site.note("reload, with deidentify in every rule that thins")
-    for title, rule in site.rules.items():
+    for ae_title, rule in site.rules.items():
         if rule.result:
-            site.rules[title] = rule._replace(result=rule.result._replace(deidentified=True))
+            site.rules[ae_title] = rule._replace(result=rule.result._replace(deidentified=True))
     site.reload()
 
 
@@ -333,13 +339,13 @@ def break_destination(site, rng, system=None, fault=None):
 @step(3)
 def mend_destination(site, rng, system=None):
     system = system or pick(rng, [system for system, fault in site.faults.items() if fault])
-    site.note(f"{system} is well again")
+    site.note(f"{system} works again")
     site.set_fault(system, None)
 
 
 @step(2)
 def freeze_or_thaw_workers(site, rng):
-    site.note("the workers go on" if site.workers_frozen else "the workers freeze")
+    site.note("the workers continue" if site.workers_frozen else "the workers freeze")
     site.freeze_workers(not site.workers_frozen)
 
 
@@ -351,23 +357,23 @@ def fill_or_free_log(site, rng):
 
 @step(1)
 def fill_disk(site, rng):
-    send_in_vain(site, rng, "the disk is full", site.node.full_disk())
+    send_during_fault(site, rng, "the disk is full", site.node.full_disk())
 
 
 @step(1)
 def fail_commits(site, rng):
-    send_in_vain(site, rng, "the catalog can't be written", site.node.failing_commits())
+    send_during_fault(site, rng, "the catalog can't be written", site.node.failing_commits())
 
 
 @step(2)
 def damage_file(site, rng, form=None, how=None):
     model, files = site.model, site.stored_files()
     busy = {arrival.scan.instance for arrival in model.backlog} | model.unspecified
-    sole = [key for key, paths in files.items() if len(paths) == 1 and key not in model.damaged]
-    sole = [key for key in sole if key[0].instance not in busy and form in (None, key[1])]
-    sole.sort(key=lambda key: (key[0].weight, key[1]))
-    queued = [key for key in sole if model.deliveries(State.DUE, scan=key[0], form=key[1])]
-    scan, form = pick(rng, queued or sole)
+    single = [key for key, paths in files.items() if len(paths) == 1 and key not in model.damaged]
+    single = [key for key in single if key[0].instance not in busy and form in (None, key[1])]
+    single.sort(key=lambda key: (key[0].weight, key[1]))
+    queued = [key for key in single if model.deliveries(State.DUE, scan=key[0], form=key[1])]
+    scan, form = pick(rng, queued or single)
     (file,) = files[scan, form]
     data, how = file.read_bytes(), how or rng.choice(("changed", "cut short", "deleted"))
     site.note(f"the file with the {form} of {scan} is {how}")
@@ -380,7 +386,7 @@ def damage_file(site, rng, form=None, how=None):
 
 @step(1.5)
 def kill(site, rng):
-    """Mostly just after a send, so that the work is cut short."""
+    """Mostly just after a send, so that the work is interrupted."""
     if rng.random() < 0.8:
         rng.choice((send_new, send_burst))(site, rng)
     site.note("the node is killed, and started")
@@ -388,7 +394,7 @@ def kill(site, rng):
     site.start_again()
 
 
-def send_in_vain(site, rng, words, fault):
+def send_during_fault(site, rng, words, fault):
     scan = fresh_scan(site, rng)
     site.note(words)
     with fault:
@@ -396,7 +402,7 @@ def send_in_vain(site, rng, words, fault):
             freeze_or_thaw_workers(site, rng)
         if any(site.faults.values()):
             mend_destination(site, rng)
-        site.note(f"the camera sends {scan}; the fault passes, and it tries again")
+        site.note(f"the camera sends {scan}; the fault ends, and it tries again")
         status = site.send(scan)
         require(1, status == 0xA700, f"the answer was {status}, and not A700")
         site.eventually(lambda: not promises.is_ready(site), lambda: "it says that it is ready")
