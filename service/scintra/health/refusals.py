@@ -29,9 +29,8 @@ class _Key(NamedTuple):
 
 class Refusals:
     def __init__(self) -> None:
-        self._called: dict[
-            _Key, str
-        ] = {}  # the AE ae_title that each last called; the oldest first
+        # The AE title that each last called. The oldest comes first.
+        self._called: dict[_Key, str] = {}
         self._lock = threading.Lock()
 
     def notice(self, entries: list[Entry]) -> None:
