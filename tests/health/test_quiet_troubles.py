@@ -86,7 +86,7 @@ def test_a_station_that_may_not_retrieve_is_on_the_problems_page_with_the_right_
     query("getscu", node.port, StudyInstanceUID="1.2")
     page = wait_for(lambda: subjects(node)) and signed_in(node).get("problems").text
     assert "lacks `may: [retrieve]`" in page
-    assert "nothing here to put right" not in page
+    assert "There are no problems here" not in page
 
 
 def test_a_fault_in_the_config_file_does_not_hide_the_running_nodes_health(node):

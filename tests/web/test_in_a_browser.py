@@ -106,7 +106,7 @@ def test_try_the_rules_on_a_stored_object_and_on_a_file(page, tmp_path):
     page.get_by_role("button", name="Test").click()
     expect(page.locator("tbody").first).to_contain_text(re.compile("matches.*SIM 50%", re.DOTALL))
     page.get_by_label("Or a DICOM file").set_input_files(save(scan(), tmp_path / "scan"))
-    page.get_by_label("Called AE").fill("SCINTRA")
+    page.get_by_label("Called AE title").fill("SCINTRA")
     page.get_by_role("button", name="Test").click()
     expect(page.locator("tbody").first).to_contain_text("but the rule wants HALF")
 
