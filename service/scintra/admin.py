@@ -15,11 +15,11 @@ from scintra.errors import CatalogError, ScintraError, UsageError
 from scintra.store.catalog import accounts, deliveries, known_peers, repairs
 from scintra.store.catalog.accounts import Role, User
 from scintra.store.catalog.database import sqlite_file
-from scintra.store.catalog.repairs import Changed
+from scintra.store.catalog.repairs import ChangeCounts
 from scintra.store.catalog.rows import ObjectRow
-from scintra.store.catalog.schema import DeliveryState
+from scintra.store.catalog.states import DeliveryState
 from scintra.store.maintenance import purging, unfinished
-from scintra.store.maintenance.copying import Checked, copy_store
+from scintra.store.maintenance.copying import CopyResult, copy_store
 from scintra.store.store import Store
 from scintra.system.logs import describe_fault
 from scintra.system.progress import ShowProgress
@@ -50,7 +50,7 @@ class Administrator:
         *,
         cancelled: bool = False,
         with_results: bool = True,
-    ) -> Changed:
+    ) -> ChangeCounts:
         """Queue failed work again: all of it, or that of some objects or of one destination."""
         self.config.check_destination(destination)
         return self.store.commit(
@@ -65,7 +65,7 @@ class Administrator:
         destination: str | None = None,
         *,
         with_results: bool = True,
-    ) -> Changed:
+    ) -> ChangeCounts:
         """Stop waiting or failed work, even for a destination that is no longer in the config."""
         changed = self.store.commit(
             lambda t: repairs.cancel(
@@ -115,7 +115,7 @@ class Administrator:
 
     def preview_purge(self, patient_id: str, study_uid: str) -> PurgePreview:
         with self.store.snapshot() as snapshot:
-            rows = purging.concerned(snapshot, patient_id, study_uid)
+            rows = purging.objects_to_purge(snapshot, patient_id, study_uid)
             delivered_to = {
                 delivery.destination
                 for row in rows
@@ -130,14 +130,14 @@ class Administrator:
         """Erase a patient or a study, with its results. Returns how many objects were erased."""
         return purging.purge(self.store, self.user, patient_id, study_uid)
 
-    def back_up(self, folder: Path, show_progress: ShowProgress) -> Checked:
+    def back_up(self, folder: Path, show_progress: ShowProgress) -> CopyResult:
         target = NodeSettings(data_dir=folder, min_free_mb=0)
         is_a_copy = sqlite_file(target).exists() or unfinished.mark_file(folder).exists()
         if folder.is_dir() and any(folder.iterdir()) and not is_a_copy:
             raise UsageError(f"{folder} is not empty; a backup needs a folder of its own")
         return self._copy_store(target, show_progress)
 
-    def move_store(self, target: NodeSettings, show_progress: ShowProgress) -> Checked:
+    def move_store(self, target: NodeSettings, show_progress: ShowProgress) -> CopyResult:
         if self.store.node_is_running():
             raise UsageError("stop the node first, or objects that arrive meanwhile are not copied")
         if target.data_dir == self.config.node.data_dir:
@@ -171,7 +171,7 @@ class Administrator:
             return user
         raise UsageError(f"no user is named {name!r}; {suggestion(name, users)}")
 
-    def _copy_store(self, settings: NodeSettings, show_progress: ShowProgress) -> Checked:
+    def _copy_store(self, settings: NodeSettings, show_progress: ShowProgress) -> CopyResult:
         try:
             with Store(settings, as_node=True, to_fill=True) as target:
                 return copy_store(self.store, target, self.user, show_progress)

@@ -45,7 +45,7 @@ class CatalogError(ScintraError):
     """The catalog could not be read or changed. The object in hand is not the cause."""
 
 
-class UnsureError(CatalogError):
+class UncertainCommitError(CatalogError):
     """The catalog stopped answering during a commit. The change may or may not have been made."""
 
 

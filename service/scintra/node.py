@@ -24,10 +24,10 @@ from scintra.health.monitor import Monitor
 from scintra.intake.receive import Intake
 from scintra.processing.workers import Processing
 from scintra.routing import renamed_peers
-from scintra.store.catalog.audit_rows import Event
-from scintra.store.maintenance.deletion import sweep_files
+from scintra.store.audit_records import Event
+from scintra.store.maintenance.deletion import delete_pending_files
 from scintra.store.maintenance.retention_schedule import RetentionSchedule
-from scintra.store.store import Store, patience
+from scintra.store.store import Store, time_limit_for
 from scintra.system import troubles
 from scintra.system.periodic import start_periodic
 from scintra.system.wakeups import Wakeups
@@ -136,14 +136,14 @@ class Node:
 
     def _prepare_store(self) -> None:
         with suppress(OSError):  # retention will try again, and will report the cause if it fails
-            sweep_files(self.store)
-        if moved := self.store.set_aside_strays():
+            delete_pending_files(self.store)
+        if moved := self.store.set_aside_unlisted_files():
             log.warning(
                 "files that the catalog does not list were moved to unclaimed/", files=moved
             )
         self.store.commit(lambda t: t.audit(Event.NODE_STARTED, version=__version__))
         renamed_peers.register_peers(self.store, self.config)
-        self.store.limit_commits_to(patience(self.config.node))
+        self.store.limit_commits_to(time_limit_for(self.config.node))
         self.store.locks.end_if_silent()
 
     def _start_periodic_jobs(self) -> None:

@@ -13,8 +13,9 @@ from scintra.audit.messages import audit_message
 from scintra.audit.syslog import send_audit_records
 from scintra.config.connections import NetworkError
 from scintra.config.model import Config
+from scintra.store.audit_records import AuditRecord, Event, Subject
 from scintra.store.catalog import audit_rows
-from scintra.store.catalog.audit_rows import Event, Subject
+from scintra.store.catalog.times import timestamp
 from scintra.store.store import Store
 from tests.support.certificates import Authority
 
@@ -27,10 +28,10 @@ def message(event, **details):
         "event": event,
         "number": 1,
         "hash": "0",
-        "time": audit_rows.timestamp(),
+        "time": timestamp(),
         "peer": "pacs",
     }
-    return audit_message(record | about | {"details": details}, Config())
+    return audit_message(AuditRecord(**record, **about, details=details), Config())
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from scintra.store.catalog.audit_rows import ago
+from scintra.store.catalog.times import ago
 from tests.health.test_health import WITH_CONSOLE, readiness, signed_in, subjects
 from tests.support.dcmtk import query
 from tests.support.node import RunningNode, peer

@@ -19,21 +19,21 @@ from tests.support.tools import run, wait_for
 
 
 def fill(node):
-    def settled():
+    def wait_for_workers():
         wait_for(lambda: "waiting" not in node.fates())
 
     def last():
         return node.column("max(id) FROM objects WHERE fate = 'conflict'")[0]
 
-    send(node.port, scan(0), scan(0), scan(0, PatientWeight=81))  # the last passed for a repeat
+    send(node.port, scan(0), scan(0), scan(0, PatientWeight=81))  # the last was taken for a repeat
     send(node.port, scan(1), called="POOL", calling="ARCHIVE")  # expires; its result waits
     send(node.port, scan(2), called="SCINTRA")
     for seed, keep in ((3, "first"), (4, "both"), (5, None)):
         send(node.port, scan(seed), scan(seed, PatientID=f"OTHER{seed}"))
-        settled()
+        wait_for_workers()
         if keep:
             node.command("settle", last(), "--keep", keep)
-    settled()
+    wait_for_workers()
     wait_for(lambda: node.delivery_states().count("waiting") == 1)
     wait_for(lambda: "archive" not in node.column("peer FROM objects"))
     send(node.port, scan(6), called="SCINTRA")

@@ -8,8 +8,8 @@ from scintra.cli import copies
 from scintra.config.model import NodeSettings
 from scintra.dicom.io.reading import read_file
 from scintra.errors import ScintraError, UsageError
+from scintra.store.audit_records import Event
 from scintra.store.catalog import deliveries, object_rows
-from scintra.store.catalog.audit_rows import Event
 from scintra.store.maintenance.deletion import delete_objects
 from scintra.store.store import Store
 from tests.support.disks import small_disk
@@ -22,19 +22,18 @@ def add(store, padding=0):
     description = object_rows.describe(read_file(store.files.path(file.key)), file)
 
     def change(transaction):
-        number = object_rows.add_object(transaction, description, fate="done")
+        number = object_rows.add_object(transaction, description, state="done")
         deliveries.queue(transaction, number, "2.25.1", ["pacs"], wanted_by=None)
         transaction.audit(Event.RECEIVED, object=number)
-        newest = transaction.connection.raw.exec_driver_sql("SELECT max(id) FROM deliveries")
+        newest = transaction._connection.raw.exec_driver_sql("SELECT max(id) FROM deliveries")
         return number, newest.scalar()
 
-    return store.writer.commit(change)
+    return store.commit(change)
 
 
 def delete(store, *numbers):
-    with store.engine.connect() as connection:
-        rows = [object_rows.get_object(connection, number) for number in numbers]
-    store.writer.commit(lambda t: delete_objects(t, rows, Event.PURGED))
+    rows = [object_rows.get_object(store, number) for number in numbers]
+    store.commit(lambda t: delete_objects(t, rows, Event.PURGED))
 
 
 def config_for(settings, file):
@@ -83,7 +82,7 @@ def source(tmp_path):
 
 
 @pytest.mark.parametrize("size", ["8k", "1m", "2m"])
-def test_a_backup_that_filled_its_disk_cannot_pass_for_a_store(tmp_path, source, size):
+def test_a_backup_that_filled_its_disk_cannot_be_used_as_a_store(tmp_path, source, size):
     restored = NodeSettings(data_dir=tmp_path / "restored")
     with small_disk(tmp_path / "disk", size) as disk:
         with pytest.raises((ScintraError, OSError)):

@@ -11,8 +11,8 @@ import pytest
 
 from scintra.config.model import NodeSettings
 from scintra.errors import UsageError
+from scintra.store.audit_records import Event
 from scintra.store.catalog import database
-from scintra.store.catalog.audit_rows import Event
 from scintra.store.catalog.database import open_database
 from scintra.store.store import Store
 from tests.support import services
@@ -20,7 +20,7 @@ from tests.support.certificates import Authority
 from tests.support.tools import wait_for
 
 
-def ask(engine, query):
+def value_of(engine, query):
     with engine.connect() as connection:
         return connection.exec_driver_sql(query).scalar()
 
@@ -28,7 +28,7 @@ def ask(engine, query):
 def is_encrypted(url):
     engine = open_database(NodeSettings(catalog_url=url), create=True, upgrade=True)
     try:
-        return ask(engine, "SELECT ssl FROM pg_stat_ssl WHERE pid = pg_backend_pid()")
+        return value_of(engine, "SELECT ssl FROM pg_stat_ssl WHERE pid = pg_backend_pid()")
     finally:
         engine.dispose()
 
@@ -58,8 +58,8 @@ def test_it_works_through_pgbouncer_in_session_mode(tmp_path, postgres):
     with services.pgbouncer(postgres) as port:
         url = direct.replace(f":{postgres.port}/", f":{port}/")
         with Store(NodeSettings(data_dir=tmp_path, catalog_url=url), as_node=True) as store:
-            store.writer.commit(lambda t: t.audit(Event.NODE_STARTED))
-            assert ask(store.engine, "SHOW tcp_keepalives_idle") == "20"
+            store.commit(lambda t: t.audit(Event.NODE_STARTED))
+            assert value_of(store._engine, "SHOW tcp_keepalives_idle") == "20"
             with Store(NodeSettings(data_dir=tmp_path, catalog_url=url)) as beside:
                 assert beside.node_is_running()
 
@@ -93,24 +93,24 @@ def test_the_server_is_verified_against_the_systems_authorities(
 def test_a_process_that_freezes_with_the_write_lock_loses_it(tmp_path, postgres, monkeypatch):
     monkeypatch.setattr(database, "_FROZEN_SECONDS", 1)
     settings = NodeSettings(data_dir=tmp_path, catalog_url=postgres.new_database())
-    holding, thaw = threading.Event(), threading.Event()
+    holding, resume = threading.Event(), threading.Event()
 
     def freeze(transaction):
         holding.set()
-        thaw.wait()
+        resume.wait()
 
     with Store(settings, as_node=True) as frozen, Store(settings) as other:
-        frozen.writer.submit(freeze, urgent=True)
+        frozen.submit(freeze, urgent=True)
         holding.wait()
         try:
-            assert other.writer.submit(lambda t: "written", urgent=True).result(30) == "written"
+            assert other.submit(lambda t: "written", urgent=True).result(30) == "written"
         finally:
-            thaw.set()
+            resume.set()
 
 
-def test_a_replica_that_falls_silent_loses_its_claims(tmp_path, postgres):
+def test_a_replica_that_stays_silent_loses_its_locks(tmp_path, postgres):
     settings = NodeSettings(data_dir=tmp_path, catalog_url=postgres.new_database())
     with Store(settings, as_node=True) as silent, Store(settings) as other:
-        assert [store.claims.take("work") for store in (silent, other)] == [True, False]
-        silent.claims.end_if_silent(1)
-        wait_for(lambda: other.claims.take("work"), 20)
+        assert [store.locks.take("work") for store in (silent, other)] == [True, False]
+        silent.locks.end_if_silent(1)
+        wait_for(lambda: other.locks.take("work"), 20)

@@ -1,11 +1,14 @@
+import re
+from pathlib import Path
+
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from scintra.config.model import NodeSettings
 from scintra.errors import UsageError
+from scintra.store.audit_records import COLUMNS, Event, Subject
 from scintra.store.catalog import audit_rows
-from scintra.store.catalog.audit_rows import Event, Subject
 from scintra.store.catalog.database import is_sqlite
 from scintra.store.catalog.schema import metadata
 from scintra.store.store import Store
@@ -20,31 +23,30 @@ def settings(tmp_path, backend):
 def store(settings):
     with Store(settings, as_node=True) as opened:
         for number in range(5):
-            opened.writer.commit(lambda t, n=number: t.audit(Event.RECEIVED, Subject(f"ID{n}")))
+            opened.commit(lambda t, n=number: t.audit(Event.RECEIVED, Subject(f"ID{n}")))
         yield opened
 
 
 def tamper(store, statement):
-    with store.engine.begin() as connection:
+    with store._engine.begin() as connection:
         connection.exec_driver_sql(statement)
 
 
 def fault_in(store, logged=None):
-    with store.engine.connect() as connection:
-        return audit_rows.verify(connection, logged)[1]
+    return audit_rows.verify(store, logged)[1]
 
 
 def test_the_migrations_build_the_schema_that_the_code_uses(store):
-    with store.engine.connect() as connection:
+    with store._engine.connect() as connection:
         assert compare_metadata(MigrationContext.configure(connection), metadata) == []
 
 
 def test_a_commit_waits_for_the_disk(store):
-    ask, durable = (
-        ("PRAGMA synchronous", 2) if is_sqlite(store.engine) else ("SHOW synchronous_commit", "on")
+    query, durable = (
+        ("PRAGMA synchronous", 2) if is_sqlite(store._engine) else ("SHOW synchronous_commit", "on")
     )
-    with store.engine.connect() as connection:
-        assert connection.exec_driver_sql(ask).scalar() == durable
+    with store._engine.connect() as connection:
+        assert connection.exec_driver_sql(query).scalar() == durable
 
 
 def test_a_catalog_from_a_newer_release_is_left_alone(settings):
@@ -60,15 +62,15 @@ def test_the_folder_is_private_even_if_it_was_not(settings):
     assert settings.data_dir.stat().st_mode & 0o777 == 0o700
 
 
-def test_a_change_that_fails_leaves_nothing_and_spares_its_group(store):
+def test_a_change_that_fails_leaves_nothing_and_the_rest_of_its_group_is_committed(store):
     def broken(transaction):
         transaction.audit(Event.DERIVED)
         raise ZeroDivisionError
 
     changes = [lambda t: t.audit(Event.DELIVERED), broken] * 10
-    faults = [future.exception() for future in [store.writer.submit(c) for c in changes]]
+    faults = [future.exception() for future in [store.submit(c) for c in changes]]
     assert [fault is None for fault in faults] == [True, False] * 10
-    assert (store.writer.head.number, fault_in(store)) == (15, None)
+    assert (store.audit_head.number, fault_in(store)) == (15, None)
 
 
 @pytest.mark.parametrize(
@@ -76,22 +78,22 @@ def test_a_change_that_fails_leaves_nothing_and_spares_its_group(store):
     [
         *(
             (f"UPDATE audit SET {column} = 'x' WHERE number = 3", "record 3 was altered")
-            for column in audit_rows.COLUMNS[1:]
+            for column in COLUMNS[1:]
         ),
         ("DELETE FROM audit WHERE number = 1", "record 1 is missing"),
         ("DELETE FROM audit WHERE number > 3", "ends at record 3, but 5 was logged"),
     ],
 )
 def test_tampering_with_the_audit_trail_shows(store, statement, fault):
-    assert fault_in(store, store.writer.head) is None
+    assert fault_in(store, store.audit_head) is None
     tamper(store, statement)
-    assert fault in fault_in(store, store.writer.head)
+    assert fault in fault_in(store, store.audit_head)
 
 
-def test_a_tail_that_was_cut_and_grown_again_shows(store):
-    logged = store.writer.head
+def test_replacing_the_newest_record_shows(store):
+    logged = store.audit_head
     tamper(store, "DELETE FROM audit WHERE number = 5")
-    store.writer.commit(lambda t: t.audit(Event.DELIVERED))
+    store.commit(lambda t: t.audit(Event.DELIVERED))
     assert "rewritten" in fault_in(store, logged)
 
 
@@ -99,7 +101,7 @@ def test_a_file_without_a_row_is_set_aside_and_not_deleted(store):
     spool = store.files.receive()
     spool.write(b"left by a crash")
     spool.finish()
-    assert store.set_aside_strays() == 1
+    assert store.set_aside_unlisted_files() == 1
     assert [file.read_bytes() for file in store.folder.glob("unclaimed/*")] == [b"left by a crash"]
 
 
@@ -119,11 +121,10 @@ def test_a_file_reads_back_whole_until_it_is_deleted(store):
 def test_two_writers_keep_one_chain(store, settings):
     with Store(settings) as beside:
         assert beside.node_is_running()
-        writers = [store.writer, beside.writer] * 100
+        writers = [store, beside] * 100
         for done in [writer.submit(lambda t: t.audit(Event.QUERY)) for writer in writers]:
             done.result()
-    with store.engine.connect() as connection:
-        head, fault = audit_rows.verify(connection)
+    head, fault = audit_rows.verify(store)
     assert (head.number, fault) == (205, None)
 
 
@@ -138,3 +139,9 @@ def test_replicas_must_share_their_objects(tmp_path, postgres):
     first, second = (NodeSettings(data_dir=tmp_path / name, catalog_url=url) for name in "ab")
     with Store(first, as_node=True), pytest.raises(UsageError, match="objects_url"):
         Store(second, as_node=True)
+
+
+def test_no_migration_imports_code_that_may_change():
+    files = list(Path(audit_rows.__file__).with_name("migrations").rglob("*.py"))
+    assert files
+    assert not [f for f in files if re.search(r"^\s*(from|import) scintra", f.read_text(), re.M)]

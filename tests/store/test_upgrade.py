@@ -24,7 +24,7 @@ def rows_of(node):
 
 
 @pytest.mark.parametrize("database", ["sqlite", "postgresql"])
-def test_a_store_of_format_1_opens_whole_and_goes_on(tmp_path, request, database):
+def test_a_store_of_format_1_opens_whole_and_keeps_working(tmp_path, request, database):
     with tarfile.open(Path(__file__).with_name("format_1.tar.xz")) as archive:
         archive.extractall(tmp_path, filter="data")
     keys = {"data_dir": str(tmp_path / database)}
@@ -41,9 +41,9 @@ def test_a_store_of_format_1_opens_whole_and_goes_on(tmp_path, request, database
         with node:
             upgraded = rows_of(node)
             assert [*upgraded[:2], upgraded[2][: len(trail)]] == [objects, deliveries, trail]
-            verdict = json.loads(node.command("verify", "--json").stdout)
-            assert (verdict["objects"], verdict["faults"]) == (len(objects), {})
-            assert verdict["audit_fault"] is None
+            checked = json.loads(node.command("verify", "--json").stdout)
+            assert (checked["objects"], checked["faults"]) == (len(objects), {})
+            assert checked["audit_fault"] is None
             relations = node.column("relation FROM objects WHERE duplicate_of > 0 ORDER BY id")
             assert relations == ["repeat", "unchecked", "set-aside", "kept", "conflict"]
 

@@ -6,7 +6,7 @@ outside the catalog can show that they are missing.
 
 import structlog
 
-from scintra.store.catalog.audit_rows import Head
+from scintra.store.audit_records import Head
 from scintra.store.store import Store
 
 log = structlog.get_logger()

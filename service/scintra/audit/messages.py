@@ -5,12 +5,11 @@ import ipaddress
 import json
 import re
 import socket
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 from scintra.config.model import Config
-from scintra.store.catalog.audit_rows import Event
+from scintra.store.audit_records import AuditRecord, Event
 
 
 class _AuditCode(NamedTuple):
@@ -40,7 +39,7 @@ _SOURCE, _DESTINATION = (
     _AuditCode("110152", "Destination Role ID"),
 )
 
-KINDS = {
+KINDS: dict[str, _MessageKind] = {
     Event.NODE_STARTED: _MessageKind(
         _ACTIVITY, "E", type=_AuditCode("110120", "Application Start")
     ),
@@ -67,7 +66,7 @@ KINDS = {
 
 # A minor failure may be tried again. After a serious one, the action has ended.
 _SUCCESS, _MINOR_FAILURE, _SERIOUS_FAILURE = "0", "4", "8"
-_FAILURES = {
+_FAILURES: dict[str, str] = {
     **dict.fromkeys(
         (
             Event.ASSOCIATION_REFUSED,
@@ -85,9 +84,9 @@ _FAILURES = {
 }
 
 
-def syslog_frame(record: Mapping[str, Any], config: Config, *, ends_study: bool = True) -> bytes:
+def syslog_frame(record: AuditRecord, config: Config, *, ends_study: bool = True) -> bytes:
     """With its length in front, as RFC 5425 has it. Priority 85 is a security notice."""
-    head = f"<85>1 {record['time']} {socket.gethostname() or '-'} scintra - DICOM+RFC3881 - "
+    head = f"<85>1 {record.time} {socket.gethostname() or '-'} scintra - DICOM+RFC3881 - "
     body = tostring(audit_message(record, config, ends_study=ends_study), encoding="unicode")
     # XML can't hold control characters, and some repositories end a message at a line break.
     body = re.sub("[\0-\x1f\ud800-\udfff\ufffe\uffff]", "\ufffd", body)
@@ -95,9 +94,9 @@ def syslog_frame(record: Mapping[str, Any], config: Config, *, ends_study: bool 
     return b"%d %b" % (len(message), message)
 
 
-def audit_message(record: Mapping[str, Any], config: Config, *, ends_study: bool = True) -> Element:
+def audit_message(record: AuditRecord, config: Config, *, ends_study: bool = True) -> Element:
     """A purge has a record for each object. Only the one that `ends_study` says it was deleted."""
-    event, details = record["event"], record["details"]
+    event, details = record.event, record.details
     kind = _kind_of(record)
     if kind.id == _DELETED and not ends_study:
         kind = _MessageKind(_ACCESSED, "D")
@@ -106,12 +105,12 @@ def audit_message(record: Mapping[str, Any], config: Config, *, ends_study: bool
         message,
         "EventIdentification",
         EventActionCode=kind.action,
-        EventDateTime=record["time"],
+        EventDateTime=record.time,
         EventOutcomeIndicator=_outcome_of(record),
     )
     _add_code(identification, "EventID", kind.id)
     _add_code(identification, "EventTypeCode", kind.type)
-    description = {"record": f"{record['number']}:{record['hash']}", **details}
+    description = {"record": f"{record.number}:{record.hash}", **details}
     description.pop("encoded_query", None)
     SubElement(identification, "EventOutcomeDescription").text = json.dumps(description)[:3000]
     _add_participants(message, record, kind, config)
@@ -125,34 +124,34 @@ def audit_message(record: Mapping[str, Any], config: Config, *, ends_study: bool
         syntax = base64.b64encode(details["syntax"].encode()).decode()
         SubElement(query, "ParticipantObjectDetail", type="TransferSyntax", value=syntax)
         return message
-    if record["study_uid"] or kind.id in _ABOUT_A_STUDY:
+    if record.study_uid or kind.id in _ABOUT_A_STUDY:
         study = _add_object(
-            message, record["study_uid"], "2", "3", _AuditCode("110180", "Study Instance UID")
+            message, record.study_uid, "2", "3", _AuditCode("110180", "Study Instance UID")
         )
-        SubElement(study, "ParticipantObjectName").text = record["study_uid"]
-    if any(record[key] for key in ("study_uid", "patient_id", "patient_name", "sop_uid")):
+        SubElement(study, "ParticipantObjectName").text = record.study_uid
+    if record.study_uid or record.patient_id or record.patient_name or record.sop_uid:
         number = _AuditCode("2", "Patient Number", "RFC-3881")
-        patient = _add_object(message, record["patient_id"], "1", "1", number)
-        SubElement(patient, "ParticipantObjectName").text = record["patient_name"]
+        patient = _add_object(message, record.patient_id, "1", "1", number)
+        SubElement(patient, "ParticipantObjectName").text = record.patient_name
     return message
 
 
-def _kind_of(record: Mapping[str, Any]) -> _MessageKind:
-    event = record["event"]
+def _kind_of(record: AuditRecord) -> _MessageKind:
+    event = record.event
     kind = KINDS.get(event)
-    if kind and (kind.id != _ACCESSED or record["study_uid"]):
+    if kind and (kind.id != _ACCESSED or record.study_uid):
         return kind
-    if event == Event.VIEWED and (record["patient_id"] or record["patient_name"]):
+    if event == Event.VIEWED and (record.patient_id or record.patient_name):
         return _MessageKind(_AuditCode("110110", "Patient Record"), "R")
     return _MessageKind(_AuditCode(event, event.replace("-", " "), "99SCINTRA"), "E")
 
 
-def _outcome_of(record: Mapping[str, Any]) -> str:
+def _outcome_of(record: AuditRecord) -> str:
     """Some events may be a success or a failure: a retrieval, query, echo or commitment report."""
-    details = record["details"]
+    details = record.details
     if details.get("fault") or details.get("failed"):
-        return _FAILURES.get(record["event"], _MINOR_FAILURE)
-    return _FAILURES.get(record["event"], _SUCCESS)
+        return _FAILURES.get(record.event, _MINOR_FAILURE)
+    return _FAILURES.get(record.event, _SUCCESS)
 
 
 def _address_type(address: str) -> str:
@@ -164,7 +163,7 @@ def _address_type(address: str) -> str:
 
 
 def _add_participants(
-    message: Element, record: Mapping[str, Any], kind: _MessageKind, config: Config
+    message: Element, record: AuditRecord, kind: _MessageKind, config: Config
 ) -> None:
     def add(
         user: str, is_requestor: bool, role: _AuditCode | None, address: str | None = None
@@ -181,8 +180,8 @@ def _add_participants(
         peer = config.peers.get(name)
         add(peer.ae_title or name if peer else name, False, role, peer.host if peer else None)
 
-    event, details, node = record["event"], record["details"], config.node.ae_title
-    caller = details.get("calling_ae") or details.get("user") or details.get("address")
+    event, details, node = record.event, record.details, config.node.ae_title
+    caller = details.get("calling_ae") or details.get("user") or details.get("address", "")
     if event in (Event.RECEIVED, Event.QUERY):
         add(caller, True, _SOURCE, details["address"])
         add(node, False, _DESTINATION)
@@ -191,7 +190,7 @@ def _add_participants(
         add(caller, True, _DESTINATION, details.get("address"))
     elif kind.id in (_BEGIN_TRANSFER, _TRANSFERRED):
         add(node, not caller, _SOURCE)
-        add_peer(details.get("to", record["peer"]), _DESTINATION)
+        add_peer(details.get("to", record.peer), _DESTINATION)
         if caller:
             add(caller, True, None, details.get("address"))
     else:

@@ -27,7 +27,7 @@ def send_audit_records(config: Config, store: Store) -> bool:
     if not records:
         return False
     frames = (
-        syslog_frame(record, config, ends_study=record["number"] in last_of_a_study)
+        syslog_frame(record, config, ends_study=record.number in last_of_a_study)
         for record in records
     )
     with connect(config, repository.host, repository.port, tls=True) as tls_socket:
@@ -36,7 +36,7 @@ def send_audit_records(config: Config, store: Store) -> bool:
             _close_and_confirm(cast(ssl.SSLSocket, tls_socket))
         except OSError as error:
             raise NetworkError(describe_network_fault(error)) from None
-    store.commit(lambda t: audit_rows.mark_sent(t, records[-1]["number"]))
+    store.commit(lambda t: audit_rows.mark_sent(t, records[-1].number))
     return len(records) == _BATCH_SIZE
 
 

@@ -6,7 +6,7 @@ import re
 import sys
 from collections.abc import Iterable
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -17,9 +17,10 @@ from scintra.errors import UsageError
 from scintra.system.words import counted, local_time, spreadsheet_cell
 
 if TYPE_CHECKING:
+    from scintra.store.audit_records import AuditRecord
     from scintra.store.store import Store
 
-Records = Iterable[dict[str, Any]]
+Records = Iterable["AuditRecord"]
 
 
 def audit(
@@ -45,7 +46,8 @@ def audit(
 ) -> None:
     """Search, export or verify the audit trail."""
     from scintra.config.values import suggestion
-    from scintra.store.catalog import audit_rows
+    from scintra.store.audit_records import COLUMNS, Event
+    from scintra.store.catalog.audit_search import AuditSearch, search
 
     if as_json and as_csv:
         raise UsageError("choose one of --json and --csv")
@@ -53,19 +55,17 @@ def audit(
         if value is not None and not value.strip():
             raise UsageError(f"--{option} is empty; give it a value, or leave it out")
     events = [written.strip().lower() for written in event or ()]
-    for wrong in set(events) - set(audit_rows.Event):
-        raise UsageError(
-            f"there is no event {wrong!r}; {suggestion(wrong, map(str, audit_rows.Event))}"
-        )
+    for wrong in set(events) - set(Event):
+        raise UsageError(f"there is no event {wrong!r}; {suggestion(wrong, map(str, Event))}")
     times = _parse_time(since), _parse_time(until, end=True)
-    wanted = audit_rows.Search(patient and patient.strip(), uid, events, peer, *times, name)
+    wanted = AuditSearch(patient and patient.strip(), uid, events, peer, *times, name)
     with opened(config_file) as (_, store):
         if verify or head:
             _verify(store, head, as_json)
         elif as_csv:
-            _print_csv(audit_rows.COLUMNS, audit_rows.search(store, wanted))
+            _print_csv(COLUMNS, search(store, wanted))
         else:
-            (_print_array if as_json else _print_lines)(audit_rows.search(store, wanted))
+            (_print_array if as_json else _print_lines)(search(store, wanted))
 
 
 def _parse_time(written: str | None, *, end: bool = False) -> datetime | None:
@@ -79,7 +79,8 @@ def _parse_time(written: str | None, *, end: bool = False) -> datetime | None:
 
 
 def _verify(store: "Store", logged: str | None, as_json: bool) -> None:
-    from scintra.store.catalog.audit_rows import Head, verify
+    from scintra.store.audit_records import Head
+    from scintra.store.catalog.audit_rows import verify
 
     match = re.fullmatch(r"(\d+):([0-9a-f]{64})", (logged or "").strip().lower())
     if logged and not match:
@@ -96,19 +97,19 @@ def _verify(store: "Store", logged: str | None, as_json: bool) -> None:
 
 
 def _print_lines(records: Records) -> None:
-    from scintra.store.catalog.audit_rows import in_brief
+    from scintra.store.audit_records import in_brief
 
     for record in records:
-        patient = f"{record['patient_name']} {record['patient_id']}".strip()
-        start = f"{record['number']:>6}  {local_time(record['time'])}  {record['event']:<19}"
-        say("  ".join(filter(None, [start, record["peer"], patient, in_brief(record)])))
+        patient = f"{record.patient_name} {record.patient_id}".strip()
+        start = f"{record.number:>6}  {local_time(record.time)}  {record.event:<19}"
+        say("  ".join(filter(None, [start, record.peer, patient, in_brief(record)])))
 
 
 def _print_array(records: Records) -> None:
     """One record at a time, because years of records may not fit in memory."""
     print("[", end="")
     for index, record in enumerate(records):
-        print("," if index else "", json.dumps(record), sep="\n", end="")
+        print("," if index else "", json.dumps(vars(record)), sep="\n", end="")
     print("\n]")
 
 
@@ -116,5 +117,5 @@ def _print_csv(columns: list[str], records: Records) -> None:
     writer = csv.writer(sys.stdout)
     writer.writerow(columns)
     for record in records:
-        record["details"] = json.dumps(record["details"], ensure_ascii=False)
-        writer.writerow(spreadsheet_cell(record[column]) for column in columns)
+        cells = vars(record) | {"details": json.dumps(record.details, ensure_ascii=False)}
+        writer.writerow(spreadsheet_cell(cells[column]) for column in columns)

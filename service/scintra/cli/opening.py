@@ -55,7 +55,7 @@ def opened_for_health(
 
 def _config_of_running_node(config_file: Path | None) -> "Config | None":
     from scintra.config.loading import load_node_section
-    from scintra.store.store import folder_is_in_use
+    from scintra.store.folder_lock import folder_is_in_use
 
     with suppress(ConfigError):
         config = load_node_section(config_file)

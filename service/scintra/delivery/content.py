@@ -50,7 +50,8 @@ class ContentReader:
         converted = self._store.scratch / uuid.uuid4().hex
         try:
             with self._converters[receiver].reserved() as worker:
-                worker.call(convert, files, StoredFile.of(row), syntax, converted)
+                file = StoredFile(row.file, row.size, row.sha256)
+                worker.call(convert, files, file, syntax, converted)
             yield _without_file_meta(read_chunks(converted))
         finally:
             converted.unlink(missing_ok=True)

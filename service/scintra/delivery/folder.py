@@ -18,7 +18,7 @@ from scintra.dicom.io.reading import DicomObject, read_file
 from scintra.errors import UnreadableError
 from scintra.store.catalog import known_peers
 from scintra.store.catalog.rows import DeliveryRow
-from scintra.store.catalog.schema import Relation
+from scintra.store.catalog.states import Relation
 from scintra.store.files.local import StoredFile
 from scintra.store.files.reading import read_stored
 from scintra.store.store import Store

@@ -10,7 +10,7 @@ from scintra.config.model import Peer
 from scintra.delivery.destination import Destination
 from scintra.delivery.worker import DeliveryWorker
 from scintra.routing.renamed_peers import System
-from scintra.store.catalog.deliveries import Lane
+from scintra.store.catalog.deliveries import QueueShare
 from scintra.store.store import Store
 from scintra.system.wakeups import Wakeups
 
@@ -44,7 +44,7 @@ class DeliverySupervisor:
         count = (peer.max_associations or 1) if peer.is_destination else 0
         workers = [
             DeliveryWorker(
-                Lane(name, index, count, peer.commitment),
+                QueueShare(name, index, count, peer.commitment),
                 self._new_destination(name, peer),
                 self._store,
                 stopping,

@@ -14,11 +14,11 @@ from scintra.delivery.retries import RetrySchedule
 from scintra.errors import CatalogError
 from scintra.health import metrics
 from scintra.store.catalog import deliveries
-from scintra.store.catalog.deliveries import Lane
+from scintra.store.catalog.deliveries import QueueShare
 from scintra.store.catalog.keys import storable
 from scintra.store.catalog.rows import DeliveryRow
-from scintra.store.catalog.schema import DeliveryState
-from scintra.store.catalog.writer import Transaction
+from scintra.store.catalog.states import DeliveryState
+from scintra.store.catalog.transaction import Transaction
 from scintra.store.store import Store
 from scintra.system import troubles
 from scintra.system.backoff import pause_after
@@ -39,21 +39,21 @@ class _PendingChange(NamedTuple):
 class DeliveryWorker:
     def __init__(
         self,
-        lane: Lane,
+        share: QueueShare,
         destination: Destination,
         store: Store,
         stopping: threading.Event,
         wakeup: threading.Event,
     ) -> None:
-        self._lane, self._destination, self._store = lane, destination, store
-        self._name, self._stopping, self._wakeup = lane.destination, stopping, wakeup
-        self._lock_name = f"deliveries {lane.index} to {lane.destination}"
+        self._share, self._destination, self._store = share, destination, store
+        self._name, self._stopping, self._wakeup = share.destination, stopping, wakeup
+        self._lock_name = f"deliveries {share.index} to {share.destination}"
         self._retries = RetrySchedule()
         self._outage: str | None = "not yet tried"
         self._position = 0  # in the queue, so that a failing delivery can't block later ones
         self._pending: dict[int | None, _PendingChange] = {}  # by delivery; None is the outage
         self._last_sent = 0.0
-        self._subject = f"deliveries to {lane.destination}"
+        self._subject = f"deliveries to {share.destination}"
         self._thread: threading.Thread | None = None
 
     def start(self, after: Callable[[], object]) -> None:
@@ -96,7 +96,7 @@ class DeliveryWorker:
         if not self._store.locks.take(self._lock_name):
             self._stopping.wait(POLL_SECONDS)
             return
-        page = deliveries.waiting_deliveries(self._store, self._lane, self._position)
+        page = deliveries.waiting_deliveries(self._store, self._share, self._position)
         read_again_at = time.monotonic() + POLL_SECONDS  # so that a pause or a cancel is soon seen
         for delivery in page:
             if time.monotonic() > read_again_at:
@@ -146,7 +146,7 @@ class DeliveryWorker:
         if outcome.state != "waiting":
             self._retries.note_finished(delivery.id, delivered=outcome.state == "delivered")
         if outcome.state == "delivered":
-            self._store.files.done_with(delivery.file)
+            self._store.files.drop_from_cache(delivery.file)
         self._record(delivery, outcome)
         self._note_outage(None)
         self._last_sent = time.monotonic()
@@ -176,7 +176,7 @@ class DeliveryWorker:
         state = DeliveryState(outcome.state)
         change = partial(
             deliveries.record_attempt,
-            lane=self._lane,
+            share=self._share,
             delivery=delivery,
             state=state,
             reason=reason,

@@ -13,7 +13,8 @@ from scintra.fetching.finding import StudyRequest
 from scintra.fetching.pulling import Pulled, Puller, RetrieveService
 from scintra.node import Node
 from scintra.store.catalog.status import read_status
-from scintra.store.store import Store, folder_is_in_use
+from scintra.store.folder_lock import folder_is_in_use
+from scintra.store.store import Store
 
 
 @dataclass

@@ -6,11 +6,13 @@ from dataclasses import dataclass
 from functools import partial
 
 from scintra.config.model import Config
-from scintra.store import health
-from scintra.store.catalog.audit_rows import timestamp
+from scintra.store.catalog.backlog import Backlog, Destinations, read_backlog
+from scintra.store.catalog.replica_troubles import share_troubles
+from scintra.store.catalog.times import timestamp
 from scintra.store.files.bucket import BucketFiles
-from scintra.store.health import Backlog, Bulletin, Destinations
-from scintra.store.store import Store, folder_is_in_use
+from scintra.store.folder_lock import folder_is_in_use
+from scintra.store.health_file import HealthFile
+from scintra.store.store import Store
 from scintra.system import troubles
 from scintra.system.logs import describe_fault
 from scintra.system.threads import SharedCall
@@ -57,11 +59,11 @@ class HealthChecks:
         self.troubles_to_share: Callable[[], list[Trouble]] = list
         self.writer_name = node
         writes: dict[str, Callable[[], None]] = {
-            "writing to the data folder": partial(health.try_folder, store.files),
+            "writing to the data folder": store.files.check_writable,
             CATALOG: self._try_catalog,
         }
         if bucket and isinstance(store.files, BucketFiles):
-            writes["writing to the object storage"] = store.files.try_bucket
+            writes["writing to the object storage"] = store.files.check_bucket
         self._writes = {name: SharedCall(job, _ANSWER_SECONDS) for name, job in writes.items()}
         self._reading = SharedCall(self._read_backlog, _ANSWER_SECONDS)
 
@@ -91,12 +93,10 @@ class HealthChecks:
         return Health(in_order, backlog, as_of, self._destinations())
 
     def _try_catalog(self) -> None:
-        self._store.commit(
-            partial(health.share_troubles, self.writer_name, self.troubles_to_share())
-        )
+        self._store.commit(partial(share_troubles, self.writer_name, self.troubles_to_share()))
 
     def _read_backlog(self) -> Backlog:
-        return health.read_backlog(self._store, self._destinations(), self._node)
+        return read_backlog(self._store, self._destinations(), self._node)
 
 
 def check_from_command(
@@ -109,7 +109,7 @@ def check_from_command(
     node, destinations = "", destinations_of(config)
     reported: list[Trouble] = []
     if folder_is_in_use(store.folder):
-        bulletin = Bulletin.read(store.folder)
+        bulletin = HealthFile.read(store.folder)
         node, reported = (bulletin.node, bulletin.troubles) if bulletin else ("", [])
         if config_fault:
             reported = [*reported, Trouble("the config file", config_fault, "")]

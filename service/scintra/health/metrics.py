@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from prometheus_client import CollectorRegistry, Counter, Histogram
 
-from scintra.store.catalog.audit_rows import Entry, Event
+from scintra.store.audit_records import Entry, Event
 
 REGISTRY = CollectorRegistry()
 

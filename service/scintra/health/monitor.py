@@ -12,8 +12,10 @@ from scintra.config.model import Config
 from scintra.health import metrics
 from scintra.health.checks import Health, HealthChecks, destinations_of, why_not_ready
 from scintra.health.refusals import Refusals
-from scintra.store.catalog.audit_rows import Entry
-from scintra.store.health import Bulletin, Destinations, share_troubles
+from scintra.store.audit_records import Entry
+from scintra.store.catalog.backlog import Destinations
+from scintra.store.catalog.replica_troubles import share_troubles
+from scintra.store.health_file import HealthFile
 from scintra.store.store import Store
 from scintra.system import logs, troubles
 from scintra.system.periodic import start_periodic
@@ -80,5 +82,5 @@ class Monitor:
         self._logged_fault = fault
 
     def _publish(self) -> None:
-        bulletin = Bulletin(self._name, time.time(), troubles.current(), self._destinations())
+        bulletin = HealthFile(self._name, time.time(), troubles.current(), self._destinations())
         bulletin.write(self._store.folder)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from scintra.config.callers import identify
 from scintra.config.model import Config
 from scintra.config.values import same_ae_title
-from scintra.store.catalog.audit_rows import Entry, Event
+from scintra.store.audit_records import Entry, Event
 from scintra.system import troubles
 from scintra.system.words import printable
 

@@ -11,18 +11,18 @@ import structlog
 
 from scintra.config.model import Config
 from scintra.dicom.io.reading import read_file
-from scintra.errors import UnreadableError, UnsureError
+from scintra.errors import UncertainCommitError, UnreadableError
 from scintra.health import metrics
 from scintra.intake.errors import TryAgainLaterError, UnacceptableObjectError
 from scintra.intake.origin import Origin
 from scintra.routing.matching import Arrival
 from scintra.routing.plan import NO_RULE_MATCHES, Plan, matching_rules, read_plan, write_plan
+from scintra.store.audit_records import Event, Subject
 from scintra.store.catalog import deliveries, fetches, object_rows, versions
-from scintra.store.catalog.audit_rows import Event, Subject
 from scintra.store.catalog.object_rows import describe
 from scintra.store.catalog.rows import Description
-from scintra.store.catalog.schema import Audience, ObjectState, Relation
-from scintra.store.catalog.writer import Transaction
+from scintra.store.catalog.states import Audience, ObjectState, Relation
+from scintra.store.catalog.transaction import Transaction
 from scintra.store.files.local import NewFile
 from scintra.store.store import Store
 from scintra.system.logs import describe_fault
@@ -95,7 +95,7 @@ class Intake:
             undo.callback(files.delete, stored.key)
             try:
                 receipt = self._commit(origin, arrival, description)
-            except UnsureError:
+            except UncertainCommitError:
                 undo.pop_all()  # a row may name the file
                 raise
             undo.pop_all()
@@ -114,7 +114,7 @@ class Intake:
     def _audit_refusal(self, event: Event, origin: Origin, reason: str) -> None:
         details = origin.audit_details | {"reason": reason}
         log.warning(event.value.replace("-", " "), **details)
-        recorded = self._store.writer.submit(
+        recorded = self._store.submit(
             lambda t: t.audit(event, None, origin.peer, **details), urgent=True
         )
         wait([recorded], _SECONDS_TO_AUDIT_A_REFUSAL)

@@ -7,14 +7,14 @@ from functools import partial
 
 import structlog
 
-from scintra.errors import UnsureError
+from scintra.errors import UncertainCommitError
 from scintra.processing.failures import SUBJECT, FailureHandler, report_trouble
 from scintra.processing.jobs import JobResult
 from scintra.processing.recording import RecordedJob, record_repair
 from scintra.processing.work_queue import WorkQueue
 from scintra.store.catalog.rows import Description, ObjectRow
-from scintra.store.catalog.schema import ObjectState
-from scintra.store.maintenance.deletion import sweep_files
+from scintra.store.catalog.states import ObjectState
+from scintra.store.maintenance.deletion import delete_pending_files
 from scintra.store.store import Store
 from scintra.system import troubles
 from scintra.system.wakeups import Wakeups
@@ -38,7 +38,7 @@ class AfterCommit:
         commit.add_done_callback(lambda _: self._thread.submit(_run_and_report, finish))
 
     def delete_replaced_files(self) -> None:
-        self._thread.submit(_run_and_report, partial(sweep_files, self._store))
+        self._thread.submit(_run_and_report, partial(delete_pending_files, self._store))
 
     def _finish_job(
         self, commit: Future[RecordedJob], row: ObjectRow, job_result: JobResult
@@ -46,7 +46,9 @@ class AfterCommit:
         new_files = [derived.description.file for derived in job_result.derived]
         if fault := commit.exception():
             self._failures.commit_failed(row, fault)
-            if not isinstance(fault, UnsureError):  # after that error, rows may name the files
+            if not isinstance(
+                fault, UncertainCommitError
+            ):  # after that error, rows may name the files
                 self._delete(new_files)
             return
         recorded = commit.result()
@@ -67,7 +69,7 @@ class AfterCommit:
         """A result that was made again is needed only if the stored one is damaged."""
         is_damaged = self._store.files.fault_in(stored.file, stored.sha256)
         if is_damaged and self._store.commit(partial(record_repair, row, stored, new)):
-            sweep_files(self._store)
+            delete_pending_files(self._store)
         else:
             self._delete([new.file])
 

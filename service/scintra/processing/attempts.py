@@ -22,7 +22,7 @@ from scintra.processing.work_queue import WorkQueue
 from scintra.routing.plan import read_plan
 from scintra.store.catalog import object_rows, versions
 from scintra.store.catalog.rows import ObjectRow
-from scintra.store.catalog.schema import ObjectState, Relation
+from scintra.store.catalog.states import ObjectState, Relation
 from scintra.store.files.local import StoredFile
 from scintra.store.store import Store
 from scintra.system.wakeups import Wakeups
@@ -99,7 +99,7 @@ class AttemptRunner:
         commit = self._store.submit(partial(record_job_result, row, source, job_result))
         self._after_commit.finish_job_after(commit, row, job_result)
         if not (job_result.unchanged or plan.originals_to):
-            files.done_with(row.file)
+            files.drop_from_cache(row.file)
 
 
 def _must_be_compared_first(other: ObjectRow, row: ObjectRow) -> bool:

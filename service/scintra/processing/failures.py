@@ -7,11 +7,11 @@ import structlog
 
 from scintra.errors import CatalogError, NoRoomError, ScintraError
 from scintra.processing.work_queue import WorkQueue
+from scintra.store.audit_records import Event, Subject
 from scintra.store.catalog import object_rows
-from scintra.store.catalog.audit_rows import Event, Subject
 from scintra.store.catalog.rows import ObjectRow
-from scintra.store.catalog.schema import ObjectState
-from scintra.store.catalog.writer import Transaction
+from scintra.store.catalog.states import ObjectState
+from scintra.store.catalog.transaction import Transaction
 from scintra.store.store import Store
 from scintra.system import troubles
 from scintra.system.files import is_temporary
@@ -73,12 +73,12 @@ def report_trouble(error: BaseException) -> None:
 
 def undo_attempt(row: ObjectRow, reason: str | None, transaction: Transaction) -> None:
     """The object goes on waiting, and this attempt does not count."""
-    object_rows.conclude(transaction, row, ObjectState.WAITING, reason, row.attempts - 1)
+    object_rows.record_outcome(transaction, row, ObjectState.WAITING, reason, row.attempts - 1)
 
 
 def _record_failure(row: ObjectRow, reason: str | None, transaction: Transaction) -> None:
     state = ObjectState.FAILED if row.attempts >= MAX_ATTEMPTS else ObjectState.WAITING
     attempts = min(row.attempts, MAX_ATTEMPTS)
-    is_recorded = object_rows.conclude(transaction, row, state, reason, attempts)
+    is_recorded = object_rows.record_outcome(transaction, row, state, reason, attempts)
     if is_recorded and state is ObjectState.FAILED:
         transaction.audit(Event.FAILED, Subject.of(row), object=row.id, reason=reason)

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from scintra.processing.jobs import DerivedFile, JobResult
 from scintra.routing.conflicts import SET_ASIDE
 from scintra.routing.plan import NO_RULE_MATCHES, Plan, read_plan
+from scintra.store.audit_records import Event, Subject
 from scintra.store.catalog import deliveries, expired, object_rows, versions
-from scintra.store.catalog.audit_rows import Event, Subject
 from scintra.store.catalog.rows import Description, ObjectRow
-from scintra.store.catalog.schema import Audience, ObjectState, Relation
-from scintra.store.catalog.writer import Transaction
+from scintra.store.catalog.states import Audience, ObjectState, Relation
+from scintra.store.catalog.transaction import Transaction
 
 
 @dataclass
@@ -30,9 +30,9 @@ def record_job_result(
     if row.id != source.id:
         current = object_rows.get_object(transaction, source.id)
         if not current or _version_status(current) != _version_status(source):
-            object_rows.conclude(transaction, row, ObjectState.WAITING, None)
+            object_rows.record_outcome(transaction, row, ObjectState.WAITING, None)
             return RecordedJob(None)
-    if not object_rows.conclude(transaction, row, state, reason):
+    if not object_rows.record_outcome(transaction, row, state, reason):
         return RecordedJob(None)
     recorded, actions = RecordedJob(state, reason), plan.all_actions
     if row.id != source.id and actions and versions.is_active(source):
@@ -59,7 +59,7 @@ def record_repair(
     current = object_rows.get_object(transaction, damaged.id)
     if not current or current.file != damaged.file:
         return False
-    versions.mend(transaction, damaged, replacement, by=row.id)
+    versions.replace_damaged_file(transaction, damaged, replacement, by=row.id)
     return True
 
 
@@ -95,7 +95,7 @@ def _record_result(
     if stored and stored.audience and is_same:
         recorded.made_again.append((stored, result))
         if stored.source_id != source.id:
-            expired.hand_over(transaction, stored, source)
+            expired.move_to_new_source(transaction, stored, source)
         deliveries.queue(transaction, stored.id, result.sop_uid, action.send_to, wanted_by=row.id)
         return
     result_id = object_rows.add_object(

@@ -10,13 +10,13 @@ from scintra.routing.conflicts import audit_for_each_patient
 from scintra.routing.inheritance import plan_after, plan_after_expired
 from scintra.routing.plan import read_plan
 from scintra.routing.queueing import queue_plan
+from scintra.store.audit_records import Event, Subject
 from scintra.store.catalog import deliveries, expired, object_rows, versions
-from scintra.store.catalog.audit_rows import Event, Subject
+from scintra.store.catalog.object_rows import delete_file_later
 from scintra.store.catalog.rows import Description, ObjectRow
-from scintra.store.catalog.schema import Audience, ObjectState, Relation
-from scintra.store.catalog.writer import Transaction
+from scintra.store.catalog.states import Audience, ObjectState, Relation
+from scintra.store.catalog.transaction import Transaction
 from scintra.store.files.local import StoredFile
-from scintra.store.maintenance.deletion import delete_file_later
 
 
 def earlier_versions(row: ObjectRow, with_uid: Sequence[ObjectRow]) -> list[EarlierVersion]:
@@ -47,7 +47,7 @@ def record_comparison(
     `comparison` is None if no earlier version is left.
     """
     earlier_now = earlier_versions(row, versions.with_uid(transaction, row.sop_uid))
-    is_waiting = object_rows.conclude(transaction, row, ObjectState.WAITING, None)
+    is_waiting = object_rows.record_outcome(transaction, row, ObjectState.WAITING, None)
     if not is_waiting or earlier_now != compared_with:  # something changed during the job
         if comparison and comparison.replacement:
             delete_file_later(transaction, comparison.replacement.file)
@@ -55,7 +55,7 @@ def record_comparison(
     if comparison is None:
         _record_after_expired(transaction, config, row)
         return
-    version = object_rows.named_object(transaction, comparison.version_id)
+    version = object_rows.require_object(transaction, comparison.version_id)
     if not comparison.difference:
         _record_repeat(transaction, config, row, version, comparison.replacement)
     elif comparison.difference.is_conflict:
@@ -79,7 +79,7 @@ def _record_after_expired(transaction: Transaction, config: Config, row: ObjectR
     object_rows.change_object(
         transaction, row.id, relation=None, duplicate_of=None, plan=plan.model_dump_json()
     )
-    versions.show_one(transaction, row.sop_uid)
+    versions.keep_one_visible(transaction, row.sop_uid)
     queue_plan(transaction, row.id)
 
 
@@ -89,7 +89,7 @@ def _record_conflict(
     duplicate_of = version.id if object_rows.get_object(transaction, version.id) else None
     which = f"object {version.id}" if duplicate_of else f"object {version.id}, which has expired"
     reason = f"it has the SOP Instance UID of {which}, but {what}"
-    object_rows.conclude(transaction, row, ObjectState.CONFLICT, reason)
+    object_rows.record_outcome(transaction, row, ObjectState.CONFLICT, reason)
     object_rows.change_object(
         transaction, row.id, relation=Relation.CONFLICT, duplicate_of=duplicate_of
     )
@@ -106,7 +106,7 @@ def _record_repeat(
     replacement: Description | None,
 ) -> None:
     if replacement:
-        versions.mend(transaction, version, replacement, by=row.id)
+        versions.replace_damaged_file(transaction, version, replacement, by=row.id)
     current = versions.current_version(transaction, version)
     was_corrected = version.id < current.id < row.id and versions.is_active(current)
     # From another sender it is an old copy. From the same one, it undoes the correction.
@@ -141,7 +141,7 @@ def _send_all_again(
 def _record_correction(
     transaction: Transaction, config: Config, row: ObjectRow, version: ObjectRow, what: str
 ) -> None:
-    replaced = versions.standing_for(transaction, version)
+    replaced = versions.with_repeats(transaction, version)
     object_rows.change_object(
         transaction,
         row.id,
@@ -159,7 +159,7 @@ def _record_correction(
         )
     versions.retire(transaction, version, f"object {row.id} corrects object {version.id}")
     object_rows.change_object(transaction, version.id, replaced_by=row.id)
-    versions.show_one(transaction, row.sop_uid)
+    versions.keep_one_visible(transaction, row.sop_uid)
     about = Subject.of(row), row.peer or ""
     transaction.audit(Event.CORRECTED, *about, object=row.id, of=version.id, changed=what)
     queue_plan(transaction, row.id)

@@ -10,8 +10,8 @@ from scintra.config.model import Config
 from scintra.query.keys import Query
 from scintra.query.shown_patients import ShownPatients
 from scintra.query.visibility import scope_of_caller
+from scintra.store.audit_records import Event
 from scintra.store.catalog import search
-from scintra.store.catalog.audit_rows import Event
 from scintra.store.catalog.search import Match
 from scintra.store.store import Store
 

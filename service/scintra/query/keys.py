@@ -4,8 +4,8 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from scintra.errors import RefusedError
+from scintra.store.audit_records import Subject
 from scintra.store.catalog import search
-from scintra.store.catalog.audit_rows import Subject
 from scintra.store.catalog.keys import LEVELS, storable
 
 PATIENT_ROOT_LEVELS, STUDY_ROOT_LEVELS = LEVELS, LEVELS[1:]

@@ -10,9 +10,9 @@ import structlog
 from scintra.config.callers import Caller
 from scintra.query.keys import Query
 from scintra.query.selection import Selection
-from scintra.store.catalog.audit_rows import Event, Subject
+from scintra.store.audit_records import Event, Subject
 from scintra.store.catalog.rows import ObjectRow
-from scintra.store.catalog.writer import Transaction
+from scintra.store.catalog.transaction import Transaction
 from scintra.store.store import Store
 
 log = structlog.get_logger()

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from datetime import date
 
 from scintra.config.callers import Caller
-from scintra.store.catalog.audit_rows import IN_A_LIST, Event, Subject
-from scintra.store.catalog.writer import Transaction
+from scintra.store.audit_records import IN_A_LIST, Event, Subject
+from scintra.store.catalog.transaction import Transaction
 from scintra.store.store import Store
 
 _MOST_REMEMBERED = 500_000  # about 30 MB; above this, patients are recorded again

@@ -2,9 +2,9 @@
 
 from collections.abc import Collection
 
-from scintra.store.catalog.audit_rows import Event, Subject
+from scintra.store.audit_records import Event, Subject
 from scintra.store.catalog.rows import ObjectRow
-from scintra.store.catalog.writer import Transaction
+from scintra.store.catalog.transaction import Transaction
 
 SET_ASIDE = "an administrator set it aside, as another object has its SOP Instance UID"
 

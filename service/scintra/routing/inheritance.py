@@ -4,19 +4,19 @@ from collections.abc import Collection, Iterable, Iterator
 
 from scintra.config.model import Action, Config
 from scintra.routing.plan import Plan, read_plan, still_allowed
-from scintra.store.catalog import deliveries, object_rows, stories, versions
-from scintra.store.catalog.audit_rows import ago
+from scintra.store.catalog import deliveries, history, object_rows, versions
 from scintra.store.catalog.reading import Reader
 from scintra.store.catalog.repairs import CANCELLED
 from scintra.store.catalog.rows import ObjectRow
-from scintra.store.catalog.schema import DeliveryState, Relation
+from scintra.store.catalog.states import DeliveryState, Relation
+from scintra.store.catalog.times import ago
 
 _ROUND_TRIP_HOURS = 24  # a destination may return a correction, altered, this long after
 
 
 def went_to(reader: Reader, earlier: Collection[ObjectRow]) -> Action:
     """An action that sends an object wherever these were sent, or were about to be."""
-    found = stories.deliveries_of(reader, [row.id for row in earlier])
+    found = history.deliveries_of(reader, [row.id for row in earlier])
     names = (d.destination for d in found if d.state != DeliveryState.CANCELLED)
     return Action(name="where the earlier one went", send_original_to=tuple(dict.fromkeys(names)))
 
@@ -25,7 +25,7 @@ def plan_after(reader: Reader, config: Config, row: ObjectRow, version: ObjectRo
     """The row's own plan, and all that is still asked for the version that it replaces."""
     asked = [
         action
-        for earlier in versions.standing_for(reader, version)
+        for earlier in versions.with_repeats(reader, version)
         for action in _recipes_still_wanted(reader, earlier, version)
     ]
     plan = _with_inherited(config, read_plan(row.plan), [*asked, went_to(reader, [version])])

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from scintra.config.model import Config, Peer
 from scintra.routing.plan import with_renamed_peers
+from scintra.store.audit_records import Event
 from scintra.store.catalog import known_peers
-from scintra.store.catalog.audit_rows import Event
 from scintra.store.catalog.rows import KnownPeerRow
-from scintra.store.catalog.writer import Transaction
+from scintra.store.catalog.transaction import Transaction
 from scintra.store.store import Store
 
 

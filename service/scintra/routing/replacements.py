@@ -11,10 +11,10 @@ from scintra.config.model import Config
 from scintra.errors import UsageError
 from scintra.routing import settling
 from scintra.routing.settling import Conflict, Keep
-from scintra.store.catalog import stories, versions
+from scintra.store.catalog import history, versions
 from scintra.store.catalog.reading import Reader
 from scintra.store.catalog.rows import ObjectRow
-from scintra.store.catalog.schema import DeliveryState
+from scintra.store.catalog.states import DeliveryState
 
 _AFTER_ANY_TIME = "9999"
 
@@ -34,10 +34,10 @@ class SameUid:
     """The objects, stored or expired, that share one SOP Instance UID, with their deliveries."""
 
     def __init__(self, reader: Reader, row: ObjectRow) -> None:
-        self.others = stories.with_same_uid(reader, row)
+        self.others = history.with_same_uid(reader, row)
         rows = sorted([row, *self.others], key=lambda other: other.id)
         self._versions = {other.id: other for other in rows if versions.is_version(other)}
-        self._deliveries = stories.deliveries_of(reader, self._versions)
+        self._deliveries = history.deliveries_of(reader, self._versions)
 
     def replaced_by_sending(self, row: ObjectRow, destinations: Iterable[str]) -> list[Replacement]:
         """For each destination, the other object that it was sent last, if there is one."""
@@ -92,5 +92,5 @@ class SameUid:
 
 
 def replaced_by_delivery(reader: Reader, object_id: int, destination: str) -> list[Replacement]:
-    row = stories.known_object(reader, object_id)
+    row = history.known_object(reader, object_id)
     return SameUid(reader, row).replaced_by_sending(row, [destination]) if row else []

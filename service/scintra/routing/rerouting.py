@@ -14,12 +14,12 @@ from scintra.routing.plan import (
     write_plan,
 )
 from scintra.routing.queueing import queue_plan
+from scintra.store.audit_records import Event, Subject
 from scintra.store.catalog import deliveries, object_rows, versions
-from scintra.store.catalog.audit_rows import Event, Subject
 from scintra.store.catalog.reading import Reader
 from scintra.store.catalog.rows import ObjectRow
-from scintra.store.catalog.schema import DeliveryState, ObjectState, Relation
-from scintra.store.catalog.writer import Transaction
+from scintra.store.catalog.states import DeliveryState, ObjectState, Relation
+from scintra.store.catalog.transaction import Transaction
 from scintra.store.files.local import StoredFile
 from scintra.store.files.reading import read_stored
 from scintra.store.store import Store
@@ -34,7 +34,7 @@ _NOT_SETTLED = {
 def route_again(store: Store, config: Config, user: str, object_id: int) -> list[str]:
     """Apply today's rules, and return the names of those that match. No work is done twice."""
     with store.snapshot() as snapshot:
-        row = object_rows.named_object(snapshot, object_id)
+        row = object_rows.require_object(snapshot, object_id)
         if not row.state:
             raise UsageError(f"object {object_id} is a result; route its source, {row.source_id}")
         file = StoredFile.of(versions.current_version(snapshot, row))
@@ -47,7 +47,7 @@ def route_again(store: Store, config: Config, user: str, object_id: int) -> list
     senders = [name for name, peer in entries if peer.ae_title != ANY_AE_TITLE]
 
     def change(transaction: Transaction) -> None:
-        current = object_rows.named_object(transaction, object_id)
+        current = object_rows.require_object(transaction, object_id)
         version = versions.current_version(transaction, current)
         _check_can_be_routed(current, version)
         if rules:
@@ -74,7 +74,7 @@ def resend(
     replace: bool,
 ) -> list[str]:
     """Send a stored object again, to one destination or to all that have had it. Returns them."""
-    row = object_rows.named_object(transaction, object_id)
+    row = object_rows.require_object(transaction, object_id)
     if row.relation == Relation.REPEAT:
         row = versions.current_version(transaction, row)
     _check_is_settled(row)

@@ -14,12 +14,12 @@ from scintra.routing.conflicts import SET_ASIDE, audit_for_each_patient
 from scintra.routing.inheritance import went_to
 from scintra.routing.plan import read_plan, still_allowed
 from scintra.routing.queueing import queue_plan
+from scintra.store.audit_records import Event
 from scintra.store.catalog import deliveries, expired, object_rows, versions
-from scintra.store.catalog.audit_rows import Event
 from scintra.store.catalog.reading import Reader
 from scintra.store.catalog.rows import ObjectRow
-from scintra.store.catalog.schema import ObjectState, Relation
-from scintra.store.catalog.writer import Transaction
+from scintra.store.catalog.states import ObjectState, Relation
+from scintra.store.catalog.transaction import Transaction
 
 Keep = Literal["first", "second", "both"]
 
@@ -72,14 +72,14 @@ def settle(
     transaction: Transaction, config: Config, user: str, object_id: int, keep: Keep
 ) -> tuple[int, Keep]:
     """Decide, or change an earlier decision. Returns the second object, and what was kept."""
-    conflict = read_conflict(transaction, object_rows.named_object(transaction, object_id))
+    conflict = read_conflict(transaction, object_rows.require_object(transaction, object_id))
     decision = decide(transaction, config, conflict, keep)
     second, keep = conflict.second, decision.keep
     for row in decision.to_set_aside:
         _set_aside(transaction, row, replaced_by=second.id if keep == "second" else None)
     for row in decision.to_keep:
         _keep(transaction, row, conflict.others)
-    versions.show_one(transaction, second.sop_uid)
+    versions.keep_one_visible(transaction, second.sop_uid)
     for row, names in decision.replacing:
         deliveries.queue(transaction, row.id, row.sop_uid, names, wanted_by=None, again=True)
     concerned = conflict.active + conflict.displaced
@@ -137,7 +137,7 @@ def _not_yet_sent_to(reader: Reader, version: ObjectRow) -> list[str]:
     """The destinations to which `_keep` adds a delivery, for the version or for its repeats."""
     existing = deliveries.of_objects(reader, [version.id])
     has_one = {d.destination for d in existing if not deliveries.is_withdrawn(d)}
-    plans = (read_plan(row.plan) for row in versions.standing_for(reader, version))
+    plans = (read_plan(row.plan) for row in versions.with_repeats(reader, version))
     return [name for plan in plans for name in plan.originals_to if name not in has_one]
 
 
@@ -146,7 +146,7 @@ def _second_of(reader: Reader, row: ObjectRow) -> ObjectRow:
     if row.relation not in SETTLED_OR_OPEN:
         raise UsageError(f"object {row.id} is not in conflict")
     if later := _displaced_by(reader, row):
-        return object_rows.named_object(reader, later)
+        return object_rows.require_object(reader, later)
     current = versions.current_version(reader, row)
     rivals = [
         (other.id, corrected)
@@ -177,7 +177,7 @@ def _displaced_by(reader: Reader, row: ObjectRow) -> int | None:
 
 
 def _set_aside(transaction: Transaction, version: ObjectRow, replaced_by: int | None) -> None:
-    for row in versions.standing_for(transaction, version):
+    for row in versions.with_repeats(transaction, version):
         if row.id != version.id and row.state != ObjectState.DONE:
             object_rows.change_object(transaction, row.id, state=ObjectState.DONE, reason=None)
     versions.retire(transaction, version, f"object {version.id} was set aside")
@@ -205,5 +205,5 @@ def _keep(transaction: Transaction, version: ObjectRow, others: Collection[Objec
         replaced_by=None,
         uids_by_patient=version.uids_by_patient or shares_a_study,
     )
-    for row in versions.standing_for(transaction, version):
+    for row in versions.with_repeats(transaction, version):
         queue_plan(transaction, row.id)

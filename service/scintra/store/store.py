@@ -1,32 +1,31 @@
 """The catalog and the object files, opened by a node or by a command beside it."""
 
-import fcntl
 import shutil
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from contextlib import ExitStack, contextmanager, suppress
-from pathlib import Path
+from contextlib import ExitStack, contextmanager
 from typing import Self, TypeVar
 
 from sqlalchemy import select
 
 from scintra.config.model import NodeSettings
 from scintra.errors import UsageError
-from scintra.store.catalog.audit_rows import Entry, Head
+from scintra.store.audit_records import Entry, Head
 from scintra.store.catalog.database import begin_snapshot, open_database, sqlite_file
 from scintra.store.catalog.faults import as_catalog_errors
 from scintra.store.catalog.locks import Locks
 from scintra.store.catalog.reading import CatalogConnection, Reader, Snapshot
 from scintra.store.catalog.schema import objects
-from scintra.store.catalog.writer import Transaction, Writer
+from scintra.store.catalog.transaction import Transaction
+from scintra.store.catalog.writer import Writer
 from scintra.store.files.bucket import BucketFiles
 from scintra.store.files.local import ObjectFiles, floor_for
+from scintra.store.folder_lock import folder_is_in_use, locked
 from scintra.store.maintenance import unfinished
 from scintra.system.files import make_folder
 
 R = TypeVar("R")
 
-_LOCK = "node.lock"
 _RUNNING = "a running node"
 
 
@@ -47,7 +46,7 @@ class Store(Reader):
         self.scratch = folder / "converting"
         is_new = not (settings.catalog_url or sqlite_file(settings).exists())
         if is_new and not to_fill and unfinished.mark_file(folder).exists():
-            raise unfinished.refusal(folder)
+            raise unfinished.unfinished_error(folder)
         if is_new and not (as_node or create):
             raise UsageError(f"{folder} has no catalog: no node has run with this config")
         with ExitStack() as opened, as_catalog_errors():
@@ -63,17 +62,17 @@ class Store(Reader):
                 raise UsageError(
                     f"the data folder {folder} can't be used: {error.strerror}"
                 ) from None
-            self.engine = open_database(settings, create=as_node or create, upgrade=as_node)
-            opened.callback(self.engine.dispose)
+            self._engine = open_database(settings, create=as_node or create, upgrade=as_node)
+            opened.callback(self._engine.dispose)
             with self._connect() as connection:
                 if not to_fill and unfinished.is_unfinished(folder, connection):
-                    raise unfinished.refusal(folder)
-            self.locks = self.claims = Locks(self.engine)
+                    raise unfinished.unfinished_error(folder)
+            self.locks = Locks(self._engine)
             opened.callback(self.locks.close)
             if as_node and not self.announce_node():
                 raise UsageError("another node uses this catalog; replicas need node.objects_url")
-            self.writer = Writer(self.engine)
-            opened.callback(self.writer.close)
+            self._writer = Writer(self._engine)
+            opened.callback(self._writer.close)
             self._opened = opened.pop_all()
 
     def __enter__(self) -> Self:
@@ -88,31 +87,31 @@ class Store(Reader):
     def commit(self, change: Callable[[Transaction], R]) -> R:
         """Make a change, and wait until it is durable. It may be run twice, so must only write.
 
-        After the time limit, it raises OSError if nothing was changed, or else UnsureError.
+        At the time limit, it raises OSError if nothing was changed, or else UncertainCommitError.
         """
-        return self.writer.commit(change)
+        return self._writer.commit(change)
 
-    def submit(self, change: Callable[[Transaction], R]) -> Future[R]:
-        """As `commit`, without waiting. The change is held for a moment, to share a commit."""
-        return self.writer.submit(change)
+    def submit(self, change: Callable[[Transaction], R], *, urgent: bool = False) -> Future[R]:
+        """As `commit`, without waiting. Unless `urgent`, it is delayed to share a commit."""
+        return self._writer.submit(change, urgent=urgent)
 
     def limit_commits_to(self, seconds: float) -> None:
         """How long `commit` and `close` wait for the catalog. At first there is no limit."""
-        self.writer.patience_seconds = seconds
+        self._writer.time_limit_seconds = seconds
 
     def on_audit(self, listener: Callable[[list[Entry]], None]) -> None:
         """After each commit, the listener is given its audit entries, in the writer's thread."""
-        self.writer.on_audit = listener
+        self._writer.on_audit = listener
 
     @property
     def audit_head(self) -> Head | None:
         """The last audit record that this process wrote."""
-        return self.writer.head
+        return self._writer.head
 
     @property
     def allows_replicas(self) -> bool:
         """Whether nodes on other machines may be using this catalog."""
-        return self.locks.contested
+        return self.locks.are_needed
 
     @contextmanager
     def snapshot(self) -> Iterator[Snapshot]:
@@ -125,57 +124,37 @@ class Store(Reader):
         return self.locks.take(_RUNNING, shared=isinstance(self.files, BucketFiles))
 
     def node_is_running(self) -> bool:
-        if self.locks.contested:
+        if self.locks.are_needed:
             running = not self.locks.take(_RUNNING)
-            self.locks.drop(_RUNNING)
+            self.locks.release(_RUNNING)
             return running
         return folder_is_in_use(self.folder)
 
-    def set_aside_strays(self) -> int:
+    def set_aside_unlisted_files(self) -> int:
         def known_from(key: str) -> set[str]:
             with self._connect() as connection:
                 return set(connection.scalars(select(objects.c.file).where(objects.c.file >= key)))
 
-        return self.files.set_aside_strays(known_from, self.folder / "unclaimed")
+        return self.files.set_aside_unlisted(known_from, self.folder / "unclaimed")
 
     @contextmanager
     def _connect(self, *, snapshot: bool = False) -> Iterator[CatalogConnection]:
-        with as_catalog_errors(), self.engine.connect() as connection:
+        with as_catalog_errors(), self._engine.connect() as connection:
             if snapshot:
                 begin_snapshot(connection)
             yield CatalogConnection(connection)
 
     def _take_folder(self, opened: ExitStack) -> None:
-        """The kernel drops these locks when the node dies, so there is never a stale one."""
         if self.folder.stat().st_mode & 0o077:
             self.folder.chmod(0o700)
-        lock = opened.enter_context((self.folder / _LOCK).open("wb"))
-        if not _lock(lock.fileno(), fcntl.LOCK_EX):
-            raise UsageError(f"another Scintra node is using the data folder {self.folder}")
-        # `status` probes a second lock, so that it can never make a starting node give up.
-        shown = opened.enter_context((self.folder / f"{_LOCK}.shown").open("wb"))
-        fcntl.flock(shown, fcntl.LOCK_EX)
+        opened.enter_context(locked(self.folder))
         shutil.rmtree(self.scratch, ignore_errors=True)
         make_folder(self.scratch)
 
 
-def patience(settings: NodeSettings) -> float:
+def time_limit_for(settings: NodeSettings) -> float:
     """Seconds to wait for the catalog or the bucket, so that a sender has its answer in time."""
     return max(settings.timeout_seconds / 3, 2)
-
-
-def folder_is_in_use(folder: Path) -> bool:
-    with suppress(FileNotFoundError), (folder / f"{_LOCK}.shown").open("rb") as file:
-        return not _lock(file.fileno(), fcntl.LOCK_SH)
-    return False
-
-
-def _lock(descriptor: int, kind: int) -> bool:
-    try:
-        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
 
 
 def _open_files(settings: NodeSettings) -> ObjectFiles:
@@ -184,7 +163,7 @@ def _open_files(settings: NodeSettings) -> ObjectFiles:
     floor = floor_for(root, settings.min_free_mb)
     if settings.objects_url:
         return BucketFiles(
-            root, floor, settings.objects_url, settings.s3_endpoint, patience(settings)
+            root, floor, settings.objects_url, settings.s3_endpoint, time_limit_for(settings)
         )
     return ObjectFiles(root, floor)
 

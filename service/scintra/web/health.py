@@ -15,7 +15,7 @@ from starlette.routing import Route
 
 from scintra.health.metrics import REGISTRY
 from scintra.node import Node
-from scintra.store.health import Backlog
+from scintra.store.catalog.backlog import Backlog
 from scintra.system.words import seconds_since
 
 # Pages that wait for the catalog can use up Starlette's threads, so health checks have their own.
@@ -68,7 +68,9 @@ class _Gauges:
             yield from self._of_backlog(health.backlog)
 
     def _of_backlog(self, backlog: Backlog) -> Iterator[Metric]:
-        yield _labelled_gauge("objects", "Objects that are not done", "fate", backlog.fates)
+        yield _labelled_gauge(
+            "objects", "Objects that are not done", "fate", backlog.objects_by_state
+        )
         oldest = seconds_since(backlog.oldest_waiting)
         yield _gauge("work_age_seconds", "How long the oldest waiting object has waited", oldest)
         unsent = backlog.audit_unsent if self._node.config.audit_repository else 0

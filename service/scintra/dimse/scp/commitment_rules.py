@@ -7,7 +7,7 @@ from scintra.config.values import same_ae_title
 from scintra.dimse.commitment_messages import CLASS_CONFLICT, NO_SUCH_INSTANCE, Reference
 from scintra.dimse.exchange import PROCESSING_FAILURE
 from scintra.store.catalog.rows import CommitmentRequestRow, ObjectRow
-from scintra.store.catalog.schema import ObjectState, Relation
+from scintra.store.catalog.states import ObjectState, Relation
 from scintra.store.files.local import ObjectFiles
 
 

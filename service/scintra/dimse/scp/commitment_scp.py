@@ -19,10 +19,10 @@ from scintra.dimse.exchange import INVALID_ARGUMENT, SUCCESS, Exchange
 from scintra.dimse.roles import is_from
 from scintra.dimse.scp.commitment_rules import CommitmentDecision, decide, is_being_compared
 from scintra.dimse.scu.sender import Sender
-from scintra.store.catalog import commitments
-from scintra.store.catalog.audit_rows import ago
+from scintra.store.catalog import commitments, versions
 from scintra.store.catalog.keys import storable
 from scintra.store.catalog.rows import CommitmentRequestRow, ObjectRow
+from scintra.store.catalog.times import ago
 from scintra.store.store import Store
 from scintra.system import troubles
 from scintra.system.backoff import pause_after
@@ -102,7 +102,7 @@ class CommitmentReporter:
             rows = (row for copies in self._copies(request).values() for row in copies)
             ae_titles = {row.calling_ae for row in rows if row.peer == self._name}
         if len(ae_titles) == 1 and (ae_title := ae_titles.pop()):
-            self._store.commit(lambda t: commitments.name_requester(t, request, ae_title))
+            self._store.commit(lambda t: commitments.set_requester(t, request, ae_title))
         else:
             fault = "no report was sent, since it is not known which AE asked"
             self._store.commit(lambda t: commitments.close_request(t, request, fault=fault))
@@ -192,7 +192,7 @@ class CommitmentReporter:
     def _copies(self, request: CommitmentRequestRow) -> dict[Reference, list[ObjectRow]]:
         references = [Reference(*entry) for entry in json.loads(request.refs)]
         with self._store.snapshot() as snapshot:
-            return {r: commitments.copies_of(snapshot, storable(r.sop_uid)) for r in references}
+            return {r: versions.with_uid(snapshot, storable(r.sop_uid)) for r in references}
 
     def _make_report(self, request: CommitmentRequestRow) -> CommitmentMessage:
         """Commit only to what is still there once it has been marked to be kept."""
@@ -201,7 +201,7 @@ class CommitmentReporter:
             for reference, copies in self._copies(request).items()
         }
         to_keep = [row for decision in decisions.values() for row in decision.to_keep]
-        kept = self._store.commit(lambda t: commitments.promise(t, request, to_keep))
+        kept = self._store.commit(lambda t: commitments.mark_committed(t, request, to_keep))
         failures = {
             reference: reason if all(row.id in kept for row in rows) else NO_SUCH_INSTANCE
             for reference, (reason, rows) in decisions.items()

@@ -17,8 +17,8 @@ from scintra.dimse.commitment_messages import CommitmentMessage, Reference
 from scintra.dimse.exchange import INVALID_ARGUMENT, SUCCESS, Exchange
 from scintra.dimse.scu.sender import Sender
 from scintra.store.catalog import commitments
-from scintra.store.catalog.audit_rows import timestamp
 from scintra.store.catalog.keys import storable
+from scintra.store.catalog.times import timestamp
 from scintra.store.store import Store
 
 _ASK_AGAIN_AFTER = timedelta(minutes=30)
@@ -70,7 +70,7 @@ class CommitmentRequester:
         ) as assoc:
             references = (Reference(row.sop_class, row.sop_uid) for row in rows)
             commitment_messages.send_request(assoc, _transaction_uid(sent_by), references)
-            self._store.commit(lambda t: commitments.note_asked(t, rows, sent_by))
+            self._store.commit(lambda t: commitments.record_request_sent(t, rows, sent_by))
             self._reported.wait(_SECONDS_FOR_REPORT)
         return True
 

@@ -11,10 +11,11 @@ from argon2.exceptions import VerificationError
 from sqlalchemy import delete, insert, select, update
 
 from scintra.errors import RefusedError, UsageError
-from scintra.store.catalog.audit_rows import Event, ago
+from scintra.store.audit_records import Event
 from scintra.store.catalog.reading import CatalogConnection, reads
 from scintra.store.catalog.schema import attempts, sessions, users
-from scintra.store.catalog.writer import Transaction
+from scintra.store.catalog.times import ago
+from scintra.store.catalog.transaction import Transaction
 from scintra.store.store import Store
 
 Role = Literal["viewer", "administrator"]
@@ -59,15 +60,15 @@ def set_user(store: Store, by: str, user: User, password: str) -> None:
     row = user._asdict() | {"password_hash": PasswordHasher().hash(password)}
 
     def change(transaction: Transaction) -> None:
-        _forget(transaction.connection, user.name)
-        transaction.connection.execute(insert(users), row)
+        _forget(transaction._connection, user.name)
+        transaction._connection.execute(insert(users), row)
         transaction.audit(Event.USER_CHANGED, name=user.name, role=user.role, user=by)
 
     store.commit(change)
 
 
 def remove_user(transaction: Transaction, by: str, name: str) -> None:
-    _forget(transaction.connection, name)
+    _forget(transaction._connection, name)
     transaction.audit(Event.USER_CHANGED, name=name, role=None, user=by)
 
 
@@ -84,7 +85,7 @@ def sign_in(store: Store, name: str, password: str, address: str) -> str | None:
         return None
 
     def begin_session(transaction: Transaction) -> None:
-        connection, now = transaction.connection, transaction.time
+        connection, now = transaction._connection, transaction.time
         connection.execute(delete(attempts).filter_by(name_hash=_hashed(name), address=address))
         connection.execute(delete(sessions).where(sessions.c.created < ago(hours=LONGEST_HOURS)))
         row = {"token_hash": _hashed(token), "user_name": name, "created": now, "last_seen": now}
@@ -110,16 +111,16 @@ def user_with(connection: CatalogConnection, token: str) -> User | None:
 
 def keep_alive(transaction: Transaction, token: str) -> None:
     session = update(sessions).filter_by(token_hash=_hashed(token))
-    transaction.connection.execute(session.values(last_seen=transaction.time))
+    transaction._connection.execute(session.values(last_seen=transaction.time))
 
 
 def sign_out(transaction: Transaction, token: str) -> None:
-    transaction.connection.execute(delete(sessions).filter_by(token_hash=_hashed(token)))
+    transaction._connection.execute(delete(sessions).filter_by(token_hash=_hashed(token)))
 
 
 def _begin_attempt(transaction: Transaction, name: str, address: str) -> str | None:
     """It counts as a failure until it succeeds, so that attempts made at once count too."""
-    connection = transaction.connection
+    connection = transaction._connection
     connection.execute(delete(attempts).where(attempts.c.time < ago(minutes=WAIT_MINUTES)))
     name_hash = _hashed(name)
     from_here = connection.scalars(select(attempts.c.name_hash).filter_by(address=address)).all()

@@ -8,28 +8,16 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Table, and_, exists, func, or_, select, union
 
-from scintra.store.catalog.audit_rows import timestamp
 from scintra.store.catalog.deliveries import WITH_OBJECTS
+from scintra.store.catalog.history import TABLES, rows_where
 from scintra.store.catalog.keys import name_groups, storable
 from scintra.store.catalog.reading import CatalogConnection, reads
-from scintra.store.catalog.rows import (
-    DeliveryRow,
-    ObjectRow,
-)
-from scintra.store.catalog.schema import (
-    DeliveryState,
-    ObjectState,
-    deliveries,
-    expired_objects,
-    objects,
-)
+from scintra.store.catalog.rows import DeliveryRow, ObjectRow
+from scintra.store.catalog.schema import deliveries, expired_objects, objects
 from scintra.store.catalog.search import like
-from scintra.store.catalog.selecting import (
-    OBJECTS,
-    rows_from,
-    select_objects,
-)
-from scintra.store.catalog.stories import TABLES, rows_where
+from scintra.store.catalog.selecting import OBJECTS, rows_from, select_objects
+from scintra.store.catalog.states import DeliveryState, ObjectState
+from scintra.store.catalog.times import timestamp
 
 MOST_IN_A_STUDY = 2000
 
@@ -42,15 +30,14 @@ def studies(
     found: list[ObjectRow] = []
     for table in (expired_objects, objects):
         columns = table.c
-        source = (
-            columns.source_id + 0 if words else columns.source_id
-        )  # a search has better indexes
+        # The sum has no index. A search has better indexes than this column's.
+        source = columns.source_id + 0 if words else columns.source_id
         query = select_objects(table).where(source.is_(None), columns.id < (before or 2**62))
         for later in (other.alias().c for other in TABLES):
             query = query.where(~exists().where(_in_study(later, columns), later.id > columns.id))
         if words:
             query = query.where(_mentions(table, storable(words)))
-        elif len(found) == most:  # so that it need not pass the results of all that has expired
+        elif len(found) == most:  # so that it need not read the results of all that has expired
             query = query.where(columns.id > found[-1].id)
         found += rows_from(
             ObjectRow, connection.execute(query.order_by(columns.id.desc()).limit(most))
@@ -59,11 +46,11 @@ def studies(
 
 
 @reads
-def fates_in_study(connection: CatalogConnection, member: ObjectRow) -> Counter[str]:
-    """How many of its received objects have each fate, or have expired."""
-    fates = select(_unindexed(objects.c.fate).label("fate")).where(_in_study(objects.c, member))
-    fate = fates.subquery().c.fate
-    counts = Counter(dict(connection.execute(select(fate, func.count()).group_by(fate)).all()))
+def states_in_study(connection: CatalogConnection, member: ObjectRow) -> Counter[str]:
+    """How many of its received objects are in each state, or have expired."""
+    states = select(_unindexed(objects.c.fate).label("fate")).where(_in_study(objects.c, member))
+    state = states.subquery().c.fate
+    counts = Counter(dict(connection.execute(select(state, func.count()).group_by(state)).all()))
     expired = select(func.count()).where(_in_study(expired_objects.c, member))
     return counts + Counter(expired=connection.scalar(expired) or 0)
 
@@ -90,7 +77,7 @@ def _in_study(columns: Any, member: Any) -> ColumnElement[bool]:
 
 
 def _unindexed(column: Any) -> Any:
-    """Keeps the planner from a column's index, where another index finds far fewer rows."""
+    """Stops the planner from using a column's index, where another index finds far fewer rows."""
     return column.concat("")
 
 
@@ -118,10 +105,10 @@ def _mentions(table: Table, words: str) -> ColumnElement[bool]:
 
 
 @reads
-def with_fate(
-    connection: CatalogConnection, fate: ObjectState, before: int | None, most: int
+def in_state(
+    connection: CatalogConnection, state: ObjectState, before: int | None, most: int
 ) -> list[ObjectRow]:
-    query = OBJECTS.where(objects.c.fate == fate, objects.c.id < (before or 2**62))
+    query = OBJECTS.where(objects.c.fate == state, objects.c.id < (before or 2**62))
     return rows_from(ObjectRow, connection.execute(query.order_by(objects.c.id.desc()).limit(most)))
 
 
@@ -143,7 +130,7 @@ def in_queue(
 
 @reads
 def stored_between(connection: CatalogConnection, moments: list[datetime]) -> list[int]:
-    """Objects stored from each moment to the next. Ids rise with time, so none is counted."""
+    """Objects stored from each moment to the next. It subtracts ids, which rise with time."""
     end = (connection.scalar(select(func.max(objects.c.id))) or 0) + 1
     first = select(objects.c.id).order_by(objects.c.created, objects.c.id).limit(1)
     marks = (connection.scalar(first.where(objects.c.created >= timestamp(m))) for m in moments)

@@ -1,31 +1,18 @@
-"""Rows for storage commitment: promises that peers ask of the node, and those that it asks for."""
+"""Rows for storage commitment: what peers ask of the node, and what it asks of them."""
 
 import json
 from collections.abc import Collection, Iterable, Mapping
 
 from sqlalchemy import and_, delete, insert, or_, select, update
 
-from scintra.store.catalog.audit_rows import Event, Subject
+from scintra.store.audit_records import Event, Subject
 from scintra.store.catalog.deliveries import WITH_OBJECTS
 from scintra.store.catalog.reading import CatalogConnection, reads
-from scintra.store.catalog.rows import (
-    CommitmentRequestRow,
-    DeliveryRow,
-    ObjectRow,
-)
-from scintra.store.catalog.schema import (
-    Commitment,
-    DeliveryState,
-    commitment_requests,
-    deliveries,
-    objects,
-)
-from scintra.store.catalog.selecting import (
-    OBJECTS,
-    columns_for,
-    rows_from,
-)
-from scintra.store.catalog.writer import Transaction
+from scintra.store.catalog.rows import CommitmentRequestRow, DeliveryRow, ObjectRow
+from scintra.store.catalog.schema import commitment_requests, deliveries, objects
+from scintra.store.catalog.selecting import columns_for, rows_from
+from scintra.store.catalog.states import Commitment, DeliveryState
+from scintra.store.catalog.transaction import Transaction
 
 _MOST_IN_A_REQUEST = 500
 _AWAITED = and_(
@@ -43,7 +30,7 @@ def add_request(
     """`origin` has the request's calling_ae, called_ae and address."""
     row = {"peer": peer, **origin, "uid": uid, "created": transaction.time}
     listed = list(references)
-    transaction.connection.execute(insert(commitment_requests), row | {"refs": json.dumps(listed)})
+    transaction._connection.execute(insert(commitment_requests), row | {"refs": json.dumps(listed)})
     transaction.audit(
         Event.COMMITMENT_ASKED, None, peer, **origin, transaction=uid, instances=len(listed)
     )
@@ -56,27 +43,19 @@ def open_requests(connection: CatalogConnection, peer: str) -> list[CommitmentRe
     return rows_from(CommitmentRequestRow, connection.execute(query))
 
 
-def name_requester(
-    transaction: Transaction, request: CommitmentRequestRow, calling_ae: str
-) -> None:
+def set_requester(transaction: Transaction, request: CommitmentRequestRow, calling_ae: str) -> None:
     its_row = update(commitment_requests).where(commitment_requests.c.id == request.id)
-    transaction.connection.execute(its_row.values(calling_ae=calling_ae))
+    transaction._connection.execute(its_row.values(calling_ae=calling_ae))
 
 
-@reads
-def copies_of(connection: CatalogConnection, sop_uid: str) -> list[ObjectRow]:
-    query = OBJECTS.where(objects.c.sop_uid == sop_uid).order_by(objects.c.id)
-    return rows_from(ObjectRow, connection.execute(query))
-
-
-def promise(
+def mark_committed(
     transaction: Transaction, request: CommitmentRequestRow, rows: Iterable[ObjectRow]
 ) -> set[int]:
     """Mark objects as ones to keep, and return the ids of those that are still there to mark."""
     marked = set()
     for row in rows:
         change = update(objects).where(objects.c.id == row.id).values(committed=True)
-        if transaction.connection.execute(change).rowcount:
+        if transaction._connection.execute(change).rowcount:
             marked.add(row.id)
             if not row.committed:
                 about = Subject.of(row), request.peer
@@ -88,7 +67,7 @@ def close_request(
     transaction: Transaction, request: CommitmentRequestRow, **details: object
 ) -> None:
     its_row = commitment_requests.c.id == request.id
-    transaction.connection.execute(delete(commitment_requests).where(its_row))
+    transaction._connection.execute(delete(commitment_requests).where(its_row))
     transaction.audit(
         Event.COMMITMENT_REPORTED,
         None,
@@ -111,10 +90,12 @@ def unconfirmed(
     return rows_from(DeliveryRow, connection.execute(query.limit(_MOST_IN_A_REQUEST)))
 
 
-def note_asked(transaction: Transaction, rows: Iterable[DeliveryRow], sent_by: str) -> None:
+def record_request_sent(
+    transaction: Transaction, rows: Iterable[DeliveryRow], sent_by: str
+) -> None:
     """One that was sent again after `sent_by` has still to be asked about."""
     these = deliveries.c.id.in_([row.id for row in rows]) & (deliveries.c.last_attempt <= sent_by)
-    transaction.connection.execute(update(deliveries).where(these).values(asked=transaction.time))
+    transaction._connection.execute(update(deliveries).where(these).values(asked=transaction.time))
 
 
 def record_report(
@@ -131,7 +112,7 @@ def record_report(
         _AWAITED, deliveries.c.destination.in_(destinations), deliveries.c.last_attempt <= sent_by
     )
     for sop_uid, failure in failures.items():
-        found = transaction.connection.execute(awaited.where(objects.c.sop_uid == sop_uid))
+        found = transaction._connection.execute(awaited.where(objects.c.sop_uid == sop_uid))
         for row in rows_from(DeliveryRow, found):
             change, about = update(deliveries).where(deliveries.c.id == row.id), Subject.of(row)
             if failure:
@@ -149,4 +130,4 @@ def record_report(
                 transaction.audit(
                     Event.DELIVERY_COMMITTED, about, row.destination, object=row.object_id
                 )
-            transaction.connection.execute(change)
+            transaction._connection.execute(change)

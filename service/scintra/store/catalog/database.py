@@ -52,7 +52,7 @@ def begin_writing(connection: Connection) -> None:
 
 
 def begin_snapshot(connection: Connection) -> None:
-    """From here, the connection sees the catalog as it stood at one moment."""
+    """From here, the connection sees the catalog as it was at one moment."""
     connection.rollback()
     repeatable = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
     connection.exec_driver_sql("BEGIN" if is_sqlite(connection) else repeatable)

@@ -6,24 +6,13 @@ from dataclasses import dataclass
 
 from sqlalchemy import bindparam, delete, exists, insert, select, update
 
-from scintra.store.catalog.audit_rows import Event, Subject
+from scintra.store.audit_records import Event, Subject
 from scintra.store.catalog.reading import CatalogConnection, reads
-from scintra.store.catalog.rows import (
-    DeliveryRow,
-)
-from scintra.store.catalog.schema import (
-    Commitment,
-    DeliveryState,
-    deliveries,
-    objects,
-    outages,
-    pauses,
-)
-from scintra.store.catalog.selecting import (
-    columns_for,
-    rows_from,
-)
-from scintra.store.catalog.writer import Transaction
+from scintra.store.catalog.rows import DeliveryRow, DeliverySummary
+from scintra.store.catalog.schema import deliveries, objects, outages, pauses
+from scintra.store.catalog.selecting import columns_for, rows_from
+from scintra.store.catalog.states import Commitment, DeliveryState
+from scintra.store.catalog.transaction import Transaction
 
 PAGE = 64
 
@@ -41,14 +30,14 @@ _WAITING = (
         deliveries.c.state == DeliveryState.WAITING,
         deliveries.c.destination == bindparam("to"),
         deliveries.c.id > bindparam("after"),
-        deliveries.c.lane_key % bindparam("lanes") == bindparam("lane"),
+        deliveries.c.lane_key % bindparam("count") == bindparam("index"),
         ~exists().where(pauses.c.destination == bindparam("to")),
     )
     .order_by(deliveries.c.id)
     .limit(PAGE)
 )
 _CHANGE = update(deliveries).where(deliveries.c.id == bindparam("row"))
-# A failure says nothing about a delivery that was cancelled, or whose file was mended, meanwhile.
+# A failure says nothing about a delivery that was cancelled, or whose file was replaced, meanwhile.
 _CHANGE_IF_AS_TRIED = _CHANGE.where(
     deliveries.c.state == DeliveryState.WAITING,
     exists().where(objects.c.id == deliveries.c.object_id, objects.c.file == bindparam("tried")),
@@ -59,16 +48,16 @@ MAY_BE_REPLACED = "another object went there under its UID, so the destination m
 
 
 @dataclass(frozen=True)
-class Lane:
-    """One association's share of a destination's queue."""
+class QueueShare:
+    """One worker's share of a destination's queue."""
 
     destination: str
     index: int
-    of: int
-    commits: bool  # the destination is asked for commitment
+    count: int  # of the destination's shares
+    asks_for_commitment: bool
 
 
-def is_withdrawn(delivery: DeliveryRow) -> bool:
+def is_withdrawn(delivery: DeliveryRow | DeliverySummary) -> bool:
     """The node gives a reason when it cancels a delivery, and an administrator gives none."""
     return bool(delivery.state == DeliveryState.CANCELLED and delivery.reason)
 
@@ -84,7 +73,7 @@ def queue(
     again: bool = False,
 ) -> None:
     """A destination that has had the object, or was cancelled, gets it only `again`."""
-    connection, wanted = transaction.connection, dict.fromkeys(destinations)
+    connection, wanted = transaction._connection, dict.fromkeys(destinations)
     columns = {"wanted_by": wanted_by, "lane_key": zlib.crc32(sop_uid.encode()) >> 1}
     known = connection.execute(_OF_OBJECT, {"object": object_id}) if wanted and not is_new else ()
     for delivery in [
@@ -110,26 +99,28 @@ def withdraw(transaction: Transaction, rows: Iterable[DeliveryRow], reason: str)
 
 
 @reads
-def waiting_deliveries(connection: CatalogConnection, lane: Lane, after: int) -> list[DeliveryRow]:
-    values = {"to": lane.destination, "after": after, "lane": lane.index, "lanes": lane.of}
+def waiting_deliveries(
+    connection: CatalogConnection, share: QueueShare, after: int
+) -> list[DeliveryRow]:
+    values = {"to": share.destination, "after": after, "index": share.index, "count": share.count}
     return rows_from(DeliveryRow, connection.execute(_WAITING, values))
 
 
 def record_attempt(
     transaction: Transaction,
-    lane: Lane,
+    share: QueueShare,
     delivery: DeliveryRow,
     state: DeliveryState,
     reason: str | None,
 ) -> None:
     values = {"state": state.value, "reason": reason, "attempts": delivery.attempts + 1}
-    awaited = lane.commits and state is DeliveryState.DELIVERED
+    awaited = share.asks_for_commitment and state is DeliveryState.DELIVERED
     values |= {"commitment": Commitment.AWAITED.value if awaited else None, "asked": None}
     values |= {"row": delivery.id, "last_attempt": transaction.time}
     if state is DeliveryState.DELIVERED:  # even if it was cancelled meanwhile
-        transaction.connection.execute(_CHANGE, values)
+        transaction._connection.execute(_CHANGE, values)
     else:
-        transaction.connection.execute(_CHANGE_IF_AS_TRIED, values | {"tried": delivery.file})
+        transaction._connection.execute(_CHANGE_IF_AS_TRIED, values | {"tried": delivery.file})
     if state is not DeliveryState.WAITING or reason != delivery.reason:
         details = {"object": delivery.object_id, "sha256": delivery.sha256}
         if reason:
@@ -162,7 +153,7 @@ def set_state(
     transaction: Transaction, delivery: DeliveryRow, state: DeliveryState, reason: str | None = None
 ) -> None:
     values = {"state": state, "reason": reason, "commitment": None, "asked": None}
-    transaction.connection.execute(_CHANGE, {"row": delivery.id, **values})
+    transaction._connection.execute(_CHANGE, {"row": delivery.id, **values})
 
 
 def note_shared_uid(connection: CatalogConnection, object_id: int, sop_uid: str) -> None:
@@ -177,7 +168,7 @@ def note_shared_uid(connection: CatalogConnection, object_id: int, sop_uid: str)
 
 def set_outage(transaction: Transaction, destination: str, reason: str | None) -> None:
     """Note why a destination can't be reached or, with no reason, that it can."""
-    connection, its_row = transaction.connection, outages.c.destination == destination
+    connection, its_row = transaction._connection, outages.c.destination == destination
     since = connection.scalar(select(outages.c.since).where(its_row)) or transaction.time
     connection.execute(delete(outages).where(its_row))
     if reason:

@@ -4,20 +4,15 @@ from collections.abc import Collection
 
 from sqlalchemy import bindparam, delete, func, insert, select
 
-from scintra.store.catalog.audit_rows import ago
 from scintra.store.catalog.reading import CatalogConnection, reads
-from scintra.store.catalog.rows import (
-    ArrivalRow,
-)
+from scintra.store.catalog.rows import ArrivalRow
 from scintra.store.catalog.schema import fetches, objects
-from scintra.store.catalog.selecting import (
-    columns_for,
-    rows_from,
-)
-from scintra.store.catalog.writer import Transaction
+from scintra.store.catalog.selecting import columns_for, rows_from
+from scintra.store.catalog.times import ago
+from scintra.store.catalog.transaction import Transaction
 
-# A fetch that was killed must not go on claiming what the peer sends later.
-_CLAIM_HOURS = 2
+# A fetch that was killed must not have its rule applied to what the peer sends later.
+_LONGEST_FETCH_HOURS = 2
 _UNDER_WAY = select(fetches).where(fetches.c.study_uid == bindparam("uid"), ~fetches.c.done)
 
 
@@ -28,7 +23,7 @@ def rules_fetching(
     return {
         row.rule
         for row in connection.execute(_UNDER_WAY, {"uid": study_uid})
-        if row.peer in peers and row.changed > ago(hours=_CLAIM_HOURS)
+        if row.peer in peers and row.changed > ago(hours=_LONGEST_FETCH_HOURS)
     }
 
 
@@ -61,7 +56,7 @@ def set_fetch(
 ) -> None:
     """`done` is False while a study is being pulled, and None to forget one that failed."""
     key = {"study_uid": study_uid, "peer": peer, "rule": rule}
-    transaction.connection.execute(delete(fetches).filter_by(**key))
+    transaction._connection.execute(delete(fetches).filter_by(**key))
     if done is not None:
         row = key | {"action": action, "done": done, "changed": transaction.time}
-        transaction.connection.execute(insert(fetches), row)
+        transaction._connection.execute(insert(fetches), row)

@@ -5,11 +5,8 @@ from collections.abc import Callable, Collection, Mapping
 from sqlalchemy import Table, case, delete, exists, insert, select, update
 
 from scintra.store.catalog.reading import CatalogConnection, reads
-from scintra.store.catalog.rows import (
-    KnownPeerRow,
-)
+from scintra.store.catalog.rows import KnownPeerRow
 from scintra.store.catalog.schema import (
-    DeliveryState,
     commitment_requests,
     deliveries,
     expired_objects,
@@ -19,11 +16,9 @@ from scintra.store.catalog.schema import (
     outages,
     pauses,
 )
-from scintra.store.catalog.selecting import (
-    columns_for,
-    rows_from,
-)
-from scintra.store.catalog.writer import Transaction
+from scintra.store.catalog.selecting import columns_for, rows_from
+from scintra.store.catalog.states import DeliveryState
+from scintra.store.catalog.transaction import Transaction
 
 # Each column that holds a peer's name, and the columns that are unique together with it.
 _NAMES: list[tuple[Table, str, tuple[str, ...] | None]] = [
@@ -44,7 +39,7 @@ def read_all(connection: CatalogConnection) -> list[KnownPeerRow]:
 
 def set_peer(transaction: Transaction, name: str, ae_title: str, address: str) -> None:
     """A folder keeps its mount point under any name."""
-    connection = transaction.connection
+    connection = transaction._connection
     mount_point = mount_point_of(connection, address)
     is_new = not connection.execute(delete(known_peers).filter_by(name=name)).rowcount
     delivered = exists().where(
@@ -57,7 +52,7 @@ def set_peer(transaction: Transaction, name: str, ae_title: str, address: str) -
 
 
 def set_in_use(transaction: Transaction, names: Collection[str]) -> None:
-    transaction.connection.execute(
+    transaction._connection.execute(
         update(known_peers).values(in_use=known_peers.c.name.in_(list(names)))
     )
 
@@ -71,7 +66,7 @@ def mount_point_of(connection: CatalogConnection, folder: str) -> str | None:
 
 def set_mount_point(transaction: Transaction, folder: str, mount_point: str | None) -> None:
     its_rows = update(known_peers).filter_by(address=folder)
-    transaction.connection.execute(its_rows.values(mount_point=mount_point))
+    transaction._connection.execute(its_rows.values(mount_point=mount_point))
 
 
 @reads
@@ -87,8 +82,8 @@ def with_waiting_deliveries(connection: CatalogConnection, names: Collection[str
 def rename(
     transaction: Transaction, new_names: Mapping[str, str], rename_in_plan: Callable[[str], str]
 ) -> None:
-    connection = transaction.connection
-    # By way of passing names, since two peers may have swapped theirs.
+    connection = transaction._connection
+    # Through temporary names, since two peers may have swapped theirs.
     steps = [(old, f"\n{old}") for old in new_names]
     steps += [(f"\n{old}", new) for old, new in new_names.items()]
     for old, new in steps:
@@ -97,8 +92,8 @@ def rename(
             if unique is not None:
                 moving = table.alias()
                 same = (moving.c[name] == table.c[name] for name in unique)
-                gives_way = table.c[column] == new, exists().where(moving.c[column] == old, *same)
-                connection.execute(delete(table).where(*gives_way))
+                outdated = table.c[column] == new, exists().where(moving.c[column] == old, *same)
+                connection.execute(delete(table).where(*outdated))
             connection.execute(update(table).where(table.c[column] == old).values({column: new}))
     for table in (objects, expired_objects):
         plans = connection.scalars(select(table.c.plan).where(table.c.plan > "").distinct()).all()

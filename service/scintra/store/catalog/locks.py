@@ -1,8 +1,8 @@
-"""Which replica does a piece of work.
+"""Locks that decide which replica does a piece of work.
 
-A claim is one of PostgreSQL's session locks, so a dead replica's claims end with its connection.
-The claims of a frozen replica end too, once it has been silent for long enough.
-Two replicas can briefly hold one when the server restarts, so all claimed work is safe to repeat.
+Each is one of PostgreSQL's session locks, so a dead replica's locks end with its connection.
+The locks of a frozen replica end too, once it has been silent for long enough.
+Two replicas can briefly hold one when the server restarts, so all such work is safe to repeat.
 """
 
 import threading
@@ -22,10 +22,10 @@ _END_IF_SILENT = text(
 
 
 class Locks:
-    """On SQLite there is only one node, and it holds every claim."""
+    """On SQLite there is only one node, and it holds every lock."""
 
     def __init__(self, engine: Engine) -> None:
-        self.contested = not is_sqlite(engine)
+        self.are_needed = not is_sqlite(engine)
         self._engine = engine
         self._connection: Connection | None = None
         self._held: set[str] = set()
@@ -33,31 +33,29 @@ class Locks:
         self._silence: dict[str, str] | None = None
 
     def end_if_silent(self, seconds: int = 30) -> None:
-        """For a process that checks a claim every few seconds for as long as it runs."""
+        """For a process that checks a lock every few seconds for as long as it runs."""
         with self._using, as_catalog_errors():
             self._silence = {"span": f"{seconds}s"}
             if self._connection:
                 self._connection.execute(_END_IF_SILENT, self._silence)
 
     def take(self, name: str, *, shared: bool = False) -> bool:
-        """Take a claim, or check that it is still ours. It never waits for another's."""
-        if not self.contested:
+        """Take a lock, or check that it is still ours. It never waits for another holder."""
+        if not self.are_needed:
             return True
         take = "pg_try_advisory_lock_shared" if shared else "pg_try_advisory_lock"
         with self._using:
-            if name in self._held:  # any call will show whether the connection still stands
+            if name in self._held:  # any call will show whether the connection is still open
                 return self._call("abs", name)
             if self._call(take, name):
                 self._held.add(name)
             return name in self._held
 
-    def drop(self, name: str) -> None:
+    def release(self, name: str) -> None:
         with self._using, suppress(CatalogError):
             if name in self._held:
                 self._held.remove(name)
                 self._call("pg_advisory_unlock", name)
-
-    release = drop
 
     def close(self) -> None:
         if self._connection:

@@ -9,18 +9,11 @@ from scintra.dicom.io.reading import DicomObject
 from scintra.errors import UsageError
 from scintra.store.catalog.keys import key_columns
 from scintra.store.catalog.reading import CatalogConnection, reads
-from scintra.store.catalog.rows import (
-    Description,
-    ObjectRow,
-)
-from scintra.store.catalog.schema import Audience, ObjectState, Relation, expired_objects, objects
-from scintra.store.catalog.selecting import (
-    OBJECTS,
-    first_from,
-    object_columns,
-    rows_from,
-)
-from scintra.store.catalog.writer import Transaction
+from scintra.store.catalog.rows import Description, ObjectRow
+from scintra.store.catalog.schema import expired_objects, objects, pending_deletes
+from scintra.store.catalog.selecting import OBJECTS, first_from, object_columns, rows_from
+from scintra.store.catalog.states import Audience, ObjectState, Relation
+from scintra.store.catalog.transaction import Transaction
 from scintra.store.files.local import StoredFile
 
 PAGE = 64
@@ -46,7 +39,7 @@ _CHANGE_WAITING = _CHANGE.where(objects.c.fate == ObjectState.WAITING)
 _COUNT_ATTEMPT = _CHANGE_WAITING.values(attempts=objects.c.attempts + 1).returning(
     *object_columns(objects)
 )
-_CONCLUDE = _CHANGE_WAITING.where(
+_RECORD_OUTCOME = _CHANGE_WAITING.where(
     objects.c.plan == bindparam("known_plan"), objects.c.file == bindparam("known_file")
 )
 
@@ -95,7 +88,7 @@ def add_object(
     transaction: Transaction, description: Description, **values: Unpack[NewObjectValues]
 ) -> int:
     columns = vars(description) | as_columns(values) | {"created": transaction.time}
-    key = transaction.connection.execute(_ADD, columns).inserted_primary_key
+    key = transaction._connection.execute(_ADD, columns).inserted_primary_key
     assert key is not None
     return int(key[0])
 
@@ -120,12 +113,12 @@ def results_of(connection: CatalogConnection, source_ids: Collection[int]) -> li
 
 
 @reads
-def get_object(connection: CatalogConnection, object_id: int) -> ObjectRow | None:
+def get_object(connection: CatalogConnection, object_id: int | None) -> ObjectRow | None:
     return first_from(ObjectRow, connection.execute(_BY_ID, {"id": object_id}))
 
 
 @reads
-def named_object(connection: CatalogConnection, object_id: int) -> ObjectRow:
+def require_object(connection: CatalogConnection, object_id: int | None) -> ObjectRow:
     if row := get_object(connection, object_id):
         return row
     raise UsageError(f"there is no object {object_id}; it may have been deleted")
@@ -145,30 +138,32 @@ def waiting_objects(
 
 
 def change_object(transaction: Transaction, object_id: int, **values: Unpack[ObjectValues]) -> None:
-    transaction.connection.execute(_CHANGE, {"row": object_id, **as_columns(values)})
+    transaction._connection.execute(_CHANGE, {"row": object_id, **as_columns(values)})
 
 
 def replace_file(transaction: Transaction, object_id: int, description: Description) -> None:
-    transaction.connection.execute(_CHANGE, {"row": object_id, **vars(description)})
+    transaction._connection.execute(_CHANGE, {"row": object_id, **vars(description)})
 
 
 def count_attempt(object_id: int, transaction: Transaction) -> ObjectRow | None:
     """Note that work starts, in case it kills the node. Gives the row, if it is still waiting."""
-    return first_from(ObjectRow, transaction.connection.execute(_COUNT_ATTEMPT, {"row": object_id}))
+    return first_from(
+        ObjectRow, transaction._connection.execute(_COUNT_ATTEMPT, {"row": object_id})
+    )
 
 
-def conclude(
+def record_outcome(
     transaction: Transaction,
     row: ObjectRow,
     state: ObjectState,
     reason: str | None,
     attempts: int = 0,
 ) -> bool:
-    """Set a waiting object's fate. False if it no longer waits, or has another plan or file."""
+    """Set a waiting object's state. False if it no longer waits, or has another plan or file."""
     reason = reason and reason.replace("\0", " ")
     values = {"row": row.id, "fate": state.value, "reason": reason, "attempts": attempts}
     known = {"known_plan": row.plan, "known_file": row.file}
-    return bool(transaction.connection.execute(_CONCLUDE, values | known).rowcount)
+    return bool(transaction._connection.execute(_RECORD_OUTCOME, values | known).rowcount)
 
 
 def set_waiting(transaction: Transaction, object_id: int) -> None:
@@ -182,3 +177,7 @@ def failed_objects(connection: CatalogConnection, ids: Collection[int]) -> list[
     return rows_from(
         ObjectRow, connection.execute(query.where(objects.c.id.in_(ids)) if ids else query)
     )
+
+
+def delete_file_later(transaction: Transaction, key: str) -> None:
+    transaction._connection.execute(insert(pending_deletes), {"file": key})

@@ -8,7 +8,6 @@ from typing import Concatenate, ParamSpec, TypeVar
 
 from sqlalchemy import Connection
 
-from scintra.store.catalog.database import begin_snapshot
 from scintra.store.catalog.faults import as_catalog_errors
 
 P = ParamSpec("P")
@@ -20,7 +19,7 @@ class Reader(ABC):
 
     @abstractmethod
     def _connect(self, *, snapshot: bool = False) -> AbstractContextManager["CatalogConnection"]:
-        """With `snapshot`, all queries see the catalog as it stood at one moment."""
+        """With `snapshot`, all queries see the catalog as it was at one moment."""
 
 
 class CatalogConnection(Reader):
@@ -35,7 +34,7 @@ class CatalogConnection(Reader):
 
 
 class Snapshot(Reader):
-    """The catalog as it stood at one moment."""
+    """The catalog as it was at one moment."""
 
     def __init__(self, connection: CatalogConnection) -> None:
         self._connection = connection
@@ -47,10 +46,6 @@ class Snapshot(Reader):
 
 
 def connect(reader: Reader, *, snapshot: bool = False) -> AbstractContextManager[CatalogConnection]:
-    if isinstance(reader, Connection):
-        if snapshot:
-            begin_snapshot(reader)
-        return nullcontext(CatalogConnection(reader))
     return reader._connect(snapshot=snapshot)
 
 

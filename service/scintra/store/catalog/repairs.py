@@ -1,4 +1,4 @@
-"""What an administrator can put right, from the console or the command line."""
+"""Retry, cancel or pause work, for an administrator."""
 
 from collections.abc import Collection
 from typing import NamedTuple
@@ -6,20 +6,19 @@ from typing import NamedTuple
 from sqlalchemy import delete, insert
 
 from scintra.errors import UsageError
+from scintra.store.audit_records import Event, Subject
 from scintra.store.catalog import deliveries, object_rows, versions
-from scintra.store.catalog.audit_rows import Event, Subject
-from scintra.store.catalog.reading import CatalogConnection
-from scintra.store.catalog.rows import (
-    DeliveryRow,
-)
-from scintra.store.catalog.schema import DeliveryState, ObjectState, pauses
-from scintra.store.catalog.writer import Transaction
+from scintra.store.catalog.reading import Reader
+from scintra.store.catalog.rows import DeliveryRow
+from scintra.store.catalog.schema import pauses
+from scintra.store.catalog.states import DeliveryState, ObjectState
+from scintra.store.catalog.transaction import Transaction
 from scintra.system.words import counted
 
 CANCELLED = "an administrator cancelled it"
 
 
-class Changed(NamedTuple):
+class ChangeCounts(NamedTuple):
     objects: int
     deliveries: int
 
@@ -36,18 +35,17 @@ def retry(
     cancelled: bool = False,
     *,
     with_results: bool = True,
-) -> Changed:
+) -> ChangeCounts:
     """Queue what failed again; also what was `cancelled`, if asked or if its object is named."""
-    connection = transaction.connection
-    failed = [] if destination else object_rows.failed_objects(connection, object_ids)
+    failed = [] if destination else object_rows.failed_objects(transaction, object_ids)
     for row in failed:
         object_rows.set_waiting(transaction, row.id)
         transaction.audit(Event.RETRIED, Subject.of(row), object=row.id, user=user)
     states = [DeliveryState.FAILED] + [DeliveryState.CANCELLED] * bool(cancelled or object_ids)
-    found = _deliveries_for(connection, states, destination, object_ids, with_results)
+    found = _deliveries_for(transaction, states, destination, object_ids, with_results)
     stopped = [row for row in found if not deliveries.is_withdrawn(row)]
-    _move(transaction, user, stopped, DeliveryState.WAITING, Event.RETRIED)
-    return Changed(len(failed), len(stopped))
+    _set_states(transaction, user, stopped, DeliveryState.WAITING, Event.RETRIED)
+    return ChangeCounts(len(failed), len(stopped))
 
 
 def cancel(
@@ -57,53 +55,50 @@ def cancel(
     object_ids: Collection[int],
     *,
     with_results: bool = True,
-) -> Changed:
+) -> ChangeCounts:
     """Give up on what waits or has failed. The objects are kept."""
     if not (destination or object_ids):
         raise UsageError("name the objects, or a destination, whose work is to be cancelled")
-    connection = transaction.connection
     named = (
-        [] if destination else [object_rows.named_object(connection, n) for n in set(object_ids)]
+        [] if destination else [object_rows.require_object(transaction, n) for n in set(object_ids)]
     )
     unfinished = [row for row in named if row.state in (ObjectState.WAITING, ObjectState.FAILED)]
     for row in unfinished:
         object_rows.change_object(transaction, row.id, state=ObjectState.REFUSED, reason=CANCELLED)
         transaction.audit(Event.CANCELLED, Subject.of(row), object=row.id, user=user)
-    unsent = _deliveries_for(connection, deliveries.UNSENT, destination, object_ids, with_results)
-    _move(transaction, user, unsent, DeliveryState.CANCELLED, Event.CANCELLED)
-    return Changed(len(unfinished), len(unsent))
+    unsent = _deliveries_for(transaction, deliveries.UNSENT, destination, object_ids, with_results)
+    _set_states(transaction, user, unsent, DeliveryState.CANCELLED, Event.CANCELLED)
+    return ChangeCounts(len(unfinished), len(unsent))
 
 
 def set_paused(transaction: Transaction, user: str, destination: str, paused: bool) -> None:
-    transaction.connection.execute(delete(pauses).filter_by(destination=destination))
+    transaction._connection.execute(delete(pauses).filter_by(destination=destination))
     if paused:
         row = {"destination": destination, "since": transaction.time}
-        transaction.connection.execute(insert(pauses), row)
+        transaction._connection.execute(insert(pauses), row)
     transaction.audit(Event.PAUSED if paused else Event.RESUMED, None, destination, user=user)
 
 
 def _deliveries_for(
-    connection: CatalogConnection,
+    reader: Reader,
     states: Collection[DeliveryState],
     destination: str | None,
     object_ids: Collection[int],
     with_results: bool,
 ) -> list[DeliveryRow]:
-    """Naming an object takes in its results; naming a repeat, what that repeat asked for."""
+    """Naming an object includes its results; naming a repeat, what that repeat asked for."""
     if not (object_ids and with_results):
-        return deliveries.deliveries_in(connection, states, destination, object_ids)
+        return deliveries.deliveries_in(reader, states, destination, object_ids)
     found = {
         delivery.id: delivery
         for number in object_ids
-        for delivery in versions.deliveries_for(
-            connection, object_rows.named_object(connection, number)
-        )
+        for delivery in versions.deliveries_for(reader, object_rows.require_object(reader, number))
         if delivery.state in states and destination in (None, delivery.destination)
     }
     return list(found.values())
 
 
-def _move(
+def _set_states(
     transaction: Transaction,
     user: str,
     rows: list[DeliveryRow],

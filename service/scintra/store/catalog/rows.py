@@ -1,8 +1,8 @@
-"""Rows as the rest of Scintra sees them: frozen, typed, and free of the database library."""
+"""Rows as the rest of Scintra sees them: frozen and typed."""
 
 from dataclasses import dataclass
 
-from scintra.store.catalog.schema import Audience, Commitment, DeliveryState, ObjectState, Relation
+from scintra.store.catalog.states import Audience, Commitment, DeliveryState, ObjectState, Relation
 
 
 @dataclass(frozen=True)
@@ -66,10 +66,6 @@ class ObjectRow(Description):
     duplicate_of: int | None
     uids_by_patient: bool
     expired: str | None  # when retention deleted it; none while it is stored
-
-    @property
-    def fate(self) -> ObjectState | None:
-        return self.state
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
-"""The catalog's tables. A change here needs a migration, and a test holds the two together."""
+"""The catalog's tables. A change here needs a migration, and a test checks that they agree."""
 
-from enum import StrEnum
 from typing import Any
 
 from sqlalchemy import (
@@ -19,58 +18,13 @@ from sqlalchemy import (
 )
 
 from scintra.store.catalog import keys
+from scintra.store.catalog.states import Audience, Commitment, DeliveryState, ObjectState, Relation
 
 FORMAT_VERSION = "2"  # the newest migration
 
 Id = BigInteger().with_variant(Integer, "sqlite")  # SQLite numbers only INTEGER keys by itself
 # Compared byte by byte, as SQLite does, so that times sort and prefixes can use an index.
-Words = Text().with_variant(Text(collation="C"), "postgresql")
-
-
-class ObjectState(StrEnum):
-    WAITING = "waiting"
-    DONE = "done"
-    REFUSED = "refused"
-    UNROUTED = "unrouted"
-    CONFLICT = "conflict"
-    FAILED = "failed"
-
-
-SETTLED = (
-    ObjectState.DONE,
-    ObjectState.REFUSED,
-    ObjectState.UNROUTED,
-)  # no worker or administrator is needed
-
-
-class Relation(StrEnum):
-    """How an object stands to an earlier one with the same SOP Instance UID."""
-
-    UNCHECKED = "unchecked"  # they have not been compared yet
-    REPEAT = "repeat"
-    CORRECTION = "correction"
-    CONFLICT = "conflict"
-    SET_ASIDE = "set-aside"  # a conflict that was settled against it
-    KEPT = "kept"  # a conflict that was settled in its favour, or in favour of both
-
-
-class DeliveryState(StrEnum):
-    WAITING = "waiting"
-    DELIVERED = "delivered"
-    FAILED = "failed"
-    CANCELLED = "cancelled"
-
-
-class Audience(StrEnum):
-    """Which peers may find and retrieve an object."""
-
-    ALL = "all"
-    ORIGINALS = "originals"
-
-
-class Commitment(StrEnum):
-    AWAITED = "awaited"
-    GIVEN = "given"
+OrderedText = Text().with_variant(Text(collation="C"), "postgresql")
 
 
 metadata = MetaData()
@@ -81,31 +35,31 @@ _NO_PATIENT_ID = text("patient_id = ''")
 
 def _object_columns() -> list[Column[Any]]:
     return [
-        Column("created", Words, nullable=False),
-        Column("file", Words, nullable=False),
+        Column("created", OrderedText, nullable=False),
+        Column("file", OrderedText, nullable=False),
         Column("size", BigInteger, nullable=False),
-        Column("sha256", Words, nullable=False),
-        Column("syntax", Words, nullable=False),
-        *(Column(name, Words, nullable=False) for name in keys.COLUMNS),
+        Column("sha256", OrderedText, nullable=False),
+        Column("syntax", OrderedText, nullable=False),
+        *(Column(name, OrderedText, nullable=False) for name in keys.COLUMNS),
         # Set on only one of the rows that share a SOP Instance UID.
-        Column("audience", Words, info={"enum": Audience}),
+        Column("audience", OrderedText, info={"enum": Audience}),
         Column("committed", Boolean, nullable=False, server_default=false()),
         Column("replaced_by", Id),  # the later object with this UID that took its place
         # Results only.
         Column("source_id", Id),  # in objects or in expired_objects; no id is used twice
-        Column("source_study_uid", Words),
-        Column("label", Words),
+        Column("source_study_uid", OrderedText),
+        Column("label", OrderedText),
         Column("deidentified", Boolean, nullable=False, server_default=false()),
-        # Received objects only. A row whose fate is "waiting" is the work queue's entry.
-        Column("peer", Words),
-        Column("calling_ae", Words),
-        Column("called_ae", Words),
-        Column("plan", Words),  # JSON: the actions of the rules that matched
-        Column("fate", Words, info={"enum": ObjectState}),
-        Column("reason", Words),
+        # Received objects only. The column "fate" holds the state; waiting rows are the work queue.
+        Column("peer", OrderedText),
+        Column("calling_ae", OrderedText),
+        Column("called_ae", OrderedText),
+        Column("plan", OrderedText),  # JSON: the actions of the rules that matched
+        Column("fate", OrderedText, info={"enum": ObjectState}),
+        Column("reason", OrderedText),
         Column("attempts", Integer, nullable=False, server_default="0"),
         # To duplicate_of. The first object with its SOP Instance UID has none.
-        Column("relation", Words, info={"enum": Relation}),
+        Column("relation", OrderedText, info={"enum": Relation}),
         # Another patient has used its UIDs, so its results' UIDs also depend on the patient.
         Column("uids_by_patient", Boolean, nullable=False, server_default=false()),
     ]
@@ -117,9 +71,8 @@ objects = Table(
     metadata,
     Column("id", Id, primary_key=True),
     *_object_columns(),
-    Column(
-        "duplicate_of", Id, ForeignKey("objects.id")
-    ),  # an earlier row with this SOP Instance UID
+    # An earlier row with this SOP Instance UID.
+    Column("duplicate_of", Id, ForeignKey("objects.id")),
     *(
         Index(f"objects_by_{name}", name)
         for name in ("sop_uid", "series_uid", "created", *_SEARCHED_BY)
@@ -139,8 +92,8 @@ expired_objects = Table(
     Column("id", Id, primary_key=True, autoincrement=False),
     *_object_columns(),
     Column("duplicate_of", Id),
-    Column("expired", Words, nullable=False),
-    Column("deliveries", Words, nullable=False),  # JSON: its rows from the deliveries table
+    Column("expired", OrderedText, nullable=False),
+    Column("deliveries", OrderedText, nullable=False),  # JSON: its rows from the deliveries table
     *(
         Index(f"expired_objects_by_{name}", name)
         for name in ("source_id", "sop_uid", *_SEARCHED_BY)
@@ -152,15 +105,15 @@ deliveries = Table(
     metadata,
     Column("id", Id, primary_key=True),
     Column("object_id", Id, ForeignKey("objects.id"), nullable=False),
-    Column("destination", Words, nullable=False),
-    Column("created", Words, nullable=False),
-    Column("state", Words, nullable=False, info={"enum": DeliveryState}),
-    Column("reason", Words),
+    Column("destination", OrderedText, nullable=False),
+    Column("created", OrderedText, nullable=False),
+    Column("state", OrderedText, nullable=False, info={"enum": DeliveryState}),
+    Column("reason", OrderedText),
     Column("attempts", Integer, nullable=False, server_default="0"),
-    Column("last_attempt", Words),
-    Column("commitment", Words, info={"enum": Commitment}),  # none unless it is asked for
-    Column("asked", Words),
-    # From the SOP Instance UID, so that a correction can't overtake what it corrects.
+    Column("last_attempt", OrderedText),
+    Column("commitment", OrderedText, info={"enum": Commitment}),  # none unless it is asked for
+    Column("asked", OrderedText),
+    # From the SOP Instance UID, so that a correction is never sent before what it corrects.
     Column("lane_key", Integer, nullable=False, server_default="0"),
     Column("wanted_by", Id),  # the received object whose plan asked for it; none if several did
     Index("deliveries_by_commitment", "commitment", "destination"),
@@ -173,59 +126,59 @@ deliveries = Table(
 outages = Table(
     "outages",
     metadata,
-    Column("destination", Words, primary_key=True),
-    Column("since", Words, nullable=False),
-    Column("reason", Words, nullable=False),
+    Column("destination", OrderedText, primary_key=True),
+    Column("since", OrderedText, nullable=False),
+    Column("reason", OrderedText, nullable=False),
 )
 
 # A row while something is wrong in a running node, for commands and other replicas to read.
 troubles = Table(
     "troubles",
     metadata,
-    Column("node", Words, primary_key=True),
-    Column("subject", Words, primary_key=True),
-    Column("since", Words, nullable=False),
-    Column("last_seen", Words, nullable=False),
-    Column("reason", Words, nullable=False),
+    Column("node", OrderedText, primary_key=True),
+    Column("subject", OrderedText, primary_key=True),
+    Column("since", OrderedText, nullable=False),
+    Column("last_seen", OrderedText, nullable=False),
+    Column("reason", OrderedText, nullable=False),
 )
 
 # The system behind each name that a config has had, so that its queue can follow a new name.
 known_peers = Table(
     "known_peers",
     metadata,
-    Column("name", Words, primary_key=True),
-    Column("ae_title", Words, nullable=False),  # empty for a folder
-    Column("address", Words, nullable=False),  # host and port, or a folder's path
-    Column("in_use", Boolean, nullable=False),  # by the config that was taken up last
-    Column("mount_point", Words),  # of the file system on which a folder was found
+    Column("name", OrderedText, primary_key=True),
+    Column("ae_title", OrderedText, nullable=False),  # empty for a folder
+    Column("address", OrderedText, nullable=False),  # host and port, or a folder's path
+    Column("in_use", Boolean, nullable=False),  # by the config that was loaded last
+    Column("mount_point", OrderedText),  # of the file system on which a folder was found
 )
 
-# A row while an administrator holds a destination's deliveries back.
+# A row while an administrator has paused a destination's deliveries.
 pauses = Table(
     "pauses",
     metadata,
-    Column("destination", Words, primary_key=True),
-    Column("since", Words, nullable=False),
+    Column("destination", OrderedText, primary_key=True),
+    Column("since", OrderedText, nullable=False),
 )
 
 # Files whose rows are gone. Listed with that change, so that a crash can't leave them behind.
-pending_deletes = Table("pending_deletes", metadata, Column("file", Words, primary_key=True))
+pending_deletes = Table("pending_deletes", metadata, Column("file", OrderedText, primary_key=True))
 
 users = Table(
     "users",
     metadata,
-    Column("name", Words, primary_key=True),
-    Column("role", Words, nullable=False),
-    Column("password_hash", Words, nullable=False),
+    Column("name", OrderedText, primary_key=True),
+    Column("role", OrderedText, nullable=False),
+    Column("password_hash", OrderedText, nullable=False),
 )
 
 sessions = Table(
     "sessions",
     metadata,
-    Column("token_hash", Words, primary_key=True),
-    Column("user_name", Words, ForeignKey("users.name"), nullable=False),
-    Column("created", Words, nullable=False),
-    Column("last_seen", Words, nullable=False),
+    Column("token_hash", OrderedText, primary_key=True),
+    Column("user_name", OrderedText, ForeignKey("users.name"), nullable=False),
+    Column("created", OrderedText, nullable=False),
+    Column("last_seen", OrderedText, nullable=False),
 )
 
 # Recent sign-ins that have not succeeded.
@@ -233,9 +186,9 @@ attempts = Table(
     "attempts",
     metadata,
     Column("id", Id, primary_key=True),
-    Column("time", Words, nullable=False),
-    Column("name_hash", Words, nullable=False),
-    Column("address", Words, nullable=False),
+    Column("time", OrderedText, nullable=False),
+    Column("name_hash", OrderedText, nullable=False),
+    Column("address", OrderedText, nullable=False),
 )
 
 # Requests for commitment that the node has accepted and not yet reported on.
@@ -243,25 +196,25 @@ commitment_requests = Table(
     "commitment_requests",
     metadata,
     Column("id", Id, primary_key=True),
-    Column("created", Words, nullable=False),
-    Column("peer", Words, nullable=False),
-    Column("called_ae", Words, nullable=False),
-    Column("uid", Words, nullable=False),
-    Column("refs", Words, nullable=False),  # JSON: pairs of SOP class and instance
+    Column("created", OrderedText, nullable=False),
+    Column("peer", OrderedText, nullable=False),
+    Column("called_ae", OrderedText, nullable=False),
+    Column("uid", OrderedText, nullable=False),
+    Column("refs", OrderedText, nullable=False),  # JSON: pairs of SOP class and instance
     # Who asked, since one peer entry can stand for many. Empty in requests from format 1.
-    Column("calling_ae", Words, nullable=False, server_default=""),
-    Column("address", Words, nullable=False, server_default=""),
+    Column("calling_ae", OrderedText, nullable=False, server_default=""),
+    Column("address", OrderedText, nullable=False, server_default=""),
 )
 
 fetches = Table(
     "fetches",
     metadata,
-    Column("study_uid", Words, primary_key=True),
-    Column("peer", Words, primary_key=True),
-    Column("rule", Words, primary_key=True),
-    Column("action", Words, nullable=False),  # JSON: the rule as it stood
+    Column("study_uid", OrderedText, primary_key=True),
+    Column("peer", OrderedText, primary_key=True),
+    Column("rule", OrderedText, primary_key=True),
+    Column("action", OrderedText, nullable=False),  # JSON: the rule as it was
     Column("done", Boolean, nullable=False),
-    Column("changed", Words, nullable=False),
+    Column("changed", OrderedText, nullable=False),
 )
 
 # One row: the number of the last audit record that the repository has.
@@ -273,15 +226,15 @@ audit = Table(
     "audit",
     metadata,
     Column("number", Id, primary_key=True, autoincrement=False),
-    Column("time", Words, nullable=False),
-    Column("event", Words, nullable=False),
-    Column("peer", Words, nullable=False),
-    Column("patient_id", Words, nullable=False),
-    Column("patient_name", Words, nullable=False),
-    Column("study_uid", Words, nullable=False),
-    Column("sop_uid", Words, nullable=False),
-    Column("details", Words, nullable=False),  # JSON
-    Column("hash", Words, nullable=False),
+    Column("time", OrderedText, nullable=False),
+    Column("event", OrderedText, nullable=False),
+    Column("peer", OrderedText, nullable=False),
+    Column("patient_id", OrderedText, nullable=False),
+    Column("patient_name", OrderedText, nullable=False),
+    Column("study_uid", OrderedText, nullable=False),
+    Column("sop_uid", OrderedText, nullable=False),
+    Column("details", OrderedText, nullable=False),  # JSON
+    Column("hash", OrderedText, nullable=False),
     Index("audit_by_patient", "patient_id", "number"),
     Index("audit_by_event", "event", "number"),
     Index(

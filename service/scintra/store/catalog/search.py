@@ -22,17 +22,13 @@ from sqlalchemy import (
 
 from scintra.dicom.io.attributes import standard_vr, tag_of
 from scintra.errors import RefusedError
-from scintra.store.catalog.audit_rows import Subject
+from scintra.store.audit_records import Subject
 from scintra.store.catalog.keys import KEYS, LEVELS, comparable_time, name_groups
 from scintra.store.catalog.reading import CatalogConnection, Reader, connect, reads
-from scintra.store.catalog.rows import (
-    InstanceRow,
-)
-from scintra.store.catalog.schema import Audience, DeliveryState, deliveries, objects
-from scintra.store.catalog.selecting import (
-    OBJECTS,
-    rows_from,
-)
+from scintra.store.catalog.rows import InstanceRow
+from scintra.store.catalog.schema import deliveries, objects
+from scintra.store.catalog.selecting import OBJECTS, rows_from
+from scintra.store.catalog.states import Audience, DeliveryState
 
 Wanted = Mapping[str, Sequence[str]]  # keyword -> values; none means any
 
@@ -52,7 +48,7 @@ _RELATED = {  # keyword -> (what is counted, at which level)
     "NumberOfSeriesRelatedInstances": ("id", "SERIES"),
 }
 _GATHERED = {"ModalitiesInStudy": "modality", "SOPClassesInStudy": "sop_class"}
-_LOT = 200
+_BATCH_SIZE = 200
 _MOST_VALUES = 100
 _NAME_COMPONENTS = 5
 
@@ -106,7 +102,7 @@ def _matching_ids(
 
 @reads
 def instances(connection: CatalogConnection, wanted: Wanted, scope: Scope) -> list[InstanceRow]:
-    """For a retrieval, in which keys match only as they stand."""
+    """For a retrieval, in which keys must match exactly."""
     exact = (objects.c[KEYS[keyword].column].in_(values) for keyword, values in wanted.items())
     query = OBJECTS.add_columns(_person(objects)).where(_visible(objects, scope), *exact)
     return rows_from(InstanceRow, connection.execute(query.order_by(objects.c.id)))
@@ -126,8 +122,8 @@ def _answers(
     stored = [keyword for keyword in wanted if keyword in KEYS]
     names = {KEYS[keyword].column for keyword in (*stored, "PatientName")} - {*_IDENTITY["SERIES"]}
     columns = *_identity(objects, "SERIES"), *(objects.c[name] for name in names)
-    while lot := list(islice(numbers, _LOT)):
-        by_id = select(*columns).where(objects.c.id.in_(lot)).order_by(objects.c.id)
+    while batch := list(islice(numbers, _BATCH_SIZE)):
+        by_id = select(*columns).where(objects.c.id.in_(batch)).order_by(objects.c.id)
         with connect(reader) as connection:
             rows = connection.execute(by_id).mappings().all()
             worked_out = {k: _related(connection, k, rows, scope) for k in wanted if k not in KEYS}
@@ -256,7 +252,7 @@ def like(column: Any, pattern: str) -> ColumnElement[bool]:
 
 
 def any_of(*conditions: ColumnElement[bool]) -> ColumnElement[bool]:
-    """An OR in which each condition uses its own index, as a planner might not have it."""
+    """An OR that makes the planner use each condition's own index."""
     ids = (select(objects.c.id).where(condition).correlate(None) for condition in conditions)
     return objects.c.id.in_(union(*ids))
 
@@ -269,6 +265,6 @@ def _range(keyword: str, column: Any, vr: str, value: str) -> ColumnElement[bool
         raise RefusedError(f"{keyword} is not a valid {'date' if vr == 'DA' else 'time'} or range")
     if vr == "DA":
         ends = low.replace(".", "") or "0", high.replace(".", "") or "99999999"
-    else:  # an upper end of 1030 takes in all of that minute
+    else:  # an upper end of 1030 includes all of that minute
         ends = comparable_time(low or "00"), comparable_time(high or "99", filler="9")
     return and_(column >= ends[0], column <= ends[1])  # PostgreSQL's BETWEEN takes no collation

@@ -1,4 +1,4 @@
-"""A summary of fates and queues. It names no patient."""
+"""A summary of objects and queues. It names no patient."""
 
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
@@ -7,20 +7,12 @@ from sqlalchemy import func, or_, select
 
 from scintra.store.catalog import audit_rows
 from scintra.store.catalog.reading import CatalogConnection, Reader, connect, reads
-from scintra.store.catalog.schema import (
-    Commitment,
-    DeliveryState,
-    ObjectState,
-    commitment_requests,
-    deliveries,
-    objects,
-    outages,
-    pauses,
-)
+from scintra.store.catalog.schema import commitment_requests, deliveries, objects, outages, pauses
+from scintra.store.catalog.states import Commitment, DeliveryState, ObjectState
 
 _GONE = "it is no longer in the config"
 _UNSENT = (DeliveryState.WAITING, DeliveryState.FAILED, DeliveryState.CANCELLED)
-# One that has a reason was withdrawn for a correction or for new rules, and needs no one.
+# One that has a reason was withdrawn for a correction or for new rules, and needs no attention.
 _WITHDRAWN = (deliveries.c.state == DeliveryState.CANCELLED) & deliveries.c.reason.is_not(None)
 _POSTPONED = (deliveries.c.state == DeliveryState.WAITING) & deliveries.c.reason.is_not(None)
 
@@ -34,21 +26,20 @@ def read_status(reader: Reader, destinations: Iterable[str], most: int) -> dict[
 def _status(
     connection: CatalogConnection, destinations: Iterable[str], most: int
 ) -> dict[str, Any]:
-    by_fate = select(objects.c.fate, func.count()).group_by(objects.c.fate)
-    fates = dict(connection.execute(by_fate).all())
+    by_state = select(objects.c.fate, func.count()).group_by(objects.c.fate)
+    counts = dict(connection.execute(by_state).all())
     queues = read_queues(connection, destinations, list(DeliveryState))
     return {
-        "objects": {fate.value: fates.get(fate, 0) for fate in ObjectState},
-        "results": fates.get(None, 0),
+        "objects": {state.value: counts.get(state, 0) for state in ObjectState},
+        "results": counts.get(None, 0),
         "deliveries": {
             state.value: sum(queue[state] for queue in queues.values()) for state in DeliveryState
         },
         "destinations": {
-            name: queue | {"state": state_of(queue)} for name, queue in queues.items()
+            name: queue | {"state": queue_state(queue)} for name, queue in queues.items()
         },
         "commitment_reports_due": connection.scalar(select(func.count(commitment_requests.c.id))),
-        "audit_records_unsent": audit_rows.read_head(connection).number
-        - audit_rows.last_sent(connection),
+        "audit_records_unsent": audit_rows.count_unsent(connection),
         "object_problems": _object_problems(connection, most),
         "delivery_problems": _delivery_problems(connection, most),
     }
@@ -102,7 +93,7 @@ def read_queues(
 
 
 def _postponement(connection: CatalogConnection, destination: str) -> dict[str, str]:
-    """A destination that can be reached, and yet takes nothing, is as good as down."""
+    """A destination that can be reached, and yet takes nothing, counts as down."""
     its_rows = select(*deliveries.c["id", "reason"]).filter_by(destination=destination)
     last = its_rows.where(_POSTPONED).order_by(deliveries.c.id.desc()).limit(1)
     if not (postponed := connection.execute(last).first()):
@@ -112,7 +103,7 @@ def _postponement(connection: CatalogConnection, destination: str) -> dict[str, 
     return {"held_up" if overtaken else "problem": postponed.reason}
 
 
-def state_of(queue: Mapping[str, Any]) -> str:
+def queue_state(queue: Mapping[str, Any]) -> str:
     """A queue in a word or two."""
     if queue["paused"]:
         return "paused"
@@ -130,16 +121,18 @@ def state_of(queue: Mapping[str, Any]) -> str:
 
 
 @reads
-def count_fate(connection: CatalogConnection, fate: ObjectState, most: int | None = None) -> int:
-    found = select(objects.c.id).where(objects.c.fate == fate).limit(most).subquery()
+def count_in_state(
+    connection: CatalogConnection, state: ObjectState, most: int | None = None
+) -> int:
+    found = select(objects.c.id).where(objects.c.fate == state).limit(most).subquery()
     return connection.scalar(select(func.count()).select_from(found)) or 0
 
 
 def _object_problems(connection: CatalogConnection, most: int) -> list[dict[str, Any]]:
-    troubled = [fate for fate in ObjectState if fate is not ObjectState.DONE]
+    not_done = [state for state in ObjectState if state is not ObjectState.DONE]
     query = (
         select(*objects.c["id", "created", "peer", "called_ae", "sop_uid", "fate", "reason"])
-        .where(objects.c.fate.in_(troubled), objects.c.reason.is_not(None))
+        .where(objects.c.fate.in_(not_done), objects.c.reason.is_not(None))
         .order_by(objects.c.id.desc())
     )
     return [dict(row) for row in connection.execute(query.limit(most)).mappings()]

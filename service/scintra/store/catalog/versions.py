@@ -8,29 +8,15 @@ from collections.abc import Collection, Iterable
 
 from sqlalchemy import Row, bindparam, select, union_all
 
+from scintra.store.audit_records import Event, Subject
 from scintra.store.catalog import deliveries, object_rows
-from scintra.store.catalog.audit_rows import Event, Subject
+from scintra.store.catalog.object_rows import delete_file_later
 from scintra.store.catalog.reading import CatalogConnection, Reader, reads
-from scintra.store.catalog.rows import (
-    DeliveryRow,
-    Description,
-    ObjectRow,
-)
-from scintra.store.catalog.schema import (
-    Audience,
-    Commitment,
-    DeliveryState,
-    ObjectState,
-    Relation,
-    expired_objects,
-    objects,
-)
-from scintra.store.catalog.selecting import (
-    OBJECTS,
-    rows_from,
-)
-from scintra.store.catalog.writer import Transaction
-from scintra.store.maintenance.deletion import delete_file_later
+from scintra.store.catalog.rows import DeliveryRow, Description, ObjectRow
+from scintra.store.catalog.schema import expired_objects, objects
+from scintra.store.catalog.selecting import OBJECTS, rows_from
+from scintra.store.catalog.states import Audience, Commitment, DeliveryState, ObjectState, Relation
+from scintra.store.catalog.transaction import Transaction
 
 _NOT_VERSIONS = (Relation.UNCHECKED, Relation.REPEAT)
 _HELD_BACK = (*_NOT_VERSIONS, Relation.CONFLICT, Relation.SET_ASIDE)
@@ -67,9 +53,9 @@ def can_be_corrected(version: ObjectRow, with_uid: Collection[ObjectRow]) -> boo
 
 
 def current_version(reader: Reader, row: ObjectRow) -> ObjectRow:
-    """What a row stands for today: itself, or what it repeats, after any corrections."""
+    """The row itself, or what it repeats, after any corrections."""
     if row.relation == Relation.REPEAT:
-        row = object_rows.named_object(reader, row.duplicate_of)
+        row = object_rows.require_object(reader, row.duplicate_of)
     while row.replaced_by and row.relation != Relation.SET_ASIDE:
         if not (later := object_rows.get_object(reader, row.replaced_by)):
             break  # it has expired
@@ -78,7 +64,7 @@ def current_version(reader: Reader, row: ObjectRow) -> ObjectRow:
 
 
 @reads
-def standing_for(connection: CatalogConnection, version: ObjectRow) -> list[ObjectRow]:
+def with_repeats(connection: CatalogConnection, version: ObjectRow) -> list[ObjectRow]:
     """The version, and each repeat whose work is done on it."""
     return [
         row
@@ -100,43 +86,43 @@ def deliveries_for(connection: CatalogConnection, row: ObjectRow) -> list[Delive
 
 def retire(transaction: Transaction, version: ObjectRow, reason: str) -> None:
     """From now on, no query finds a version or its results, and none of them is sent."""
-    connection = transaction.connection
-    found = deliveries_for(connection, version)
+    found = deliveries_for(transaction, version)
     unsent = [d for d in found if d.state != DeliveryState.DELIVERED]
     deliveries.withdraw(transaction, (d for d in unsent if not deliveries.is_withdrawn(d)), reason)
     for delivery in found:  # a refusal to commit would let `retry` send it after its successor
         if delivery.commitment == Commitment.AWAITED:
             deliveries.set_state(transaction, delivery, DeliveryState.DELIVERED, delivery.reason)
-    for row in (version, *object_rows.results_of(connection, [version.id])):
+    for row in (version, *object_rows.results_of(transaction, [version.id])):
         object_rows.change_object(transaction, row.id, audience=None)
 
 
 def clear_unrouted(transaction: Transaction, version: ObjectRow) -> None:
-    """Once one arrival of a version has met a rule, the others are no problem."""
-    for row in standing_for(transaction.connection, version):
+    """Once one arrival of a version has matched a rule, the others no longer count as unrouted."""
+    for row in with_repeats(transaction, version):
         if row.state == ObjectState.UNROUTED:
             object_rows.change_object(transaction, row.id, state=ObjectState.DONE, reason=None)
 
 
-def show_one(transaction: Transaction, sop_uid: str) -> None:
+def keep_one_visible(transaction: Transaction, sop_uid: str) -> None:
     """If queries find no version of a UID, let them find the oldest that is active."""
-    rows = with_uid(transaction.connection, sop_uid)
+    rows = with_uid(transaction, sop_uid)
     active = [row for row in rows if is_active(row) and not row.source_id]
     if active and not any(row.audience for row in rows):
         object_rows.change_object(transaction, active[0].id, audience=Audience.ORIGINALS)
 
 
-def mend(transaction: Transaction, damaged: ObjectRow, sound: Description, by: int) -> None:
-    """Give a row a sound file, and try again what may have failed for want of one."""
-    connection = transaction.connection
-    object_rows.replace_file(transaction, damaged.id, sound)
+def replace_damaged_file(
+    transaction: Transaction, damaged: ObjectRow, intact: Description, by: int
+) -> None:
+    """Give a row an intact file, and try again what may have failed because of the damage."""
+    object_rows.replace_file(transaction, damaged.id, intact)
     delete_file_later(transaction, damaged.file)
-    for row in standing_for(connection, damaged):
+    for row in with_repeats(transaction, damaged):
         if row.state in (ObjectState.FAILED, ObjectState.WAITING):
             object_rows.set_waiting(transaction, row.id)
-    for delivery in deliveries.deliveries_in(connection, deliveries.UNSENT, None, [damaged.id]):
+    for delivery in deliveries.deliveries_in(transaction, deliveries.UNSENT, None, [damaged.id]):
         deliveries.set_state(transaction, delivery, DeliveryState.WAITING)
-    hashes = {"earlier_sha256": damaged.sha256, "sha256": sound.sha256}
+    hashes = {"earlier_sha256": damaged.sha256, "sha256": intact.sha256}
     transaction.audit(Event.MENDED, Subject.of(damaged), object=damaged.id, by=by, **hashes)
 
 

@@ -1,7 +1,7 @@
 """All changes to the catalog, with their audit records, committed in groups.
 
 A commit waits for the disk. Changes that arrive meanwhile share the next commit, so that thirty
-senders cost little more than one. Changes that no one waits for linger, to share one too.
+senders cost little more than one. A change that no one waits for is delayed, to share one too.
 """
 
 import errno
@@ -10,48 +10,31 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, wait
-from contextlib import AbstractContextManager, nullcontext, suppress
-from dataclasses import dataclass, field
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from sqlalchemy import Connection, Engine
 from sqlalchemy.exc import DataError, DBAPIError, IntegrityError, SQLAlchemyError
 
-from scintra.errors import UnsureError
+from scintra.errors import UncertainCommitError
+from scintra.store.audit_records import Entry, Head
 from scintra.store.catalog import audit_rows
-from scintra.store.catalog.audit_rows import Entry, Event, Head, Subject
 from scintra.store.catalog.database import begin_writing, is_sqlite
 from scintra.store.catalog.faults import catalog_error
-from scintra.store.catalog.reading import CatalogConnection, Reader
+from scintra.store.catalog.reading import CatalogConnection
+from scintra.store.catalog.transaction import Transaction
 from scintra.system import troubles
 from scintra.system.logs import describe_fault
 from scintra.system.threads import start_thread
 
 R = TypeVar("R")
 
-_LINGER_SECONDS = 0.03
+_DELAY_SECONDS = 0.03
 _STUCK_SECONDS = 30
 _NAME = "the catalog's writer"
 _FILE_HAS_GONE = (
     "the catalog's file was deleted or replaced while it was open; put it back, or restart the node"
 )
-
-
-@dataclass
-class Transaction(Reader):
-    """What a change is given. It reads and writes under the write lock."""
-
-    connection: CatalogConnection
-    time: str = field(default_factory=audit_rows.timestamp)
-    entries: list[Entry] = field(default_factory=list)
-
-    def audit(
-        self, event: Event, subject: Subject | None = None, peer: str = "", /, **details: object
-    ) -> None:
-        self.entries.append(Entry(event, subject or Subject(), peer, details))
-
-    def _connect(self, *, snapshot: bool = False) -> AbstractContextManager[CatalogConnection]:
-        return nullcontext(self.connection)  # the writer must see the database's own errors
 
 
 _Pending = tuple[Callable[[Transaction], Any], Future[Any]]
@@ -62,9 +45,9 @@ class Writer:
         self._engine = engine
         self._connection: Connection | None = engine.connect()
         self._file = _file_identity(engine)
-        self.patience_seconds: float | None = None  # how long `commit` and `close` wait
+        self.time_limit_seconds: float | None = None  # how long `commit` and `close` wait
         self._urgent: list[_Pending] = []
-        self._lingering: list[_Pending] = []
+        self._delayed: list[_Pending] = []
         self._due = 0.0
         self._changed = threading.Condition(threading.Lock())
         self._closed = False
@@ -82,25 +65,25 @@ class Writer:
                 self._urgent.append((change, future))
                 self._changed.notify()
             else:
-                if not self._lingering:
-                    self._due = time.monotonic() + _LINGER_SECONDS
+                if not self._delayed:
+                    self._due = time.monotonic() + _DELAY_SECONDS
                     self._changed.notify()
-                self._lingering.append((change, future))
+                self._delayed.append((change, future))
         return future
 
     def commit(self, change: Callable[[Transaction], R]) -> R:
-        """Out of patience, raises OSError if the change was withdrawn, or else UnsureError."""
+        """At the time limit: OSError if the change was withdrawn, else UncertainCommitError."""
         future = self.submit(change, urgent=True)
-        if wait([future], self.patience_seconds).done:
+        if wait([future], self.time_limit_seconds).done:
             return future.result()
-        reason = f"the catalog did not answer within {self.patience_seconds:.0f} s"
-        raise OSError(errno.EHOSTDOWN, reason) if future.cancel() else UnsureError(reason)
+        reason = f"the catalog did not answer within {self.time_limit_seconds:.0f} s"
+        raise OSError(errno.EHOSTDOWN, reason) if future.cancel() else UncertainCommitError(reason)
 
     def close(self) -> None:
         with self._changed:
             self._closed, self._due = True, 0
             self._changed.notify()
-        self._thread.join(self.patience_seconds)
+        self._thread.join(self.time_limit_seconds)
 
     def _run(self) -> None:
         while group := self._next_group():
@@ -109,7 +92,10 @@ class Writer:
                     self._commit(group)
             except BaseException:  # no one may be left waiting
                 self._disconnect()
-                _fail(group, UnsureError("the catalog's writer failed in the middle of a change"))
+                _fail(
+                    group,
+                    UncertainCommitError("the catalog's writer failed in the middle of a change"),
+                )
                 raise
         if self._connection:
             self._connection.close()
@@ -118,25 +104,27 @@ class Writer:
         """Empty once the writer is closed and has nothing left."""
         with self._changed:
             while True:
-                early = self._due - time.monotonic()
+                remaining = self._due - time.monotonic()
                 group, self._urgent = self._urgent, []
-                if early <= 0:
-                    group, self._lingering = self._lingering + group, []
+                if remaining <= 0:
+                    group, self._delayed = self._delayed + group, []
                 if group or self._closed:
                     return group
-                self._changed.wait(early if self._lingering else None)
+                self._changed.wait(remaining if self._delayed else None)
 
     def _commit(self, group: list[_Pending], first_try: bool = True) -> None:
         started: list[_Pending] = []
         try:
             results, entries = self._transact(group, started)
         except Exception as error:  # noqa: BLE001 - it goes to whoever waits for the change
-            if isinstance(error, SQLAlchemyError | UnsureError) and not _is_about_rows(error):
+            if isinstance(error, SQLAlchemyError | UncertainCommitError) and not _is_about_rows(
+                error
+            ):
                 self._disconnect()
             if first_try and _lost_connection(error):
                 self._commit(started or group, False)
-            elif len(started) > 1 and not isinstance(error, UnsureError):
-                for pending in started:  # one bad change must not take the others
+            elif len(started) > 1 and not isinstance(error, UncertainCommitError):
+                for pending in started:  # one bad change must not fail the others
                     self._commit([pending], False)
             else:
                 _fail(group, catalog_error(error) if isinstance(error, DBAPIError) else error)
@@ -151,7 +139,7 @@ class Writer:
     def _transact(
         self, group: list[_Pending], started: list[_Pending]
     ) -> tuple[list[Any], list[Entry]]:
-        """A change can be withdrawn until the write lock is held. The rest go into `started`."""
+        """A change can be withdrawn until the write lock is held. The others go into `started`."""
         # SQLite would go on writing to a file that has no name, and lose it all when it closes.
         if _file_identity(self._engine) != self._file:
             raise OSError(errno.ESTALE, _FILE_HAS_GONE)
@@ -160,17 +148,19 @@ class Writer:
         with connection.begin() as open_transaction:
             begin_writing(connection)
             transaction = Transaction(CatalogConnection(connection))
-            started += [pending for pending in group if _is_wanted(pending[1])]
+            started += [pending for pending in group if _start_unless_withdrawn(pending[1])]
             results = [change(transaction) for change, _ in started]
             if transaction.entries:
                 head = audit_rows.append(
-                    transaction.connection, transaction.entries, transaction.time
+                    transaction._connection, transaction.entries, transaction.time
                 )
             try:
                 open_transaction.commit()
             except DBAPIError as error:
                 if _lost_connection(error):
-                    raise UnsureError("the catalog went away in the middle of a commit") from None
+                    raise UncertainCommitError(
+                        "the catalog went away in the middle of a commit"
+                    ) from None
                 raise
         self.head = head
         return results, transaction.entries
@@ -194,14 +184,14 @@ def _file_identity(engine: Engine) -> tuple[int, int] | None:
     return None
 
 
-def _is_wanted(future: Future[Any]) -> bool:
-    """From here on, it can't be withdrawn."""
+def _start_unless_withdrawn(future: Future[Any]) -> bool:
+    """Once a change has started, it can't be withdrawn."""
     return future.running() or (not future.done() and future.set_running_or_notify_cancel())
 
 
 def _fail(group: list[_Pending], error: Exception) -> None:
     for _, future in group:
-        if _is_wanted(future):
+        if _start_unless_withdrawn(future):
             future.set_exception(error)
 
 

@@ -20,7 +20,7 @@ _TRIAL_KEY = "ready"
 class BucketFiles(ObjectFiles):
     url: str
     endpoint: str
-    patience_seconds: float  # how long the storage may be silent
+    time_limit_seconds: float  # how long the storage may be silent
 
     def open(self, key: str) -> BinaryIO:
         file = tempfile.TemporaryFile(dir=self.root)  # noqa: SIM115 - the caller closes it
@@ -38,14 +38,14 @@ class BucketFiles(ObjectFiles):
 
     def keys(self) -> Iterator[str]:
         with self._bucket() as bucket:
-            paths = (found["path"] for lot in bucket.list() for found in lot)
+            paths = (found["path"] for batch in bucket.list() for found in batch)
             yield from (path for path in paths if path != _TRIAL_KEY)
 
     def delete(self, key: str) -> None:
         with self._bucket() as bucket:
             bucket.delete(key)
 
-    def try_bucket(self) -> None:
+    def check_bucket(self) -> None:
         """Raises what would stop an object from being uploaded."""
         with self._bucket() as bucket:
             bucket.put(_TRIAL_KEY, b"")
@@ -56,7 +56,7 @@ class BucketFiles(ObjectFiles):
         """Its faults are raised as a file system's would be."""
         library_error = optional("obstore.exceptions", "s3").BaseError
         try:
-            yield _connect(self.url, self.endpoint, self.patience_seconds)
+            yield _connect(self.url, self.endpoint, self.time_limit_seconds)
         except FileNotFoundError as error:
             if "NoSuchBucket" not in str(error):
                 raise OSError(errno.ENOENT, "it is not in the object storage") from None
@@ -68,18 +68,18 @@ class BucketFiles(ObjectFiles):
 
 
 @cache
-def _connect(url: str, endpoint: str, patience_seconds: float) -> Any:
+def _connect(url: str, endpoint: str, time_limit_seconds: float) -> Any:
     """Credentials come from the usual AWS_ variables."""
-    patience = timedelta(seconds=patience_seconds)
+    limit = timedelta(seconds=time_limit_seconds)
     return optional("obstore.store", "s3").S3Store.from_url(
         url,
         config={"endpoint": endpoint} if endpoint else {},
         client_options={
             "allow_http": endpoint.startswith("http:"),
-            "connect_timeout": min(patience, timedelta(seconds=5)),
-            "read_timeout": patience,
+            "connect_timeout": min(limit, timedelta(seconds=5)),
+            "read_timeout": limit,
             "timeout": "1h",
         },
-        # Quick faults are tried again, but a request that met silence is not.
-        retry_config={"max_retries": 3, "retry_timeout": patience / 2},
+        # Quick faults are tried again, but a request that got no answer is not.
+        retry_config={"max_retries": 3, "retry_timeout": limit / 2},
     )

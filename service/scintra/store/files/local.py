@@ -1,9 +1,10 @@
-"""Object files, under generated names that owe nothing to what a sender wrote."""
+"""Object files, under generated names that use nothing that a sender wrote."""
 
 import errno
 import hashlib
 import os
 import shutil
+import tempfile
 import time
 import uuid
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -11,18 +12,20 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from io import FileIO
 from pathlib import Path
-from typing import Any, BinaryIO, cast
+from typing import BinaryIO, cast
 
 from scintra import limits
 from scintra.errors import DamagedFileError
+from scintra.store.catalog.rows import DeliveryRow, Description
 from scintra.system.files import is_temporary, make_folder, read_chunks, sync_folder
 
 _USUAL_FLOOR_BYTES = 1024**3
-_LOT_BYTES = 2 * 1024**2
+_FLUSH_BYTES = 2 * 1024**2
 _AT_FLOOR = "the disk's free space is down to its floor"
 
 
 def floor_for(folder: Path, min_free_mb: int | None) -> int:
+    """The floor is the free space that new objects must leave on the disk."""
     if min_free_mb is None:
         return min(_USUAL_FLOOR_BYTES, shutil.disk_usage(folder).total // 10)
     return min_free_mb * 1024**2
@@ -35,7 +38,7 @@ class StoredFile:
     sha256: str
 
     @classmethod
-    def of(cls, row: Any) -> "StoredFile":
+    def of(cls, row: Description | DeliveryRow) -> "StoredFile":
         return cls(row.file, row.size, row.sha256)
 
 
@@ -55,10 +58,10 @@ class ObjectFiles:
     def publish(self, key: str) -> None:
         """Move a finished file from `root` to where objects are kept, if that is elsewhere."""
 
-    def done_with(self, key: str) -> None:
+    def drop_from_cache(self, key: str) -> None:
         """Free a file's pages for the next object, which would otherwise push out the catalog's."""
         with suppress(OSError), self.path(key).open("rb", buffering=0) as file:
-            _let_go(file.fileno(), 0, 0)
+            _release_pages(file.fileno(), 0, 0)
 
     def keys(self) -> Iterator[str]:
         return (str(file.relative_to(self.root)) for file in self.root.glob("*/*/*.dcm"))
@@ -66,6 +69,13 @@ class ObjectFiles:
     def check_ready(self) -> None:
         if shutil.disk_usage(self.root).free <= self.floor_bytes:
             raise OSError(errno.ENOSPC, _AT_FLOOR)
+
+    def check_writable(self) -> None:
+        """Raises what would stop an object from being written to the disk."""
+        self.check_ready()
+        with tempfile.TemporaryFile(dir=self.root, buffering=0) as file:
+            file.write(bytes(4096))
+            os.fsync(file.fileno())
 
     def receive(self) -> "NewFile":
         return NewFile(self, self.floor_bytes)
@@ -118,7 +128,7 @@ class ObjectFiles:
     def delete(self, key: str) -> None:
         self.path(key).unlink(missing_ok=True)
 
-    def set_aside_strays(self, known_from: Callable[[str], Collection[str]], to: Path) -> int:
+    def set_aside_unlisted(self, known_from: Callable[[str], Collection[str]], to: Path) -> int:
         """Move out the newest files that no row names, as a crash can leave. None is deleted."""
         days = sorted(self.root.glob("2???-??-??"))[-2:]
         hours = sorted(hour for day in days for hour in day.glob("[0-2][0-9]"))[-2:]
@@ -126,11 +136,11 @@ class ObjectFiles:
             return 0
         known = known_from(str(hours[0].relative_to(self.root)))
         files = (file for hour in hours for file in hour.glob("*.dcm"))
-        strays = [file for file in files if str(file.relative_to(self.root)) not in known]
-        for file in strays:
+        unlisted = [file for file in files if str(file.relative_to(self.root)) not in known]
+        for file in unlisted:
             make_folder(to)
             file.rename(to / file.name)
-        return len(strays)
+        return len(unlisted)
 
 
 class NewFile:
@@ -139,7 +149,7 @@ class NewFile:
     def __init__(self, files: ObjectFiles, floor_bytes: int, key: str | None = None) -> None:
         self.key = key or f"{time.strftime('%Y-%m-%d/%H', time.gmtime())}/{uuid.uuid4().hex}.dcm"
         self.path = files.path(self.key)
-        self._size = self._room = self._sent = 0
+        self._size = self._room = self._flushed = 0
         self._floor = floor_bytes
         self._digest = hashlib.sha256()
         self._descriptor: int | None = None
@@ -159,16 +169,16 @@ class NewFile:
             rest = memoryview(chunk)
             while rest:
                 rest = rest[os.write(self._descriptor, rest) :]
-            if self._size - self._sent >= _LOT_BYTES:
+            if self._size - self._flushed >= _FLUSH_BYTES:
                 # The disk starts on these at once, so that `finish` has less to wait for.
-                _let_go(self._descriptor, self._sent, self._size - self._sent)
-                self._sent = self._size
+                _release_pages(self._descriptor, self._flushed, self._size - self._flushed)
+                self._flushed = self._size
         except OSError as error:
             self._fault = error
             self.discard()
 
     def finish(self) -> StoredFile:
-        """Make the file and its name durable, or raise the OSError that stood in the way."""
+        """Make the file and its name durable, or raise the OSError that prevented it."""
         if self._descriptor is None:
             raise self._fault or OSError(errno.EBADF, "the file was discarded")
         try:
@@ -218,7 +228,7 @@ def _as_damage() -> Iterator[None]:
         raise DamagedFileError(f"its file can't be read: {error.strerror}") from None
 
 
-def _let_go(descriptor: int, start: int, size: int) -> None:
+def _release_pages(descriptor: int, start: int, size: int) -> None:
     """Linux starts to write these pages out, and frees those that are already on the disk."""
     if hasattr(os, "posix_fadvise"):
         os.posix_fadvise(descriptor, start, size, os.POSIX_FADV_DONTNEED)

@@ -1,50 +1,40 @@
 """Copy a whole store into an empty one: to back it up, to restore it, or to move it."""
 
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 
 from sqlalchemy import insert, select
 
 from scintra.errors import UsageError
+from scintra.store.audit_records import Event
 from scintra.store.catalog import audit_rows
-from scintra.store.catalog import object_rows as catalog
-from scintra.store.catalog.audit_rows import Event
 from scintra.store.catalog.database import begin_snapshot
-from scintra.store.catalog.numbers import carry_counter
 from scintra.store.catalog.reading import CatalogConnection, connect
-from scintra.store.catalog.rows import (
-    FileRow,
-)
-from scintra.store.catalog.schema import attempts, metadata, objects, sessions, troubles
-from scintra.store.catalog.selecting import (
-    columns_for,
-    rows_from,
-)
-from scintra.store.catalog.writer import Transaction
+from scintra.store.catalog.rows import FileRow
+from scintra.store.catalog.schema import attempts, metadata, sessions, troubles
+from scintra.store.catalog.selecting import rows_from
+from scintra.store.catalog.transaction import Transaction
 from scintra.store.maintenance import unfinished
+from scintra.store.maintenance.id_counters import copy_counter
+from scintra.store.maintenance.verifying import FILES, faults_among, still_listed
 from scintra.store.store import Store
 from scintra.system.files import read_chunks
 from scintra.system.progress import ShowProgress
 
-FILES = select(*columns_for(FileRow, objects)).order_by(objects.c.id)
-
 
 @dataclass(frozen=True)
-class Checked:
+class CopyResult:
     objects: int
     faults: dict[int, str]  # by object
 
 
-def copy_store(source: Store, target: Store, user: str, watch: ShowProgress) -> Checked:
+def copy_store(source: Store, target: Store, user: str, watch: ShowProgress) -> CopyResult:
     """The catalog is copied last and at once, so an interrupted copy can be run again."""
     mark = unfinished.mark_file(target.folder)
-    with connect(target) as connection:
-        if audit_rows.read_head(connection).number:
-            mark.unlink(missing_ok=True)
-            raise UsageError(f"the store of {target.folder} is not empty, and was left as it is")
-    target.commit(lambda t: unfinished.mark_catalog(t.connection))
+    if audit_rows.read_head(target).number:
+        mark.unlink(missing_ok=True)
+        raise UsageError(f"the store of {target.folder} is not empty, and was left as it is")
+    target.commit(lambda t: unfinished.mark_catalog(t._connection))
     source.commit(lambda t: t.audit(Event.COPIED, into=str(target.folder), user=user))
     copied: set[str] = set()
     with connect(source) as snapshot:
@@ -60,21 +50,7 @@ def copy_store(source: Store, target: Store, user: str, watch: ShowProgress) -> 
             target.files.delete(key)
         target.commit(partial(_copy_tables, snapshot))
     mark.unlink(missing_ok=True)
-    return Checked(len(rows), faults)
-
-
-def faults_among(
-    rows: Sequence[FileRow], check: Callable[[FileRow], str | None], watch: ShowProgress
-) -> dict[int, str]:
-    with ThreadPoolExecutor(4) as threads:
-        lots = (rows[start : start + 256] for start in range(0, len(rows), 256))
-        found = watch((fault for lot in lots for fault in threads.map(check, lot)), len(rows))
-        return {row.id: fault for row, fault in zip(rows, found, strict=True) if fault}
-
-
-def still_listed(store: Store, faults: dict[int, str]) -> dict[int, str]:
-    with connect(store) as connection:
-        return {n: fault for n, fault in faults.items() if catalog.get_object(connection, n)}
+    return CopyResult(len(rows), faults)
 
 
 def _copy_file(source: Store, target: Store, row: FileRow) -> str | None:
@@ -91,12 +67,12 @@ def _copy_file(source: Store, target: Store, row: FileRow) -> str | None:
 
 
 def _copy_tables(snapshot: CatalogConnection, transaction: Transaction) -> None:
-    target = transaction.connection
+    target = transaction._connection
     for table in metadata.sorted_tables:
         if table in (sessions, attempts, troubles):
             continue
         query = select(table).order_by(*table.primary_key).execution_options(yield_per=1000)
-        for lot in snapshot.execute(query).mappings().partitions():
-            target.execute(insert(table), list(map(dict, lot)))
-        carry_counter(table, snapshot.raw, target.raw)
+        for batch in snapshot.execute(query).mappings().partitions():
+            target.execute(insert(table), list(map(dict, batch)))
+        copy_counter(table, snapshot.raw, target.raw)
     unfinished.unmark_catalog(target)

@@ -4,25 +4,21 @@ from collections.abc import Collection, Iterator
 
 from sqlalchemy import ColumnElement, Table, delete, or_, select, tuple_, union, update
 
+from scintra.store.audit_records import Event
 from scintra.store.catalog import expired, versions
-from scintra.store.catalog.audit_rows import Event
 from scintra.store.catalog.database import is_sqlite
 from scintra.store.catalog.reading import CatalogConnection, connect, reads
-from scintra.store.catalog.rows import (
-    ObjectRow,
-)
-from scintra.store.catalog.schema import ObjectState, Relation, expired_objects, fetches, objects
-from scintra.store.catalog.selecting import (
-    OBJECTS,
-    rows_from,
-)
-from scintra.store.catalog.writer import Transaction
-from scintra.store.maintenance.deletion import delete_objects, sweep_files
+from scintra.store.catalog.rows import ObjectRow
+from scintra.store.catalog.schema import expired_objects, fetches, objects
+from scintra.store.catalog.selecting import OBJECTS, rows_from
+from scintra.store.catalog.states import ObjectState, Relation
+from scintra.store.catalog.transaction import Transaction
+from scintra.store.maintenance.deletion import delete_objects, delete_pending_files
 from scintra.store.store import Store
 
 
 @reads
-def concerned(
+def objects_to_purge(
     connection: CatalogConnection, patient_id: str | None, study_uid: str | None
 ) -> list[ObjectRow]:
     """An expired original still leads to its results, which may no longer name the patient."""
@@ -51,16 +47,16 @@ def concerned(
 
 def purge(store: Store, user: str, patient_id: str | None, study_uid: str | None) -> int:
     def change(transaction: Transaction) -> int:
-        rows = concerned(transaction.connection, patient_id, study_uid)
-        _detach(transaction.connection, rows)
+        rows = objects_to_purge(transaction, patient_id, study_uid)
+        _detach(transaction._connection, rows)
         delete_objects(transaction, rows, Event.PURGED, user=user)
-        expired.forget_finished(transaction.connection, rows)
+        expired.forget_finished(transaction._connection, rows)
         for sop_uid in {row.sop_uid for row in rows}:
-            versions.show_one(transaction, sop_uid)
+            versions.keep_one_visible(transaction, sop_uid)
         return len(rows)
 
     purged = store.commit(change)
-    sweep_files(store)
+    delete_pending_files(store)
     with connect(store) as connection:
         if is_sqlite(connection.raw):  # its log holds earlier forms of the pages
             connection.raw.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
@@ -70,7 +66,7 @@ def purge(store: Store, user: str, patient_id: str | None, study_uid: str | None
 def _detach(connection: CatalogConnection, rows: Collection[ObjectRow]) -> None:
     for row in rows:
         reason = f"it has the SOP Instance UID of object {row.id}, which was purged"
-        orphans = update(objects).where(
+        left_behind = update(objects).where(
             objects.c.duplicate_of == row.id,
             objects.c.relation.in_((Relation.UNCHECKED, Relation.CONFLICT)),
         )
@@ -79,5 +75,5 @@ def _detach(connection: CatalogConnection, rows: Collection[ObjectRow]) -> None:
             "fate": ObjectState.CONFLICT,
             "reason": reason,
         }
-        connection.execute(orphans.values(in_conflict))
+        connection.execute(left_behind.values(in_conflict))
         connection.execute(delete(fetches).filter_by(study_uid=row.study_uid))

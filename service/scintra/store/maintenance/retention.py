@@ -7,65 +7,55 @@ from typing import Any
 from sqlalchemy import ColumnElement, and_, exists, false, or_, select
 
 from scintra.config.model import Config
+from scintra.store.audit_records import Event
 from scintra.store.catalog import expired, versions
-from scintra.store.catalog.audit_rows import Event, ago
 from scintra.store.catalog.deliveries import MAY_BE_REPLACED
 from scintra.store.catalog.reading import connect
-from scintra.store.catalog.rows import (
-    ObjectRow,
-)
-from scintra.store.catalog.schema import (
-    SETTLED,
-    Commitment,
-    DeliveryState,
-    Relation,
-    deliveries,
-    objects,
-)
-from scintra.store.catalog.selecting import (
-    OBJECTS,
-    rows_from,
-)
-from scintra.store.catalog.writer import Transaction
-from scintra.store.maintenance.deletion import delete_objects, sweep_files
+from scintra.store.catalog.rows import ObjectRow
+from scintra.store.catalog.schema import deliveries, objects
+from scintra.store.catalog.selecting import OBJECTS, rows_from
+from scintra.store.catalog.states import FINISHED_STATES, Commitment, DeliveryState, Relation
+from scintra.store.catalog.times import ago
+from scintra.store.catalog.transaction import Transaction
+from scintra.store.maintenance.deletion import delete_objects, delete_pending_files
 from scintra.store.store import Store
 
-_LOT = 100
+_BATCH_SIZE = 100
 
 
 def expire(store: Store, config: Config) -> int:
     """Return the number of objects deleted."""
-    may_go, after, deleted = _may_go(config), 0, 0
+    can_expire, after, deleted = _can_expire(config), 0, 0
     while True:
         with connect(store) as connection:
-            query = select(objects.c.id).where(may_go, objects.c.id > after)
-            lot = connection.scalars(query.order_by(objects.c.id).limit(_LOT)).all()
-        if not lot:
-            sweep_files(store)
+            query = select(objects.c.id).where(can_expire, objects.c.id > after)
+            batch = connection.scalars(query.order_by(objects.c.id).limit(_BATCH_SIZE)).all()
+        if not batch:
+            delete_pending_files(store)
             return deleted
-        deleted += store.commit(partial(_delete, may_go, lot))
-        after = lot[-1]
+        deleted += store.commit(partial(_delete, can_expire, batch))
+        after = batch[-1]
 
 
-def _delete(may_go: ColumnElement[bool], lot: Sequence[int], transaction: Transaction) -> int:
-    """Judged again under the write lock, since a commitment or a repeat may have just come."""
-    firsts = transaction.connection.scalars(
-        select(objects.c.id).where(may_go, objects.c.id.in_(lot))
+def _delete(can_expire: ColumnElement[bool], batch: Sequence[int], transaction: Transaction) -> int:
+    """Checked again under the write lock, since a commitment or a repeat may have just come."""
+    firsts = transaction._connection.scalars(
+        select(objects.c.id).where(can_expire, objects.c.id.in_(batch))
     )
     numbers = firsts.all()
     repeats = objects.c.duplicate_of.in_(numbers) & (objects.c.relation == Relation.REPEAT)
     chosen = OBJECTS.where(objects.c.id.in_(numbers) | repeats)
-    rows = rows_from(ObjectRow, transaction.connection.execute(chosen))
+    rows = rows_from(ObjectRow, transaction._connection.execute(chosen))
     expired.remember(transaction, rows)
     delete_objects(transaction, rows, Event.EXPIRED)
-    expired.forget_finished(transaction.connection, rows)
+    expired.forget_finished(transaction._connection, rows)
     for sop_uid in {row.sop_uid for row in rows}:
-        versions.show_one(transaction, sop_uid)
+        versions.keep_one_visible(transaction, sop_uid)
     return len(rows)
 
 
-def _may_go(config: Config) -> ColumnElement[bool]:
-    """A repeat goes with the object that it repeats, and so is never judged alone."""
+def _can_expire(config: Config) -> ColumnElement[bool]:
+    """A repeat is deleted with the object that it repeats, and so is never considered alone."""
     later = objects.alias()
 
     def has_delivery(*conditions: Any) -> ColumnElement[bool]:
@@ -101,15 +91,15 @@ def _may_go(config: Config) -> ColumnElement[bool]:
     keepers = [name for name, peer in config.peers.items() if peer.keeps_copy]
     result = and_(objects.c.source_id.is_not(None), older_than(config.retention.results_days))
     original = and_(
-        objects.c.fate.in_(SETTLED),
+        objects.c.fate.in_(FINISHED_STATES),
         older_than(config.retention.originals_days),
         delivered | objects.c.peer.in_(keepers),
     )
-    promised = objects.c.committed | has_repeat(later.c.committed)
+    committed = objects.c.committed | has_repeat(later.c.committed)
     return and_(
         objects.c.relation.is_distinct_from(Relation.REPEAT),
         result | original,
         ~has_delivery(unfinished),
-        ~shares_uid_with(later.c.fate.not_in(SETTLED)),
-        ~promised | has_delivery(deliveries.c.commitment == Commitment.GIVEN),
+        ~shares_uid_with(later.c.fate.not_in(FINISHED_STATES)),
+        ~committed | has_delivery(deliveries.c.commitment == Commitment.GIVEN),
     )

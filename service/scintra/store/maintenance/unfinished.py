@@ -1,4 +1,4 @@
-"""Keep a copy that was cut short from passing for an empty store.
+"""Stop an interrupted copy from being mistaken for an empty store.
 
 A copy gets its rows last, in one transaction. Until then it has two marks: a file, which is there
 before the catalog is, and a row, which replicas with other data folders can see.
@@ -9,9 +9,10 @@ from pathlib import Path
 from sqlalchemy import delete, insert, select
 
 from scintra.errors import UsageError
-from scintra.store.catalog.audit_rows import read_head, timestamp
+from scintra.store.catalog.audit_rows import read_head
 from scintra.store.catalog.reading import CatalogConnection
 from scintra.store.catalog.schema import objects, troubles
+from scintra.store.catalog.times import timestamp
 from scintra.system.files import sync_folder
 
 _ROW = {"node": "", "subject": "unfinished copy"}
@@ -46,7 +47,7 @@ def is_unfinished(folder: Path, connection: CatalogConnection) -> bool:
     return bool(marked or any(folder.glob("objects/*/*/*.dcm")))
 
 
-def refusal(folder: Path) -> UsageError:
+def unfinished_error(folder: Path) -> UsageError:
     return UsageError(
         f"the store of {folder} is an unfinished backup or move, or has lost its catalog, so it "
         "can't be used; run `scintra backup` or `scintra move` again, or restore another backup"

@@ -2,9 +2,8 @@
 
 from starlette.responses import Response
 
-from scintra.store.catalog import audit_rows, patient_records
-from scintra.store.catalog.audit_rows import Event
-from scintra.store.catalog.pseudonym_records import under
+from scintra.store.audit_records import Event
+from scintra.store.catalog import audit_search
 from scintra.web.console import searches
 from scintra.web.console.visit import PAGE_ROWS, Visit
 
@@ -15,26 +14,17 @@ def page(visit: Visit) -> Response:
     patient_id, event = searches.words_of(visit), visit.text("event")
     by_object = visit.text("patient_of") and not patient_id
     patient = visit.named_object("patient_of") if by_object else None
-    about, other_names, pseudonyms = None, list[str](), {}
-    with visit.store.snapshot() as snapshot:
-        if patient_id:
-            about = patient_records.with_id(snapshot, patient_id)
-        elif patient:
-            who = patient.patient_id, patient.patient_name
-            about = patient_records.of_patient(snapshot, *who, patient.study_uid)
-            if patient.patient_id:
-                _, other_names = patient_records.names_with_id(snapshot, *who)
-        if about is not None and (pseudonyms := audit_rows.pseudonyms_of(snapshot, about)):
-            about |= under(pseudonyms)
-        found = audit_rows.newest(snapshot, PAGE_ROWS, visit.number("before"), event, about)
+    found = audit_search.read_page(
+        visit.store, patient_id or patient, event, visit.number("before"), PAGE_ROWS
+    )
     return visit.page(
         "audit",
         None,
         patient_id,
-        records=found,
+        records=found.records,
         patient=patient,
-        pseudonyms=pseudonyms,
-        has_other_names=bool(other_names),
+        pseudonyms=found.pseudonyms,
+        has_other_names=found.has_other_names,
         patient_id=patient_id,
         event=event,
         events=sorted(map(str, Event)),

@@ -8,8 +8,8 @@ from starlette.responses import Response
 
 from scintra.health.checks import CATALOG
 from scintra.store.catalog import browsing
-from scintra.store.catalog.schema import ObjectState
-from scintra.store.catalog.status import state_of
+from scintra.store.catalog.states import ObjectState
+from scintra.store.catalog.status import queue_state
 from scintra.web.console.visit import Visit
 
 _TILES = (
@@ -34,8 +34,10 @@ def page(visit: Visit) -> Response:
     values = {
         "health": health,
         "queues": backlog.queues if backlog else {},
-        "state_of": state_of,
-        "counts": {state.value: backlog.fates[state] for state in _TILES} if backlog else {},
+        "queue_state": queue_state,
+        "counts": {state.value: backlog.objects_by_state[state] for state in _TILES}
+        if backlog
+        else {},
         "traffic": list(zip(hours, traffic, strict=False)),
         "disk": disk,
         "floor": visit.store.files.floor_bytes,

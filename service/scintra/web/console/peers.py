@@ -4,7 +4,7 @@ from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
 from scintra import admin
-from scintra.store.catalog.audit_rows import Event
+from scintra.store.audit_records import Event
 from scintra.web.console.visit import Visit
 
 

@@ -7,7 +7,7 @@ from starlette.responses import Response
 from scintra.routing.replacements import SameUid, replaced_by_delivery
 from scintra.routing.settling import read_conflict
 from scintra.store.catalog import browsing
-from scintra.store.catalog.schema import DeliveryState, ObjectState, Relation
+from scintra.store.catalog.states import DeliveryState, ObjectState, Relation
 from scintra.store.catalog.status import read_queues
 from scintra.web.console.visit import PAGE_ROWS, Visit
 
@@ -34,7 +34,7 @@ def page(visit: Visit) -> Response:
     to_read = most + 1  # the extra row shows whether there is a next page
     with visit.store.snapshot() as snapshot:
         objects = {
-            state.value: browsing.with_fate(snapshot, state, before, to_read)
+            state.value: browsing.in_state(snapshot, state, before, to_read)
             for state in _UNFINISHED
             if shows_all_kinds or state == object_state
         }

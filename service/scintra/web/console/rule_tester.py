@@ -14,8 +14,8 @@ from scintra.config.values import Section
 from scintra.dicom.io.reading import read_file
 from scintra.errors import CatalogError, ScintraError, UsageError
 from scintra.routing.dry_run import DryRun, dry_run
+from scintra.store.audit_records import Subject
 from scintra.store.catalog import object_rows
-from scintra.store.catalog.audit_rows import Subject
 from scintra.web.console.visit import Visit
 
 _FIELDS = ("object", "called_ae", "calling_ae")
@@ -33,7 +33,7 @@ def test(visit: Visit) -> Response:
             if isinstance(upload, UploadFile) and upload.filename:
                 shutil.copyfileobj(upload.file, copy)
             elif number := visit.number("object"):
-                row = object_rows.named_object(visit.store, number)
+                row = object_rows.require_object(visit.store, number)
                 subject = Subject.of(row)
                 called, calling = called or row.called_ae or "", calling or row.calling_ae or ""
                 with visit.store.files.open(row.file) as stored:

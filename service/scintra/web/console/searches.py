@@ -9,8 +9,8 @@ from urllib.parse import urlencode
 from starlette.exceptions import HTTPException
 from starlette.responses import RedirectResponse, Response
 
+from scintra.store.audit_records import Event
 from scintra.store.catalog import audit_rows
-from scintra.store.catalog.audit_rows import Event
 from scintra.web.console.visit import Visit
 
 
@@ -29,10 +29,10 @@ def words_of(visit: Visit) -> str:
     """The words of the search that the address refers to, if it refers to one."""
     if (number := visit.number("search")) is None:
         return ""
-    record = audit_rows.numbered(visit.store, number)
-    if record and (record["event"], record["details"].get("user")) == (
+    record = audit_rows.get_record(visit.store, number)
+    if record and (record.event, record.details.get("user")) == (
         Event.SEARCHED,
         visit.user.name,
     ):
-        return str(record["details"]["search"])
+        return str(record.details["search"])
     raise HTTPException(404, "This address is not one of your searches. Search again.")

@@ -6,8 +6,8 @@ from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
+from scintra.store.audit_records import Event
 from scintra.store.catalog import accounts
-from scintra.store.catalog.audit_rows import Event
 from scintra.web.console.site import Site
 from scintra.web.console.visit import Visit, address_of, checked_form, csrf_token
 

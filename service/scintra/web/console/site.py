@@ -8,7 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from starlette.responses import HTMLResponse
 
 from scintra.node import Node
-from scintra.store.catalog.audit_rows import in_brief
+from scintra.store.audit_records import in_brief
 from scintra.store.catalog.deliveries import is_withdrawn
 from scintra.store.catalog.rows import DeliveryRow, DeliverySummary
 from scintra.system.words import counted, local_time, seconds_since

@@ -9,8 +9,8 @@ from starlette.responses import Response
 from scintra.routing.plan import read_plan
 from scintra.routing.replacements import SameUid
 from scintra.routing.rerouting import earlier_destinations
-from scintra.store.catalog import browsing, stories
-from scintra.store.catalog.audit_rows import Event, Subject
+from scintra.store.audit_records import Event, Subject
+from scintra.store.catalog import browsing, history
 from scintra.store.catalog.rows import ObjectRow
 from scintra.web.console import frames, searches
 from scintra.web.console.site import delivery_state
@@ -25,20 +25,20 @@ def search(visit: Visit) -> Response:
     words = searches.words_of(visit)
     with visit.store.snapshot() as snapshot:
         rows = browsing.studies(snapshot, words, visit.number("before"), PAGE_ROWS)
-        counts = {row.id: browsing.fates_in_study(snapshot, row) for row in rows}
+        counts = {row.id: browsing.states_in_study(snapshot, row) for row in rows}
     return visit.page("studies", None, words, rows=rows, counts=counts, words=words, most=PAGE_ROWS)
 
 
 def study(visit: Visit) -> Response:
     member = visit.named_object()
     with visit.store.snapshot() as snapshot:
-        member = stories.source_or_itself(snapshot, member)
+        member = history.source_or_itself(snapshot, member)
         rows = browsing.study_of(snapshot, member)
-        content = {row.id: stories.content_of(snapshot, row).id for row in rows}
-        results = stories.results_of(snapshot, set(content.values()))
+        content = {row.id: history.content_of(snapshot, row).id for row in rows}
+        results = history.results_of(snapshot, set(content.values()))
         owner = {number: number for number in content.values()}
         owner |= {result.id: result.source_id for result in results if result.source_id}
-        deliveries = stories.deliveries_of(snapshot, owner)
+        deliveries = history.deliveries_of(snapshot, owner)
     made: defaultdict[int, list[ObjectRow]] = defaultdict(list)
     for result in results:
         made[owner[result.id]].append(result)
@@ -54,13 +54,13 @@ def object_history(visit: Visit) -> Response:
     """A result leads to its source's page. A repeat shows the work done for what it repeats."""
     row = visit.named_object()
     with visit.store.snapshot() as snapshot:
-        row = stories.source_or_itself(snapshot, row)
-        original = stories.content_of(snapshot, row)
-        results = stories.results_of(snapshot, [original.id])
+        row = history.source_or_itself(snapshot, row)
+        original = history.content_of(snapshot, row)
+        results = history.results_of(snapshot, [original.id])
         same_uid = SameUid(snapshot, row)
         previews = same_uid.preview_conflicts(snapshot, visit.config)
         sent = {item.id: item for item in (original, *results)}
-        deliveries = stories.deliveries_of(snapshot, sent)
+        deliveries = history.deliveries_of(snapshot, sent)
         resend_to = {n: earlier_destinations(snapshot, visit.config, n) for n in sent}
     stored = [item for item in (row, *results) if not item.expired][:_MOST_PICTURES]
     return visit.page(
@@ -87,7 +87,7 @@ def frame(visit: Visit) -> Response:
     if not (seen := _seen(visit.token, row.id)):  # once for each object, and not for each frame
         visit.audit(Event.VIEWED, Subject.of(row), page="image", object=row.id)
         seen.append(True)
-    source = stories.source_or_itself(visit.store, row)
+    source = history.source_or_itself(visit.store, row)
     scale_of = row if source.expired else source
     index = (visit.number("frame") or 1) - 1
     picture = visit.site.in_worker(

@@ -14,12 +14,13 @@ from starlette.responses import RedirectResponse, Response
 
 from scintra.admin import Administrator
 from scintra.config.model import Config
-from scintra.store.catalog import accounts, stories
+from scintra.store.audit_records import IN_A_LIST, Event, Subject
+from scintra.store.catalog import accounts, history
 from scintra.store.catalog.accounts import User
-from scintra.store.catalog.audit_rows import IN_A_LIST, Event, Subject, read_head
+from scintra.store.catalog.audit_rows import read_head
 from scintra.store.catalog.keys import storable
 from scintra.store.catalog.rows import ObjectRow
-from scintra.store.catalog.writer import Transaction
+from scintra.store.catalog.transaction import Transaction
 from scintra.store.store import Store
 from scintra.web.console.site import Site
 
@@ -63,7 +64,7 @@ class Visit:
 
     def named_object(self, key: str = "object") -> ObjectRow:
         """The object whose number is in the request. It may have expired."""
-        if row := stories.known_object(self.store, self.number(key)):
+        if row := history.known_object(self.store, self.number(key)):
             return row
         raise HTTPException(404, "There is no such object. It may have been deleted.")
 

@@ -1,13 +1,12 @@
 """Format 2: corrections, expired objects, peers that are renamed, and the node's health."""
 
 import json
+import unicodedata
 from collections.abc import Iterator
 from typing import Any
 
 import sqlalchemy as sa
 from alembic import op
-
-from scintra.store.catalog.keys import name_groups
 
 revision = "2"
 down_revision = "1"
@@ -151,7 +150,7 @@ def _fill_from_derivations() -> None:
             connection.execute(its_row.values(deidentified=True))
         if details["object"] not in known:
             known.add(details["object"])
-            main_name, *other_names = name_groups(record.patient_name)
+            main_name, *other_names = _name_groups(record.patient_name)
             subject = ("patient_id", "patient_name", "study_uid", "sop_uid")
             row = blank | {name: getattr(record, name) for name in subject}
             row |= {"id": details["object"], "sha256": details["source_sha256"], "size": 0}
@@ -159,6 +158,13 @@ def _fill_from_derivations() -> None:
             row |= {"fate": "done", "name_key": main_name}
             row |= {"other_names": f"={'='.join(other_names)}=" if other_names else ""}
             connection.execute(sa.insert(expired), row)
+
+
+def _name_groups(name: str) -> list[str]:
+    """A copy of keys.name_groups as of this format, because a migration must never change."""
+    folded = unicodedata.normalize("NFKC", name).lower()
+    folded = folded.replace("ς", "\N{GREEK SMALL LETTER SIGMA}")
+    return [group.rstrip("^ ") for group in folded.rstrip("^= ").split("=")]
 
 
 def _skip_used_numbers() -> None:

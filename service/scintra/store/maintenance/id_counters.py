@@ -1,12 +1,12 @@
-"""The counters that number rows. They run ahead of the rows once some have been deleted."""
+"""The counters that number rows. They are above the highest row once that was deleted."""
 
 from sqlalchemy import Connection, Table, func, select, text
 
 from scintra.store.catalog.database import is_sqlite
 
 
-def carry_counter(table: Table, source: Connection, target: Connection) -> None:
-    """After a table's rows were copied, see that none of the source's numbers is given again."""
+def copy_counter(table: Table, source: Connection, target: Connection) -> None:
+    """Make sure that the copy of a table never gives one of the source's numbers again."""
     if (column := table.autoincrement_column) is None:
         return
     last = max(_last_given(table, source), target.scalar(select(func.max(column))) or 0)

@@ -7,23 +7,10 @@ from typing import Any
 from sqlalchemy import ColumnElement, and_, func, select
 
 from scintra.store.catalog.reading import CatalogConnection, reads
-from scintra.store.catalog.rows import (
-    DeliverySummary,
-    ObjectRow,
-)
-from scintra.store.catalog.schema import (
-    Commitment,
-    DeliveryState,
-    Relation,
-    deliveries,
-    expired_objects,
-    objects,
-)
-from scintra.store.catalog.selecting import (
-    columns_for,
-    rows_from,
-    select_objects,
-)
+from scintra.store.catalog.rows import DeliverySummary, ObjectRow
+from scintra.store.catalog.schema import deliveries, expired_objects, objects
+from scintra.store.catalog.selecting import columns_for, rows_from, select_objects
+from scintra.store.catalog.states import Commitment, DeliveryState, Relation
 
 TABLES = (objects, expired_objects)
 
@@ -59,7 +46,7 @@ def source_or_itself(connection: CatalogConnection, row: ObjectRow) -> ObjectRow
 
 @reads
 def content_of(connection: CatalogConnection, row: ObjectRow) -> ObjectRow:
-    """The row that has its results and deliveries: for a repeat, its twin after any corrections."""
+    """The row that has its results and deliveries: for a repeat, what it repeats, as corrected."""
     following = row.duplicate_of if row.relation == Relation.REPEAT else None
     while later := known_object(connection, following):
         row, following = later, None if later.relation == Relation.SET_ASIDE else later.replaced_by

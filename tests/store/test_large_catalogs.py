@@ -3,23 +3,18 @@
 import pytest
 from sqlalchemy import create_engine, insert
 
-from scintra.store.catalog import audit_rows as audit
-from scintra.store.catalog import browsing, patient_records, stories
+from scintra.store.catalog import audit_search, browsing, history, patient_records
 from scintra.store.catalog.keys import COLUMNS
-from scintra.store.catalog.schema import (
-    DeliveryState,
-    deliveries,
-    expired_objects,
-    metadata,
-    objects,
-)
+from scintra.store.catalog.reading import CatalogConnection
+from scintra.store.catalog.schema import audit, deliveries, expired_objects, metadata, objects
+from scintra.store.catalog.states import DeliveryState
 
 BLANK = dict.fromkeys([*COLUMNS, "created", "file", "sha256", "syntax"], "") | {"size": 0}
 
 
 def catalog(studies):
     """Each has an original and a result. Half the originals have expired; a third have no ID."""
-    rows = {table: [] for table in (objects, expired_objects, deliveries, audit.audit)}
+    rows = {table: [] for table in (objects, expired_objects, deliveries, audit)}
     for n in range(studies):
         patient = {"patient_id": f"id{n}x" if n % 3 else "", "patient_name": f"Name{n}x^A"}
         patient |= {"study_uid": f"1.{n}", "sop_uid": f"2.{n}"}
@@ -34,7 +29,7 @@ def catalog(studies):
         sent = {"object_id": 2 * n + 2, "destination": "pacs", "created": ""}
         rows[deliveries].append(sent | {"state": "delivered" if n > 5 else "cancelled"})
         record = {"time": "", "event": "received", "peer": "", "details": "{}", "hash": ""}
-        rows[audit.audit].append(record | patient | {"number": n + 1})
+        rows[audit].append(record | patient | {"number": n + 1})
     connection = create_engine("sqlite://").connect()
     connection.exec_driver_sql("PRAGMA case_sensitive_like=ON")
     metadata.create_all(connection)
@@ -50,11 +45,11 @@ def catalogs():
 
 
 def trail(connection, about, event=""):
-    return audit.newest(connection, 50, None, event, about)
+    return audit_search.newest(connection, 50, None, event, about)
 
 
 def first(connection):
-    return stories.known_object(connection, 1)
+    return history.known_object(connection, 1)
 
 
 QUERIES = {
@@ -63,10 +58,10 @@ QUERIES = {
     "by name": lambda c: browsing.studies(c, "name7x a", None, 50),
     "by accession": lambda c: browsing.studies(c, "A7", None, 50),
     "a study": lambda c: browsing.study_of(c, first(c)),
-    "its fates": lambda c: browsing.fates_in_study(c, first(c)),
-    "its results": lambda c: stories.results_of(c, [1]),
-    "its deliveries": lambda c: stories.deliveries_of(c, [1, 2]),
-    "the same UID": lambda c: stories.with_same_uid(c, first(c)) == [],
+    "its states": lambda c: browsing.states_in_study(c, first(c)),
+    "its results": lambda c: history.results_of(c, [1]),
+    "its deliveries": lambda c: history.deliveries_of(c, [1, 2]),
+    "the same UID": lambda c: history.with_same_uid(c, first(c)) == [],
     "cancelled": lambda c: browsing.in_queue(c, "pacs", DeliveryState.CANCELLED, None, 50),
     "the trail": lambda c: trail(c, None),
     "an ID's trail": lambda c: trail(c, patient_records.with_id(c, "ID7X"), "received"),
@@ -79,7 +74,7 @@ QUERIES = {
 def steps(connection, query):
     counted = []
     connection.connection.driver_connection.set_progress_handler(lambda: counted.append(1), 1)
-    assert query(connection)
+    assert query(CatalogConnection(connection))
     return len(counted)
 
 
