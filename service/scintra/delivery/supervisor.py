@@ -9,7 +9,7 @@ from functools import partial
 from scintra.config.model import Peer
 from scintra.delivery.destination import Destination
 from scintra.delivery.worker import DeliveryWorker
-from scintra.routing.renamed_peers import System
+from scintra.routing.renamed_peers import PeerSystem
 from scintra.store.catalog.deliveries import QueueShare
 from scintra.store.store import Store
 from scintra.system.wakeups import Wakeups
@@ -18,7 +18,7 @@ from scintra.system.wakeups import Wakeups
 @dataclass(frozen=True)
 class _PeerWorkers:
     name: str
-    system: System
+    system: PeerSystem
     stopping: threading.Event
     workers: list[DeliveryWorker]
 
@@ -52,7 +52,7 @@ class DeliverySupervisor:
             )
             for index in range(count)
         ]
-        self._running[name] = new = _PeerWorkers(name, System.of(peer), stopping, workers)
+        self._running[name] = new = _PeerWorkers(name, PeerSystem.of(peer), stopping, workers)
         for worker in workers:
             worker.start(after=partial(self._wait_for_earlier_workers, new))
 

@@ -37,7 +37,7 @@ def record_job_result(
     recorded, actions = RecordedJob(state, reason), plan.all_actions
     if row.id != source.id and actions and versions.is_active(source):
         versions.clear_unrouted(transaction, source)
-    forward_to = plan.not_back(
+    forward_to = plan.without_senders(
         name for index in job_result.unchanged for name in actions[index].send_to
     )
     deliveries.queue(transaction, source.id, source.sop_uid, forward_to, wanted_by=row.id)

@@ -7,7 +7,7 @@ from scintra.dicom.comparison import other_patient_or_study
 from scintra.dicom.identity import Identity, identity_of
 from scintra.processing.comparing import Comparison, EarlierVersion
 from scintra.routing.conflicts import audit_for_each_patient
-from scintra.routing.inheritance import plan_after, plan_after_expired
+from scintra.routing.inheritance import plan_replacing, plan_replacing_expired
 from scintra.routing.plan import read_plan
 from scintra.routing.queueing import queue_plan
 from scintra.store.audit_records import Event, Subject
@@ -75,7 +75,7 @@ def _record_after_expired(transaction: Transaction, config: Config, row: ObjectR
         if found := other_patient_or_study(_identity(version), _identity(row)):
             _record_conflict(transaction, row, version, found.what)
             return
-        plan = plan_after_expired(transaction, config, row, version)
+        plan = plan_replacing_expired(transaction, config, row, version)
     object_rows.change_object(
         transaction, row.id, relation=None, duplicate_of=None, plan=plan.model_dump_json()
     )
@@ -130,7 +130,7 @@ def _send_all_again(
     It may also be a repeat, so a delivery is withdrawn only when a new result replaces it.
     """
     if not repaired.source_id:
-        plan = plan_after(transaction, config, row, repaired)
+        plan = plan_replacing(transaction, config, row, repaired)
         object_rows.change_object(transaction, row.id, plan=plan.model_dump_json())
         for result in object_rows.results_of(transaction, [repaired.id]):
             object_rows.change_object(transaction, result.id, audience=None)
@@ -147,7 +147,7 @@ def _record_correction(
         row.id,
         relation=Relation.CORRECTION,
         duplicate_of=version.id,
-        plan=plan_after(transaction, config, row, version).model_dump_json(),
+        plan=plan_replacing(transaction, config, row, version).model_dump_json(),
         audience=version.audience and Audience.ORIGINALS,
         uids_by_patient=version.uids_by_patient,
         committed=any(earlier.committed for earlier in replaced),

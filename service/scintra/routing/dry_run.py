@@ -62,7 +62,7 @@ def _add_expected_results(
     try:
         for result in apply_recipe(source, rule) if rule.derives else ():
             if result.unchanged:
-                verdict.makes.append(unchanged(plan.not_back(rule.send_to)))
+                verdict.makes.append(unchanged(plan.without_senders(rule.send_to)))
                 continue
             verdict.notes += [note for note in result.notes if note not in verdict.notes]
             counts = result.facts.get("counts_after")

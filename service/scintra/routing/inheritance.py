@@ -14,33 +14,37 @@ from scintra.store.catalog.times import ago
 _ROUND_TRIP_HOURS = 24  # a destination may return a correction, altered, this long after
 
 
-def went_to(reader: Reader, earlier: Collection[ObjectRow]) -> Action:
+def action_to_same_destinations(reader: Reader, earlier: Collection[ObjectRow]) -> Action:
     """An action that sends an object wherever these were sent, or were about to be."""
     found = history.deliveries_of(reader, [row.id for row in earlier])
     names = (d.destination for d in found if d.state != DeliveryState.CANCELLED)
     return Action(name="where the earlier one went", send_original_to=tuple(dict.fromkeys(names)))
 
 
-def plan_after(reader: Reader, config: Config, row: ObjectRow, version: ObjectRow) -> Plan:
+def plan_replacing(reader: Reader, config: Config, row: ObjectRow, version: ObjectRow) -> Plan:
     """The row's own plan, and all that is still asked for the version that it replaces."""
     asked = [
         action
         for earlier in versions.with_repeats(reader, version)
         for action in _recipes_still_wanted(reader, earlier, version)
     ]
-    plan = _with_inherited(config, read_plan(row.plan), [*asked, went_to(reader, [version])])
+    plan = _with_inherited(
+        config, read_plan(row.plan), [*asked, action_to_same_destinations(reader, [version])]
+    )
     senders = dict.fromkeys([*plan.senders, *_senders_of_recent_corrections(reader, row, plan)])
     return plan.model_copy(update={"senders": tuple(senders)})
 
 
-def plan_after_expired(reader: Reader, config: Config, row: ObjectRow, expired: ObjectRow) -> Plan:
+def plan_replacing_expired(
+    reader: Reader, config: Config, row: ObjectRow, expired: ObjectRow
+) -> Plan:
     """The row's own plan, and the recipes of the expired version's results that are still stored.
 
     The two can't be compared, so only making the results again shows whether they have changed.
     """
     results = [result for result in object_rows.results_of(reader, [expired.id]) if result.audience]
     asked = read_plan(expired.plan).all_actions if expired.plan and results else ()
-    recipes = _recipes_for(asked, went_to(reader, results).send_original_to)
+    recipes = _recipes_for(asked, action_to_same_destinations(reader, results).send_original_to)
     return _with_inherited(config, read_plan(row.plan), recipes)
 
 

@@ -27,16 +27,16 @@ class Plan(BaseModel):
 
     @property
     def originals_to(self) -> list[str]:
-        return self.not_back(
+        return self.without_senders(
             name for action in self.all_actions for name in action.send_original_to
         )
 
-    def not_back(self, destinations: Iterable[str]) -> list[str]:
+    def without_senders(self, destinations: Iterable[str]) -> list[str]:
         """Nothing unchanged goes back to where it came from, so forwarding can't loop."""
         return [name for name in destinations if name not in self.senders]
 
 
-def sent_identified(config: Config) -> set[str]:
+def destinations_of_identified_data(config: Config) -> set[str]:
     """The destinations to which some rule sends objects that name their patient."""
     originals = {name for rule in config.rules for name in rule.send_original_to}
     return originals | {n for rule in config.rules if not rule.deidentify for n in rule.send_to}
@@ -44,7 +44,7 @@ def sent_identified(config: Config) -> set[str]:
 
 def still_allowed(config: Config, actions: Iterable[Action]) -> tuple[Action, ...]:
     """Earlier actions, without each destination to which no rule now sends data of their kind."""
-    identified, allowed = sent_identified(config), []
+    identified, allowed = destinations_of_identified_data(config), []
     for action in actions:
         same_kind = (rule for rule in config.rules if rule.deidentify == action.deidentify)
         recipients = {name for rule in same_kind for name in rule.send_to}

@@ -13,14 +13,14 @@ from scintra.store.catalog.transaction import Transaction
 from scintra.store.store import Store
 
 
-class System(NamedTuple):
+class PeerSystem(NamedTuple):
     """The real system or folder that a peer's entry describes."""
 
     ae_title: str
     address: str
 
     @classmethod
-    def of(cls, peer: Peer) -> "System":
+    def of(cls, peer: Peer) -> "PeerSystem":
         if peer.folder:
             return cls("", str(peer.folder))
         return cls((peer.ae_title or "").upper(), f"{peer.host}:{peer.port or ''}".lower())
@@ -52,18 +52,18 @@ def _register_peers(config: Config, transaction: Transaction) -> None:
     known = _systems(row for row in known_peers.read_all(transaction) if row.in_use)
     _rename(_new_names(known, config), transaction)
     for name, peer in config.peers.items():
-        if known.get(name) != System.of(peer):
-            known_peers.set_peer(transaction, name, *System.of(peer))
+        if known.get(name) != PeerSystem.of(peer):
+            known_peers.set_peer(transaction, name, *PeerSystem.of(peer))
     known_peers.set_in_use(transaction, config.peers)
 
 
-def _systems(rows: Iterable[KnownPeerRow]) -> dict[str, System]:
-    return {row.name: System(row.ae_title, row.address) for row in rows}
+def _systems(rows: Iterable[KnownPeerRow]) -> dict[str, PeerSystem]:
+    return {row.name: PeerSystem(row.ae_title, row.address) for row in rows}
 
 
-def _new_names(known: Mapping[str, System], config: Config) -> dict[str, str]:
+def _new_names(known: Mapping[str, PeerSystem], config: Config) -> dict[str, str]:
     """If an old name is still in the config, only an identical address counts as a rename."""
-    now = {name: System.of(peer) for name, peer in config.peers.items()}
+    now = {name: PeerSystem.of(peer) for name, peer in config.peers.items()}
     new_names = {}
     for old, system in known.items():
         if now.get(old) == system:

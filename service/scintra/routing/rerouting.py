@@ -7,9 +7,9 @@ from scintra.errors import UsageError
 from scintra.routing.matching import Arrival
 from scintra.routing.plan import (
     Plan,
+    destinations_of_identified_data,
     matching_rules,
     read_plan,
-    sent_identified,
     still_allowed,
     write_plan,
 )
@@ -87,7 +87,7 @@ def resend(
     if not names:
         raise UsageError(f"object {row.id} has not been sent anywhere; name a destination")
     forbidden = {name for rule in config.rules for name in rule.send_to if name in names}
-    forbidden -= sent_identified(config)
+    forbidden -= destinations_of_identified_data(config)
     if forbidden and not row.deidentified:
         raise UsageError(
             f"object {row.id} names its patient, and the rules send only de-identified results "

@@ -11,7 +11,7 @@ from typing import Literal
 from scintra.config.model import Config
 from scintra.errors import UsageError
 from scintra.routing.conflicts import SET_ASIDE, audit_for_each_patient
-from scintra.routing.inheritance import went_to
+from scintra.routing.inheritance import action_to_same_destinations
 from scintra.routing.plan import read_plan, still_allowed
 from scintra.routing.queueing import queue_plan
 from scintra.store.audit_records import Event
@@ -118,10 +118,10 @@ def decide(reader: Reader, config: Config, conflict: Conflict, keep: Keep) -> De
     losers = [*to_set_aside, second] if conflict.only_first_is_left else [*to_set_aside]
     if keep == "second" and (gone := expired.last_version(reader, second.sop_uid)):
         losers.append(gone)
-    allowed = still_allowed(config, [went_to(reader, losers)])
+    allowed = still_allowed(config, [action_to_same_destinations(reader, losers)])
     names = [name for action in allowed for name in action.send_original_to]
     if keep == "second":
-        replacing = [(second, read_plan(second.plan).not_back(names))]
+        replacing = [(second, read_plan(second.plan).without_senders(names))]
     else:
         replacing = [(first, names) for first in conflict.firsts[:1]]
     return Decision(keep, to_keep, to_set_aside, replacing)

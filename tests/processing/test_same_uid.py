@@ -250,9 +250,7 @@ def test_a_late_refusal_to_commit_does_not_send_a_scan_after_its_correction(scen
     scenario.node.sql(f"UPDATE deliveries SET commitment = 'awaited' WHERE object_id = {first}")
     scenario.send(scenario.scan(PatientWeight=81))
     with opened(scenario.node.config) as (_, store):
-        store.commit(
-            lambda t: commitments.record_report(t, ["pacs"], {scenario.uid: 1}, "3")
-        )
+        store.commit(lambda t: commitments.record_report(t, ["pacs"], {scenario.uid: 1}, "3"))
     scenario.command("retry")
     assert scenario.at_pacs[scenario.uid].PatientWeight == 81
 
