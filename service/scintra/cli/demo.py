@@ -74,19 +74,13 @@ def _report(folder: Path, node: "Node", scans: list["Dataset"]) -> None:
     with_results = run.scans_with_results(folder, scans)
     reasons = {p["sop_uid"]: f"{p['fate']}: {p['reason']}" for p in status["object_problems"]}
     rows = []
-    for scan_with_results in with_results:
-        sent = [
-            scan_with_results.sent.SeriesDescription,
-            scan_with_results.sent.ImageType[2],
-            scan_with_results.sent.get("CountsAccumulated"),
-        ]
-        for result in scan_with_results.results:
-            label = result.SeriesDescription.removesuffix(
-                scan_with_results.sent.SeriesDescription
-            ).strip()
+    for scan, results in with_results:
+        sent = [scan.SeriesDescription, scan.ImageType[2], scan.get("CountsAccumulated")]
+        for result in results:
+            label = result.SeriesDescription.removesuffix(scan.SeriesDescription).strip()
             rows.append([*sent, label or "a copy", result.get("CountsAccumulated")])
             sent = [None] * 3
-        if not scan_with_results.results:
+        if not results:
             rows.append([*sent, "nothing", None])
     say()
     print_table(("Sent", "Type", "Counts", "The PACS got", "Counts"), rows)

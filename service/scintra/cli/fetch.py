@@ -1,9 +1,11 @@
 """`scintra fetch`"""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -12,6 +14,10 @@ from scintra.cli.output import print_json, print_table, say
 from scintra.errors import UsageError
 from scintra.system.progress import with_progress
 from scintra.system.words import counted
+
+if TYPE_CHECKING:
+    from scintra.config.model import Config
+    from scintra.store.store import Store
 
 
 class Via(StrEnum):
@@ -45,6 +51,7 @@ def fetch(
     from scintra.fetching.fetch import checked_rule, fetch_studies
     from scintra.fetching.finding import find_studies
     from scintra.fetching.lists import read_list
+    from scintra.fetching.pulling import Puller
     from scintra.fetching.wanted import Wanted, read_date
     from scintra.system.logs import configure_logging
 
@@ -64,9 +71,9 @@ def fetch(
     }
     if found.studies and not dry_run:
         configure_logging(quiet=True)
-        summary = fetch_studies(
-            config, peer, chosen, via.value, found.requests, parallel, again, with_progress
-        )
+        with _store_with_a_node(config) as store:
+            puller = Puller(config, store, peer, chosen, via.value)
+            summary = fetch_studies(puller, found.requests, parallel, again, with_progress)
         report |= asdict(summary)
     if as_json:
         print_json(report)
@@ -74,6 +81,22 @@ def fetch(
         _show(report)
     if found.missing or found.incomplete or report.get("failed"):
         raise typer.Exit(1)
+
+
+@contextmanager
+def _store_with_a_node(config: "Config") -> Iterator["Store"]:
+    """A running node does the work. If there is none, one runs here until the work is done."""
+    from scintra.fetching.fetch import wait_until_idle
+    from scintra.node import Node
+    from scintra.store.store import Store, folder_is_in_use
+
+    if folder_is_in_use(config.node.data_dir):
+        with Store(config.node) as store:
+            yield store
+    else:
+        with Node(config) as node:
+            yield node.store
+            wait_until_idle(config, node.store)
 
 
 def _patient(study: dict[str, str]) -> str:

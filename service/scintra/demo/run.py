@@ -4,9 +4,9 @@ import shutil
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
+from typing import NamedTuple
 
 from pydicom import Dataset, dcmread
 
@@ -22,8 +22,7 @@ _MARKER = ".made-by-scintra-demo"
 _TIMEOUT_SECONDS = 300
 
 
-@dataclass(frozen=True)
-class ScanWithResults:
+class ScanWithResults(NamedTuple):
     """One object that the camera sent, and what reached the PACS for it."""
 
     sent: Dataset

@@ -1,4 +1,4 @@
-"""Choose presentation contexts so that nothing in an object is lost on the syntax."""
+"""Choose presentation contexts so that nothing in an object is lost on the way."""
 
 from collections.abc import Collection, Iterable, Iterator
 from functools import lru_cache

@@ -1,8 +1,7 @@
-"""Run a fetch: pull the studies, and see that a node processes them."""
+"""The steps of a fetch: check its options, pull the studies, and wait for the node's work."""
 
 import time
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,9 +10,7 @@ from scintra.config.values import suggestion
 from scintra.errors import UsageError
 from scintra.fetching.finding import StudyRequest
 from scintra.fetching.pulling import Pulled, Puller, RetrieveService
-from scintra.node import Node
 from scintra.store.catalog.status import read_status
-from scintra.store.folder_lock import folder_is_in_use
 from scintra.store.store import Store
 
 
@@ -42,37 +39,28 @@ def checked_rule(config: Config, peer: str, rule: str, via: RetrieveService) -> 
 
 
 def fetch_studies(
-    config: Config,
-    peer: str,
-    rule: Rule,
-    via: RetrieveService,
+    puller: Puller,
     requests: Sequence[StudyRequest],
     parallel: int,
     again: bool,
     show_progress: Callable[[Pulled, int], Pulled],
 ) -> FetchSummary:
-    """A running node does the work. If there is none, one runs here until the work is done."""
-    with ExitStack() as opened:
-        node_is_running = folder_is_in_use(config.node.data_dir)
-        store = (
-            opened.enter_context(Store(config.node))
-            if node_is_running
-            else opened.enter_context(Node(config)).store
-        )
-        puller = Puller(config, store, peer, rule, via)
-        done = set() if again else puller.already_pulled()
-        remaining = [request for request in requests if request.study_uid not in done]
-        summary = FetchSummary(
-            already_fetched=sum(len(r.studies) for r in requests if r.study_uid in done)
-        )
-        for request, fault in show_progress(puller.pull(remaining, parallel), len(remaining)):
-            if fault:
-                summary.failed += (vars(study) | {"reason": fault} for study in request.studies)
-            else:
-                summary.fetched += len(request.studies)
-        while not node_is_running and _is_busy(config, store):
-            time.sleep(0.2)
+    done = set() if again else puller.already_pulled()
+    remaining = [request for request in requests if request.study_uid not in done]
+    summary = FetchSummary(
+        already_fetched=sum(len(r.studies) for r in requests if r.study_uid in done)
+    )
+    for request, fault in show_progress(puller.pull(remaining, parallel), len(remaining)):
+        if fault:
+            summary.failed += (vars(study) | {"reason": fault} for study in request.studies)
+        else:
+            summary.fetched += len(request.studies)
     return summary
+
+
+def wait_until_idle(config: Config, store: Store) -> None:
+    while _is_busy(config, store):
+        time.sleep(0.2)
 
 
 def _is_busy(config: Config, store: Store) -> bool:

@@ -143,12 +143,9 @@ class _Search:
             counts = (match["NumberOfStudyRelatedInstances"] for match in listed)
             return StudyRequest(studies, max((int(n) for n in counts if n.isdecimal()), default=0))
         series = self._query_study(uid, "SERIES", PatientID="", PatientName="").matches
-        series_and_wanted = [
-            (m["SeriesInstanceUID"], _study_in(m).patient in wanted) for m in series
-        ]
-        wanted_series = {series_uid for series_uid, is_wanted in series_and_wanted if is_wanted}
-        other_series = {series_uid for series_uid, is_wanted in series_and_wanted if not is_wanted}
-        if wanted_series and other_series and not wanted_series & other_series:
+        wanted_series = {m["SeriesInstanceUID"] for m in series if _study_in(m).patient in wanted}
+        others = {m["SeriesInstanceUID"] for m in series if _study_in(m).patient not in wanted}
+        if wanted_series and others and not wanted_series & others:
             return StudyRequest(studies, series_uids=tuple(sorted(wanted_series)))
         fault = (
             "another patient has the same Study Instance UID on the peer, and their series can't "

@@ -57,7 +57,7 @@ class Finder:
             yield from (match.values for match in batch)
 
     def _record(self, request: FindRequest, query: Query, **more: str) -> None:
-        caller = request.caller
+        caller, encoded = request.caller, request.encoded_query[:_MOST_RECORDED_BYTES]
         details = {
             **caller.origin,
             **more,
@@ -65,8 +65,6 @@ class Finder:
             "keys": {key: "\\".join(values) for key, values in query.keys.items() if values},
             "sop_class": request.sop_class,
             "syntax": request.syntax,
-            "encoded_query": base64.b64encode(
-                request.encoded_query[:_MOST_RECORDED_BYTES]
-            ).decode(),
+            "encoded_query": base64.b64encode(encoded).decode(),
         }
         self._store.commit(lambda t: t.audit(Event.QUERY, query.subject, caller.name, **details))

@@ -55,7 +55,7 @@ class _Requester(NamedTuple):
         return cls(request.calling_ae, request.address)
 
 
-class _Retry(NamedTuple):
+class _NextAttempt(NamedTuple):
     failures: int = 0
     due: float = 0.0
 
@@ -80,7 +80,7 @@ class CommitmentReporter:
             associations_of,
         )
         self._busy: set[_Requester] = set()
-        self._retries: dict[int, _Retry] = {}  # by request
+        self._retries: dict[int, _NextAttempt] = {}  # by request
 
     def report_all(self) -> None:
         requests = self._requests()
@@ -135,7 +135,7 @@ class CommitmentReporter:
             self._busy.discard(requester)
 
     def _attempt(self, request: CommitmentRequestRow, requester: _Requester) -> None:
-        failures, due = self._retries.get(request.id, _Retry())
+        failures, due = self._retries.get(request.id, _NextAttempt())
         if time.monotonic() < due:
             return
         try:
@@ -150,7 +150,7 @@ class CommitmentReporter:
             pause = min(2.0 ** min(failures, 10), _LONGEST_PAUSE_SECONDS)
         except Exception as error:  # noqa: BLE001 - one report must not delay the others
             reason, pause = describe_fault(error), pause_after(failures + 1)
-        self._retries[request.id] = _Retry(failures + 1, time.monotonic() + pause)
+        self._retries[request.id] = _NextAttempt(failures + 1, time.monotonic() + pause)
         self._report_trouble(requester, reason, pause)
 
     def _trouble_subject(self, requester: _Requester) -> str:

@@ -119,7 +119,7 @@ class Server:
         rejection: _Rejection | None = _TRY_LATER
         try:
             rejection = self._admit(assoc)
-        except Exception as error:  # noqa: BLE001 - a caller that caller not checked is rejected
+        except Exception as error:  # noqa: BLE001 - a caller that was not checked is rejected
             reason = f"the node could not check the caller: {describe_fault(error)}"
             self._refuse(Caller(*_ae_titles(assoc), assoc.requestor.address), reason)
         finally:
@@ -135,9 +135,7 @@ class Server:
             self._refuse(caller, why_unknown(config, caller))
             return _UNKNOWN_CALLING_AE
         if not any(same_ae_title(ours, caller.called_ae) for ours in config.called_ae_titles):
-            self._refuse(
-                caller, "neither the node nor any rule has the AE title that caller called"
-            )
+            self._refuse(caller, "neither the node nor any rule has the AE title that was called")
             return _UNKNOWN_CALLED_AE
         receives = [uid for uid, role in assoc.requestor.role_selection.items() if role.scp_role]
         proposed = request.presentation_context_definition_list

@@ -23,18 +23,14 @@ class Entity(AE):
     connection: socket.socket  # for a requestor
 
     def __init__(
-        self,
-        ae_title: str,
-        timeout_seconds: float,
-        open_spool: OpenSpool | None,
-        serve: Serve | None,
+        self, ae_title: str, stall_seconds: float, open_spool: OpenSpool | None, serve: Serve | None
     ) -> None:
         super().__init__(ae_title)
         self.implementation_class_uid = IMPLEMENTATION_UID
         self.implementation_version_name = IMPLEMENTATION_NAME
         self.maximum_pdu_size = limits.PDU_BYTES
-        self.acse_timeout = self.dimse_timeout = self.network_timeout = timeout_seconds
-        self._stall_seconds, self._open_spool, self._serve = timeout_seconds, open_spool, serve
+        self.acse_timeout = self.dimse_timeout = self.network_timeout = stall_seconds
+        self._stall_seconds, self._open_spool, self._serve = stall_seconds, open_spool, serve
 
     def tune(self, assoc: Association, connection: socket.socket) -> Wire:
         assoc.dul = reader = PduReader(assoc)
