@@ -9,6 +9,7 @@ from pynetdicom import AE, evt
 from pynetdicom.events import Event
 
 from scintra.dicom.io import syntaxes
+from scintra.dimse.contexts import VERIFICATION
 from scintra.errors import ScintraError
 
 _LOOPBACK = "127.0.0.1"
@@ -25,7 +26,7 @@ def running_pacs(folder: Path, sop_classes: Iterable[str]) -> Iterator[int]:
 
     pacs = AE("PACS")
     pacs.maximum_pdu_size = 0
-    for sop_class in sop_classes:
+    for sop_class in (VERIFICATION, *sop_classes):
         pacs.add_supported_context(sop_class)
     server = pacs.start_server((_LOOPBACK, 0), False, evt_handlers=[(evt.EVT_C_STORE, save)])
     assert server is not None
