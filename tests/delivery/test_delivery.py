@@ -98,7 +98,7 @@ def test_the_node_sets_such_an_object_aside(tmp_path):
             lambda: send(node.port, scan(next(numbers))) and node.delivery_states()[0] == "failed",
             every=0.3,
         )
-        assert "while others got through" in node.status()["delivery_problems"][0]["reason"]
+        assert "while others were delivered" in node.status()["delivery_problems"][0]["reason"]
 
 
 def test_a_destination_with_only_implicit_vr_gets_everything_without_loss(tmp_path):

@@ -18,50 +18,42 @@ class _AuditCode(NamedTuple):
     scheme: str = "DCM"
 
 
-class _MessageKind(NamedTuple):
+class _EventKind(NamedTuple):
     id: _AuditCode
     action: str
     type: _AuditCode | None = None
 
 
-_ACTIVITY, _ALERT = (
-    _AuditCode("110100", "Application Activity"),
-    _AuditCode("110113", "Security Alert"),
-)
+_ACTIVITY = _AuditCode("110100", "Application Activity")
+_ALERT = _AuditCode("110113", "Security Alert")
 _TRANSFERRED = _AuditCode("110104", "DICOM Instances Transferred")
 _ACCESSED = _AuditCode("110103", "DICOM Instances Accessed")
 _BEGIN_TRANSFER = _AuditCode("110102", "Begin Transferring DICOM Instances")
 _DELETED = _AuditCode("110105", "DICOM Study Deleted")
 _ABOUT_A_STUDY = (_BEGIN_TRANSFER, _TRANSFERRED, _DELETED)
 _SIGN_IN = _AuditCode("110114", "User Authentication")
-_SOURCE, _DESTINATION = (
-    _AuditCode("110153", "Source Role ID"),
-    _AuditCode("110152", "Destination Role ID"),
-)
+_SOURCE = _AuditCode("110153", "Source Role ID")
+_DESTINATION = _AuditCode("110152", "Destination Role ID")
 
-KINDS: dict[str, _MessageKind] = {
-    Event.NODE_STARTED: _MessageKind(
-        _ACTIVITY, "E", type=_AuditCode("110120", "Application Start")
-    ),
-    Event.NODE_STOPPED: _MessageKind(_ACTIVITY, "E", type=_AuditCode("110121", "Application Stop")),
-    Event.ASSOCIATION_REFUSED: _MessageKind(
-        _ALERT, "E", _AuditCode("110126", "Node Authentication")
-    ),
-    Event.FORBIDDEN: _MessageKind(_ALERT, "E", _AuditCode("110132", "Use of Restricted Function")),
-    Event.RECEIVED: _MessageKind(_TRANSFERRED, "C"),
-    Event.DERIVED: _MessageKind(_ACCESSED, "C"),
-    Event.DELIVERED: _MessageKind(_TRANSFERRED, "R"),
-    Event.DELIVERY_FAILED: _MessageKind(_TRANSFERRED, "R"),
-    Event.DELIVERY_POSTPONED: _MessageKind(_TRANSFERRED, "R"),
-    Event.VIEWED: _MessageKind(_ACCESSED, "R"),
-    Event.EXPIRED: _MessageKind(_ACCESSED, "D"),
-    Event.PURGED: _MessageKind(_DELETED, "D"),
-    Event.SIGNED_IN: _MessageKind(_SIGN_IN, "E", type=_AuditCode("110122", "Login")),
-    Event.SIGN_IN_FAILED: _MessageKind(_SIGN_IN, "E", _AuditCode("110122", "Login")),
-    Event.SIGNED_OUT: _MessageKind(_SIGN_IN, "E", type=_AuditCode("110123", "Logout")),
-    Event.QUERY: _MessageKind(_AuditCode("110112", "Query"), "E"),
-    Event.RETRIEVAL_STARTED: _MessageKind(_BEGIN_TRANSFER, "E"),
-    Event.RETRIEVED: _MessageKind(_TRANSFERRED, "R"),
+KINDS: dict[str, _EventKind] = {
+    Event.NODE_STARTED: _EventKind(_ACTIVITY, "E", _AuditCode("110120", "Application Start")),
+    Event.NODE_STOPPED: _EventKind(_ACTIVITY, "E", _AuditCode("110121", "Application Stop")),
+    Event.ASSOCIATION_REFUSED: _EventKind(_ALERT, "E", _AuditCode("110126", "Node Authentication")),
+    Event.FORBIDDEN: _EventKind(_ALERT, "E", _AuditCode("110132", "Use of Restricted Function")),
+    Event.RECEIVED: _EventKind(_TRANSFERRED, "C"),
+    Event.DERIVED: _EventKind(_ACCESSED, "C"),
+    Event.DELIVERED: _EventKind(_TRANSFERRED, "R"),
+    Event.DELIVERY_FAILED: _EventKind(_TRANSFERRED, "R"),
+    Event.DELIVERY_POSTPONED: _EventKind(_TRANSFERRED, "R"),
+    Event.VIEWED: _EventKind(_ACCESSED, "R"),
+    Event.EXPIRED: _EventKind(_ACCESSED, "D"),
+    Event.PURGED: _EventKind(_DELETED, "D"),
+    Event.SIGNED_IN: _EventKind(_SIGN_IN, "E", _AuditCode("110122", "Login")),
+    Event.SIGN_IN_FAILED: _EventKind(_SIGN_IN, "E", _AuditCode("110122", "Login")),
+    Event.SIGNED_OUT: _EventKind(_SIGN_IN, "E", _AuditCode("110123", "Logout")),
+    Event.QUERY: _EventKind(_AuditCode("110112", "Query"), "E"),
+    Event.RETRIEVAL_STARTED: _EventKind(_BEGIN_TRANSFER, "E"),
+    Event.RETRIEVED: _EventKind(_TRANSFERRED, "R"),
 }
 
 # A minor failure may be tried again. After a serious one, the action has ended.
@@ -99,7 +91,7 @@ def audit_message(record: AuditRecord, config: Config, *, ends_study: bool = Tru
     event, details = record.event, record.details
     kind = _kind_of(record)
     if kind.id == _DELETED and not ends_study:
-        kind = _MessageKind(_ACCESSED, "D")
+        kind = _EventKind(_ACCESSED, "D")
     message = Element("AuditMessage")
     identification = SubElement(
         message,
@@ -136,14 +128,14 @@ def audit_message(record: AuditRecord, config: Config, *, ends_study: bool = Tru
     return message
 
 
-def _kind_of(record: AuditRecord) -> _MessageKind:
+def _kind_of(record: AuditRecord) -> _EventKind:
     event = record.event
     kind = KINDS.get(event)
     if kind and (kind.id != _ACCESSED or record.study_uid):
         return kind
     if event == Event.VIEWED and (record.patient_id or record.patient_name):
-        return _MessageKind(_AuditCode("110110", "Patient Record"), "R")
-    return _MessageKind(_AuditCode(event, event.replace("-", " "), "99SCINTRA"), "E")
+        return _EventKind(_AuditCode("110110", "Patient Record"), "R")
+    return _EventKind(_AuditCode(event, event.replace("-", " "), "99SCINTRA"), "E")
 
 
 def _outcome_of(record: AuditRecord) -> str:
@@ -163,7 +155,7 @@ def _address_type(address: str) -> str:
 
 
 def _add_participants(
-    message: Element, record: AuditRecord, kind: _MessageKind, config: Config
+    message: Element, record: AuditRecord, kind: _EventKind, config: Config
 ) -> None:
     def add(
         user: str, is_requestor: bool, role: _AuditCode | None, address: str | None = None

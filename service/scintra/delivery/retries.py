@@ -9,7 +9,7 @@ MAX_FAILURES_WHILE_OTHERS_SUCCEED = 8
 
 
 @dataclass
-class _Retry:
+class _PostponedDelivery:
     failures: int = 0
     failures_while_others_succeed: int = 0
     due: float = 0.0
@@ -22,7 +22,7 @@ class RetrySchedule:
     def __init__(self) -> None:
         self.failures_in_a_row = 0
         self._successes = 0
-        self._by_delivery: dict[int, _Retry] = {}
+        self._by_delivery: dict[int, _PostponedDelivery] = {}
 
     def is_due(self, delivery: int) -> bool:
         retry = self._by_delivery.get(delivery)
@@ -48,7 +48,7 @@ class RetrySchedule:
 
     def postpone(self, delivery: int) -> None:
         """Try one delivery later, and count nothing against it or the destination."""
-        new = _Retry(successes_at_last_failure=self._successes)
+        new = _PostponedDelivery(successes_at_last_failure=self._successes)
         retry = self._by_delivery.setdefault(delivery, new)
         retry.failures += 1
         retry.due = time.monotonic() + pause_after(retry.failures)

@@ -141,7 +141,7 @@ class DeliveryWorker:
             return False
         was_failing = self._retries.failures_in_a_row > 1
         if outcome.state == "waiting" and self._retries.note_failure(delivery.id):
-            reason = f"set aside, as it kept failing while others got through: {outcome.reason}"
+            reason = f"it kept failing while others were delivered: {outcome.reason}"
             outcome = Outcome("failed", reason, outcome.comment)
         if outcome.state != "waiting":
             self._retries.note_finished(delivery.id, delivered=outcome.state == "delivered")

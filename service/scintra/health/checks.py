@@ -109,12 +109,12 @@ def check_from_command(
     node, destinations = "", destinations_of(config)
     reported: list[Trouble] = []
     if folder_is_in_use(store.folder):
-        bulletin = HealthFile.read(store.folder)
-        node, reported = (bulletin.node, bulletin.troubles) if bulletin else ("", [])
+        report = HealthFile.read(store.folder)
+        node, reported = (report.node, report.troubles) if report else ("", [])
         if config_fault:
             reported = [*reported, Trouble("the config file", config_fault, "")]
-            destinations = bulletin.destinations if bulletin else {}
-        if not bulletin or time.time() - bulletin.written > _MAX_REPORT_AGE_SECONDS:
+            destinations = report.destinations if report else {}
+        if not report or time.time() - report.written > _MAX_REPORT_AGE_SECONDS:
             reason = "it is not reporting; it is starting, is frozen, or can't write to its folder"
             reported = [*reported, Trouble("the node's process", reason, "", vital=True)]
     elif not store.node_is_running():

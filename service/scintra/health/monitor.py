@@ -82,5 +82,5 @@ class Monitor:
         self._logged_fault = fault
 
     def _publish(self) -> None:
-        bulletin = HealthFile(self._name, time.time(), troubles.current(), self._destinations())
-        bulletin.write(self._store.folder)
+        report = HealthFile(self._name, time.time(), troubles.current(), self._destinations())
+        report.write(self._store.folder)
