@@ -2,6 +2,7 @@
 
 import random
 
+import pytest
 from pydicom.dataelem import RawDataElement
 
 from scintra.dicom.io.encoding import encode
@@ -46,7 +47,8 @@ def mutated(rng, dataset):
     return b"".join(encode(dataset, implicit=False))
 
 
-def test_every_damaged_object_gets_a_result_or_a_reason(tmp_path):
+@pytest.mark.parametrize("count", [60, pytest.param(300, marks=pytest.mark.long)])
+def test_every_damaged_object_gets_a_result_or_a_reason(tmp_path, count):
     rng = random.Random(0)
     (tmp_path / "secret").write_text("a secret that is long enough for this test")
     hidden = {"name": "hidden", "deidentify": {"secret_file": "secret"}, "denoise": "hanning"}
@@ -60,7 +62,7 @@ def test_every_damaged_object_gets_a_result_or_a_reason(tmp_path):
     sections = {"peers": {"share": {"folder": "share"}}, "console": {"port": 0}}
     with RunningNode(tmp_path, rules=rules, **sections) as node:
         with wire.associate(node.port) as connection:
-            damaged = (mutated(rng, rng.choice(makers)(n)) for n in range(300))
+            damaged = (mutated(rng, rng.choice(makers)(n)) for n in range(count))
             statuses = [wire.store(connection, "1.2", data) for data in damaged]
         node.wait_until_idle(300)
         assert set(statuses) == {0, 0xC000}

@@ -4,6 +4,8 @@ from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
+import pytest
+
 from scintra.config.model import NodeSettings
 from scintra.store.store import Store
 from tests.support import services
@@ -13,10 +15,11 @@ from tests.support.peers import ScriptedPacs, send
 from tests.support.tools import free_port, wait_for
 
 
+@pytest.mark.parametrize("count", [200, pytest.param(500, marks=pytest.mark.long)])
 def test_with_a_replica_killed_and_postgresql_restarted_all_that_was_acknowledged_arrives(
-    tmp_path, s3
+    tmp_path, s3, count
 ):
-    scans, acknowledged = [scan(n) for n in range(200)], set()
+    scans, acknowledged = [scan(n) for n in range(count)], set()
     catalog_is_down = threading.Event()
 
     def send_all(its_scans, ports):
@@ -46,9 +49,9 @@ def test_with_a_replica_killed_and_postgresql_restarted_all_that_was_acknowledge
                 cameras.submit(send_all, scans[::2], (one.port, other.port)),
                 cameras.submit(send_all, scans[1::2], (other.port, one.port)),
             ]
-            wait_for(lambda: len(acknowledged) > 80 and len(one.logged("done")) > 20)
+            wait_for(lambda: len(acknowledged) > 0.4 * count and len(one.logged("done")) > 20)
             one.stop(signal.SIGKILL)
-            wait_for(lambda: len(acknowledged) > 130)
+            wait_for(lambda: len(acknowledged) > 0.65 * count)
             postgres.stop()
             catalog_is_down.set()
             wait_for(lambda: other.logged("not stored"))
