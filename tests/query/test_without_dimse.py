@@ -11,7 +11,7 @@ from scintra.query.finding import Finder, FindRequest
 from scintra.query.keys import Query
 from scintra.query.retrieval import Retrieval
 from scintra.query.selection import select_objects
-from scintra.store.catalog import audit_rows
+from scintra.store.catalog import audit_search
 from scintra.store.store import Store
 from scintra.system.wakeups import Wakeups
 from tests.support.node import peer
@@ -43,7 +43,7 @@ def query(level="STUDY", **keys):
 
 
 def recorded(store, event):
-    return list(audit_rows.search(store, audit_rows.Search(events=[event])))
+    return list(audit_search.search(store, audit_search.AuditSearch(events=[event])))
 
 
 def test_a_query_keeps_its_supported_keys_and_gains_the_unique_key():
@@ -57,13 +57,13 @@ def test_a_query_keeps_its_supported_keys_and_gains_the_unique_key():
 def test_a_match_is_recorded_under_the_callers_service_before_it_is_given(config, store):
     request = FindRequest(VIEWER, "another service", "1.2", "1.2", b"PatientID=*2")
     matches = Finder(lambda: config, store).find(request, query(PatientID=["*2"]))
-    assert [r["details"]["keys"] for r in recorded(store, "query")] == [{"PatientID": "*2"}]
+    assert [r.details["keys"] for r in recorded(store, "query")] == [{"PatientID": "*2"}]
     assert next(matches) == {
         "PatientID": "PHANTOM0002",
         "StudyInstanceUID": scan(2).StudyInstanceUID,
     }
     (viewed,) = recorded(store, "viewed")
-    assert (viewed["patient_id"], viewed["details"]["service"]) == ("PHANTOM0002", request.service)
+    assert (viewed.patient_id, viewed.details["service"]) == ("PHANTOM0002", request.service)
 
 
 def test_a_retrieval_records_its_start_first_and_then_what_was_not_sent(config, store):
@@ -73,6 +73,6 @@ def test_a_retrieval_records_its_start_first_and_then_what_was_not_sent(config, 
         assert len(recorded(store, "retrieval-started")) == 2
         progress.add_sent(progress.still_to_send()[0])
     assert [
-        (r["patient_id"], r["details"]["instances"], r["details"].get("reason"))
+        (r.patient_id, r.details["instances"], r.details.get("reason"))
         for r in wait_for(lambda: recorded(store, "retrieved"))
     ] == [("PHANTOM0001", 1, None), ("PHANTOM0002", 0, "it was stopped")]

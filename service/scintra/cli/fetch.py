@@ -88,7 +88,8 @@ def _store_with_a_node(config: "Config") -> Iterator["Store"]:
     """A running node does the work. If there is none, one runs here until the work is done."""
     from scintra.fetching.fetch import wait_until_idle
     from scintra.node import Node
-    from scintra.store.store import Store, folder_is_in_use
+    from scintra.store.folder_lock import folder_is_in_use
+    from scintra.store.store import Store
 
     if folder_is_in_use(config.node.data_dir):
         with Store(config.node) as store:
