@@ -134,7 +134,7 @@ def _accept(
     if fetching != assumed_fetching:
         return fetching
     plan = read_plan(stored_plan)
-    # If its UID is uid_is_known, a worker must first tell a repeat from a correction or a conflict.
+    # If its UID is known, a worker must first tell a repeat from a correction or a conflict.
     duplicate_of, uid_is_known = object_rows.earlier_with_uid(transaction, description.sop_uid)
     if uid_is_known or plan.derives:
         state = ObjectState.WAITING
