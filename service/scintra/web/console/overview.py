@@ -26,8 +26,9 @@ def page(visit: Visit) -> Response:
     backlog, disk = health.backlog, None
     this_hour = datetime.now().astimezone().replace(minute=0, second=0, microsecond=0)
     hours = [this_hour + timedelta(hours=n) for n in range(-23, 2)]
-    traffic = [0] * 24
+    traffic, counts = [0] * 24, {}
     if backlog:
+        counts = {state.value: backlog.objects_by_state[state] for state in _TILES}
         traffic = browsing.stored_between(visit.store, hours)
     with suppress(OSError):  # then it is among the troubles
         disk = shutil.disk_usage(visit.store.folder)
@@ -35,9 +36,7 @@ def page(visit: Visit) -> Response:
         "health": health,
         "queues": backlog.queues if backlog else {},
         "queue_state": queue_state,
-        "counts": {state.value: backlog.objects_by_state[state] for state in _TILES}
-        if backlog
-        else {},
+        "counts": counts,
         "traffic": list(zip(hours, traffic, strict=False)),
         "disk": disk,
         "floor": visit.store.files.floor_bytes,
