@@ -109,8 +109,9 @@ class Administrator:
         """With `moved`, the destination's folder is accepted on whichever disk it now is."""
         self.config.check_destination(destination)
         if moved:
-            folder = str(self.config.peers[destination].folder)
-            self.store.commit(lambda t: known_peers.set_mount_point(t, folder, "/"))
+            if not (folder := self.config.peers[destination].folder):
+                raise UsageError(f"{destination} is not a folder; resume it without --moved")
+            self.store.commit(lambda t: known_peers.set_mount_point(t, str(folder), "/"))
         self.store.commit(lambda t: repairs.set_paused(t, self.user, destination, False))
 
     def preview_purge(self, patient_id: str, study_uid: str) -> PurgePreview:

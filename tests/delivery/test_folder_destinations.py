@@ -101,3 +101,7 @@ def test_an_object_that_is_too_large_for_a_share_delays_no_other(tmp_path):
         send(node.port, large, scan(1))
         wait_for(lambda: node.delivery_states() == ["waiting", "delivered"], 30)
         assert "No space left" in node.status()["delivery_problems"][0]["reason"]
+
+
+def test_only_a_folder_can_be_said_to_have_moved(node):
+    assert "is not a folder" in node.command("resume", "pacs", "--moved").stderr
