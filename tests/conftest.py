@@ -1,12 +1,10 @@
 import os
-import subprocess
-import sys
 from unittest.mock import patch
 
 import pytest
 from hypothesis import settings
 
-from tests.support import services
+from tests.support import scheduling, services
 from tests.support.dcmtk import storescp
 from tests.support.node import RunningNode
 from tests.support.tools import free_port
@@ -16,19 +14,8 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
-_COMPILING = pytest.StashKey[subprocess.Popen]()
-
-
-@pytest.hookimpl(optionalhook=True)
-def pytest_xdist_setupnodes(config):
-    """Compile the kernels once, while the tests are collected, and not in each process at once."""
-    program = "from scintra.processing.jobs import warm_up; warm_up()"
-    config.stash[_COMPILING] = subprocess.Popen([sys.executable, "-c", program])
-
-
-@pytest.hookimpl(optionalhook=True)
-def pytest_xdist_node_collection_finished(node):
-    node.config.stash[_COMPILING].wait()
+def pytest_configure(config):
+    config.pluginmanager.register(scheduling)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -1,3 +1,5 @@
+import os
+
 from distributed import LocalCluster
 
 from tests.support.objects import save, scan
@@ -10,8 +12,11 @@ def test_a_dask_cluster_gives_the_same_files_and_report_as_a_plain_run(tmp_path)
     save(scan(7, CorrectedImage="DECY"), tmp_path / "in" / "corrected.dcm")
     (tmp_path / "in" / "notes.txt").write_text("not DICOM")
 
+    env = dict(os.environ)  # before Dask sets PYTHONHASHSEED, which makes each start a cold one
+
     def reduce(out, *options):
-        done = scintra("reduce", "in", out, "-f", 0.5, "-f", 0.25, *options, cwd=tmp_path)
+        fractions = ("-f", 0.5, "-f", 0.25)
+        done = scintra("reduce", "in", out, *fractions, *options, cwd=tmp_path, env=env)
         files = (path for path in (tmp_path / out).rglob("*") if path.is_file())
         made = {path.relative_to(tmp_path / out): path.read_bytes() for path in files}
         return done.returncode, done.stdout.replace(out, "OUT"), made

@@ -26,10 +26,11 @@ from tests.support.endpoints import (
     scripted_acceptor,
 )
 from tests.support.peers import no_delay
+from tests.support.timing import timed
 from tests.support.tools import wait_for
 from tests.support.wire import C_ECHO, C_FIND, C_STORE, RELEASE, RELEASED, data_pdu, response
 
-LONG, SHORT = 60, 1  # timeouts in seconds; the short one is for cases that are about time
+LONG = 60  # the timeout in seconds, for cases that are not about time
 PENDING = 0xFF00
 _NAMES = {5: "release", 6: "released", 7: "abort", None: "closed"}
 
@@ -66,8 +67,8 @@ def stock_acceptor(timeout):
         yield server.server_address[1]
 
 
-def call(port, steps, associate):
-    """Bytes are sent, a number is a pause, and `...` reads what comes next."""
+def call(port, timeout, steps, associate):
+    """Bytes are sent, a number is a pause as a share of the timeout, and `...` reads."""
     received = []
     more = (wire.VERIFICATION, wire.FIND)
     with wire.associate(port, more=more) if associate else wire.connect(port) as connection:
@@ -77,7 +78,7 @@ def call(port, steps, associate):
             elif step is DISCONNECT:
                 connection.shutdown(socket.SHUT_WR)
             elif isinstance(step, float):
-                time.sleep(step)
+                time.sleep(step * timeout)
             else:
                 connection.sendall(step)
     return received
@@ -85,12 +86,12 @@ def call(port, steps, associate):
 
 def calling_stock(timeout, *script):
     with stock_acceptor(timeout) as port:
-        return call(port, *script)
+        return call(port, timeout, *script)
 
 
 def calling_ours(timeout, *script):
     with Acceptor(timeout_seconds=timeout) as acceptor:
-        received = call(acceptor.port, *script)
+        received = call(acceptor.port, timeout, *script)
         wait_for(lambda: not acceptor.unfinished)
         return received
 
@@ -144,16 +145,18 @@ CALLS_WITHOUT_ASSOCIATING = {
 
 
 @pytest.mark.parametrize("case", [*CALLS, *TIMED_CALLS])
-def test_a_caller_gets_the_same_outcome(case):
+@timed
+def test_a_caller_gets_the_same_outcome(case, timeout):
     steps, received = (CALLS | TIMED_CALLS)[case]
-    timeout = SHORT if case in TIMED_CALLS else LONG
+    timeout = timeout if case in TIMED_CALLS else LONG
     assert on_both(calling_stock, calling_ours, timeout, steps, True) == [received, received]
 
 
 @pytest.mark.parametrize("case", CALLS_WITHOUT_ASSOCIATING)
-def test_a_caller_that_does_not_associate_gets_the_same_outcome(case):
+@timed
+def test_a_caller_that_does_not_associate_gets_the_same_outcome(case, timeout):
     steps, received = CALLS_WITHOUT_ASSOCIATING[case]
-    timeout = SHORT if case == "silence" else LONG
+    timeout = timeout if case == "silence" else LONG
     assert on_both(calling_stock, calling_ours, timeout, steps, False) == [received, received]
 
 
@@ -259,9 +262,10 @@ TIMED_ANSWERS = {
 
 
 @pytest.mark.parametrize("case", [*ANSWERS, *TIMED_ANSWERS])
-def test_a_destination_gets_the_same_outcome(case):
+@timed
+def test_a_destination_gets_the_same_outcome(case, timeout):
     script, statuses, ending = (ANSWERS | TIMED_ANSWERS)[case]
-    timeout = SHORT if case in TIMED_ANSWERS else LONG
+    timeout = timeout if case in TIMED_ANSWERS else LONG
     outcomes = on_both(send_by_stock, send_by_ours, timeout, script, len(statuses))
     assert outcomes == [(statuses, ending)] * 2
 
@@ -276,8 +280,9 @@ def test_a_destination_gets_the_same_outcome(case):
     ],
     ids=["a rejection", "an abort", "a release reply", "silence"],
 )
-def test_a_destination_that_does_not_accept_gets_the_same_outcome(answer, ending):
-    timeout = LONG if answer else SHORT
+@timed
+def test_a_destination_that_does_not_accept_gets_the_same_outcome(answer, ending, timeout):
+    timeout = LONG if answer else timeout
     assert on_both(send_by_stock, send_by_ours, timeout, next_from, 1, answer) == [([], ending)] * 2
 
 

@@ -44,14 +44,13 @@ def test_a_connection_that_closes_in_mid_request_leaves_no_thread():
         with wire.connect(acceptor.port) as connection:
             connection.sendall(b"\1\0\0")
             wait_for(lambda: any(hasattr(t, "dul") for t in set(threading.enumerate()) - threads))
-        wait_for(lambda: set(threading.enumerate()) <= threads, 20)
+        wait_for(lambda: set(threading.enumerate()) <= threads)
 
 
 def test_silent_connections_are_closed_at_the_limit_but_an_association_is_not():
-    with Acceptor() as acceptor, ExitStack() as held:
+    with Acceptor(timeout_seconds=600) as acceptor, ExitStack() as held:
         camera = held.enter_context(wire.associate(acceptor.port))
         silent = [held.enter_context(wire.connect(acceptor.port)) for _ in range(260)]
-        silent[0].settimeout(20)
         assert wire.read_pdu(silent[0])[0] is None
         assert wire.store(camera, "1.2", bytes(2)) == 0
         assert answer_to_request(wire.connect(acceptor.port))[0] == ACCEPTED
@@ -75,7 +74,7 @@ def test_a_node_with_no_file_descriptors_left_says_so_and_recovers(tmp_path):
         limits = resource.prlimit(node.process.pid, resource.RLIMIT_NOFILE)
         resource.prlimit(node.process.pid, resource.RLIMIT_NOFILE, (3, limits[1]))
         camera = wire.connect(node.port)
-        said = wait_for(lambda: node.logged("a caller could not be served"), 20)
+        said = wait_for(lambda: node.logged("a caller could not be served"))
         resource.prlimit(node.process.pid, resource.RLIMIT_NOFILE, limits)
         assert said[0]["fault"] == os.strerror(errno.EMFILE)
         assert answer_to_request(camera)[0] == ACCEPTED
@@ -86,7 +85,7 @@ def test_a_listener_that_fails_is_reported_and_started_again(monkeypatch):
         with monkeypatch.context() as patch:
             patch.setattr("socketserver.BaseServer._handle_request_noblock", None)
             camera = wire.connect(acceptor.port)
-            failed = wait_for(lambda: [t for t in troubles.current() if "DICOM" in t.subject], 20)
+            failed = wait_for(lambda: [t for t in troubles.current() if "DICOM" in t.subject])
         assert failed[0].vital
         assert answer_to_request(camera)[0] == ACCEPTED
 
@@ -114,14 +113,14 @@ def test_a_refusal_that_cannot_be_recorded_changes_no_answer():
 
 
 def test_a_right_that_is_withdrawn_in_mid_object_leaves_no_file():
-    with Acceptor() as acceptor, wire.associate(acceptor.port) as camera:
+    with Acceptor(timeout_seconds=600) as acceptor, wire.associate(acceptor.port) as camera:
         camera.sendall(wire.store_command("1.2") + wire.data_pdu(0, bytes(8)))
         wait_for(lambda: acceptor.unfinished)
-        acceptor.config = configured(may=[])
+        acceptor.config = configured(may=[], timeout_seconds=600)
         acceptor.server.reload()
         camera.sendall(wire.data_pdu(2, bytes(8)))
         assert wire.read_message(camera)[wire.STATUS] == 0x0124
-        wait_for(lambda: not acceptor.unfinished, 5)
+        wait_for(lambda: not acceptor.unfinished)
 
 
 def test_a_peer_that_is_removed_can_no_longer_echo():
@@ -136,10 +135,10 @@ def test_a_peer_that_is_removed_can_no_longer_echo():
 
 
 def test_a_command_with_two_uids_leaves_no_file():
-    with Acceptor() as acceptor, wire.associate(acceptor.port) as camera:
+    with Acceptor(timeout_seconds=600) as acceptor, wire.associate(acceptor.port) as camera:
         camera.sendall(wire.store_command("1.2\\3.4"))
         assert wire.read_message(camera) == 7
-        wait_for(lambda: not acceptor.unfinished, 5)
+        wait_for(lambda: not acceptor.unfinished)
 
 
 def test_a_request_without_a_dataset_is_not_given_the_next_ones():

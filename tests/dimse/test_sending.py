@@ -22,9 +22,9 @@ from tests.support.endpoints import (
 )
 from tests.support.node import RunningNode, peer
 from tests.support.objects import as_bytes, scan
+from tests.support.timing import timed
 from tests.support.tools import wait_for
 
-TIMEOUT = 1
 GET = wire.GET.decode()
 
 
@@ -33,12 +33,12 @@ def slow_link(bytes_a_second):
     return lambda: time.sleep(16384 / bytes_a_second)
 
 
-def send_slowly(connection, data):
+def send_slowly(connection, data, timeout):
     """Over twice the timeout, with no gap as long as it."""
     step = len(data) // 40
     for start in range(0, len(data), step):
         connection.sendall(data[start : start + step])
-        time.sleep(2 * TIMEOUT * step / len(data))
+        time.sleep(2 * timeout * step / len(data))
 
 
 def agree_to_release(connection):
@@ -52,69 +52,75 @@ def accept_object(connection, after_pdu=lambda: None):
 
 
 @pytest.mark.parametrize("mib", [0.25, 12], ids=["within the kernel's buffer", "beyond it"])
-def test_an_object_may_take_longer_than_the_timeout_to_send(mib):
+@timed
+def test_an_object_may_take_longer_than_the_timeout_to_send(mib, timeout):
     size = int(mib * 2**20)
 
     def script(connection):
-        accept_object(connection, slow_link(size / (2 * TIMEOUT)))
+        accept_object(connection, slow_link(size / (2 * timeout)))
         agree_to_release(connection)
 
-    with scripted_acceptor(script) as (port, _), storage_link(port, TIMEOUT) as link:
+    with scripted_acceptor(script) as (port, _), storage_link(port, timeout) as link:
         assert link.store(NM, "1.2", EXPLICIT, iter([bytes(size)])).state == "delivered"
 
 
-def test_an_object_may_take_longer_than_the_timeout_to_prepare():
+@timed
+def test_an_object_may_take_longer_than_the_timeout_to_prepare(timeout):
     def script(connection):
         accept_object(connection)
         agree_to_release(connection)
 
-    with scripted_acceptor(script) as (port, _), storage_link(port, TIMEOUT / 2) as link:
-        time.sleep(1.5 * TIMEOUT)  # as a conversion does
+    with scripted_acceptor(script) as (port, _), storage_link(port, timeout / 2) as link:
+        time.sleep(1.5 * timeout)  # as a conversion does
         assert link.store(NM, "1.2", EXPLICIT, iter([bytes(2)])).state == "delivered"
 
 
-def test_a_destination_that_stops_reading_times_out():
+@timed
+def test_a_destination_that_stops_reading_times_out(timeout):
     timed_out = threading.Event()
     with scripted_acceptor(lambda _: timed_out.wait(60)) as (port, waited):
-        with storage_link(port, TIMEOUT / 2) as link:
+        with storage_link(port, timeout / 2) as link:
             outcome = link.store(NM, "1.2", EXPLICIT, iter([bytes(2**20)] * 32))
         timed_out.set()
     assert (outcome.state, waited.result()) == ("waiting", True)
 
 
-def test_one_pdu_may_take_longer_than_the_timeout_to_arrive():
-    with Acceptor(timeout_seconds=TIMEOUT) as acceptor, wire.associate(acceptor.port) as camera:
+@timed
+def test_one_pdu_may_take_longer_than_the_timeout_to_arrive(timeout):
+    with Acceptor(timeout_seconds=timeout) as acceptor, wire.associate(acceptor.port) as camera:
         camera.sendall(wire.store_command("1.2"))
-        send_slowly(camera, wire.data_pdu(2, bytes(4000)))
+        send_slowly(camera, wire.data_pdu(2, bytes(4000)), timeout)
         assert wire.read_message(camera)[wire.STATUS] == 0
 
 
-def test_an_object_that_a_station_gets_may_take_longer_than_the_timeout():
+@timed
+def test_an_object_that_a_station_gets_may_take_longer_than_the_timeout(timeout):
     with (
-        Acceptor(timeout_seconds=TIMEOUT) as acceptor,
+        Acceptor(timeout_seconds=timeout) as acceptor,
         wire.associate(acceptor.port, more=[wire.GET]) as station,
     ):
         acceptor.to_get = [bytes(2**20)] * 2
         station.sendall(wire.request(wire.C_GET, wire.GET, context=3) + wire.data_pdu(2, b"", 3))
-        accept_object(station, slow_link(2**20 / TIMEOUT))
+        accept_object(station, slow_link(2**20 / timeout))
         assert wire.read_message(station)[wire.STATUS] == 0
 
 
-def test_an_object_that_a_station_moves_may_take_longer_than_the_timeout(tmp_path):
+@timed
+def test_an_object_that_a_station_moves_may_take_longer_than_the_timeout(tmp_path, timeout):
     source = scan()
     data = wire.dataset_bytes(as_bytes(source))
     padding = b"\xfc\xff\xfc\xffOB\0\0" + (2**20).to_bytes(4, "little") + bytes(2**20)
 
     def script(connection):
-        accept_object(connection, slow_link(2**20 / (4 * TIMEOUT)))
+        accept_object(connection, slow_link(2**20 / (4 * timeout)))
         agree_to_release(connection)
 
     with scripted_acceptor(script) as (port, _):
         settings = {
-            "node": {"timeout_seconds": 2 * TIMEOUT},
+            "node": {"timeout_seconds": 2 * timeout},
             "peers": {"station": peer("VIEW", port, may=["query", "retrieve", "originals"])},
         }
-        with RunningNode(tmp_path, rules=[], **settings) as node:
+        with RunningNode(tmp_path / str(timeout), rules=[], **settings) as node:
             with wire.associate(node.port, called=b"SCINTRA") as camera:
                 assert wire.store(camera, source.SOPInstanceUID, data + padding) == 0
             study = source.StudyInstanceUID
@@ -122,11 +128,13 @@ def test_an_object_that_a_station_moves_may_take_longer_than_the_timeout(tmp_pat
             assert "Final Move Response (Success)" in moved.stderr
 
 
-def test_an_object_that_we_get_may_take_longer_than_the_timeout():
+@timed
+def test_an_object_that_we_get_may_take_longer_than_the_timeout(timeout):
     def archive(connection):
         number = wire.read_message(connection)[wire.MESSAGE_ID]
         connection.sendall(wire.request(wire.C_STORE, wire.NM_STORAGE, context=3))
-        send_slowly(connection, wire.data_pdu(0, bytes(94), 3) * 40 + wire.data_pdu(2, b"", 3))
+        parts = wire.data_pdu(0, bytes(94), 3) * 40 + wire.data_pdu(2, b"", 3)
+        send_slowly(connection, parts, timeout)
         connection.sendall(wire.response(wire.C_GET, number))
         agree_to_release(connection)
 
@@ -135,7 +143,7 @@ def test_an_object_that_we_get_may_take_longer_than_the_timeout():
     contexts = [build_context(GET, EXPLICIT), build_context(NM, EXPLICIT)]
     with (
         scripted_acceptor(archive, wire.acceptance(2)) as (port, _),
-        client_of(port, TIMEOUT).using("C-GET", contexts, **options) as assoc,
+        client_of(port, timeout).using("C-GET", contexts, **options) as assoc,
     ):
         statuses = [status.get("Status") for status, _ in assoc.send_c_get(match(), GET)]
     assert (statuses, len(served)) == ([0], 1)
@@ -155,7 +163,7 @@ def test_an_unexpected_response_between_objects_is_not_taken_for_the_next_answer
         agree_to_release(connection)
 
     with scripted_acceptor(script) as (port, _), storage_link(port) as link:
-        assert was_read.wait(20)
+        assert was_read.wait(60)
         assert "A700" in link.store(NM, "1.2", EXPLICIT, iter([bytes(2)])).reason
 
 

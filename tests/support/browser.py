@@ -6,9 +6,12 @@ import shutil
 import urllib.error
 import urllib.request
 from contextlib import contextmanager
+from functools import partial
 from typing import NamedTuple
+from unittest.mock import patch
 from urllib.parse import urlencode
 
+from argon2 import PasswordHasher, profiles
 from playwright.sync_api import sync_playwright
 
 from tests.support.tools import missing
@@ -40,7 +43,10 @@ def chromium():
 
 
 def add_user(node, name, role):
-    done = node.command("user", "add", name, "--role", role, input=f"{PASSWORD}\n")
+    """With a hash that is quick to make and to check: a hash carries its own cost."""
+    quick = partial(PasswordHasher.from_parameters, profiles.CHEAPEST)
+    with patch("scintra.store.catalog.accounts.PasswordHasher", quick):
+        done = node.command("user", "add", name, "--role", role, input=f"{PASSWORD}\n")
     assert done.returncode == 0, done.stderr
 
 

@@ -92,7 +92,9 @@ def _read_at_start(env):
     return {name: value for name, value in env.items() if name.startswith(_READ_AT_START)}
 
 
-def _warm_up():
+def load_everything():
+    """Import the whole package, and load or compile the kernels that most programs need."""
+    gc.disable()
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # as the command does
     import scintra
 
@@ -105,6 +107,7 @@ def _warm_up():
     del sys.modules["scintra.__main__"]  # it is to be run, not imported
     assert threading.active_count() == 1, "a process with threads is not safe to fork"
     gc.freeze()
+    gc.enable()
 
 
 def _serve(line):
@@ -202,7 +205,7 @@ def main():
                 stream.flush()
         os._exit(status)
 
-    _warm_up()
+    load_everything()
     arguments = _serve(socket.socket(fileno=int(sys.argv[1])))
     if arguments[0] != "-c":  # no worker, so it may start workers: they need a warm parent too
         forker = Forker()

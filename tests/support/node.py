@@ -95,14 +95,13 @@ class RunningNode:
     def audit(self, *arguments):
         return json.loads(self.command("audit", "--json", *arguments).stdout)
 
+    def _connect(self):
+        if url := self.settings["node"].get("catalog_url"):
+            return closing(psycopg.connect(url))
+        return closing(sqlite3.connect(self.data / "catalog.sqlite", timeout=30))
+
     def sql(self, query, *values):
-        url = self.settings["node"].get("catalog_url")
-        opened = (
-            psycopg.connect(url)
-            if url
-            else sqlite3.connect(self.data / "catalog.sqlite", timeout=30)
-        )
-        with closing(opened) as catalog, catalog:
+        with self._connect() as catalog, catalog:
             cursor = catalog.execute(query, values) if values else catalog.execute(query)
             return cursor.fetchall() if cursor.description else []
 
@@ -131,8 +130,14 @@ class RunningNode:
 
     def wait_until_idle(self, seconds=90):
         busy = (
-            "EXISTS (SELECT 1 FROM objects WHERE fate = 'waiting')"
+            "SELECT EXISTS (SELECT 1 FROM objects WHERE fate = 'waiting')"
             " OR EXISTS (SELECT 1 FROM deliveries WHERE state = 'waiting')"
         )
-        on_postgresql = "catalog_url" in self.settings["node"]  # where each look starts a process
-        wait_for(lambda: not self.column(busy)[0], seconds, 0.1 if on_postgresql else 0.02)
+        with self._connect() as catalog:
+
+            def is_idle():
+                ((is_busy,),) = catalog.execute(busy).fetchall()
+                catalog.rollback()  # so that no lock is held between looks
+                return not is_busy
+
+            wait_for(is_idle, seconds)

@@ -71,11 +71,14 @@ def is_listening(port):
 
 
 def wait_for(condition, seconds=90, every=0.02):
+    """A costly condition is tried less often, so that it does not slow down what it waits for."""
     deadline = time.monotonic() + seconds
-    while not (result := condition()):
+    while True:
+        started = time.thread_time()
+        if result := condition():
+            return result
         assert time.monotonic() < deadline, f"still not true after {seconds} s"
-        time.sleep(every)
-    return result
+        time.sleep(max(every, min(10 * (time.thread_time() - started), 0.2)))
 
 
 def run(*command, **options):

@@ -3,7 +3,6 @@ import shutil
 import signal
 import ssl
 import subprocess
-import sys
 
 import pytest
 import trustme
@@ -14,6 +13,7 @@ from tests.support.node import RunningNode
 from tests.support.objects import scan
 from tests.support.peers import send
 from tests.support.tools import ROOT, wait_for
+from tests.support.warm import python
 
 PAGES = [
     "",
@@ -171,8 +171,8 @@ def test_a_node_that_would_refuse_objects_is_alive_but_not_ready(tmp_path):
 
 
 def test_the_demo_serves_its_console_with_a_login_of_its_own(tmp_path):
-    command = [sys.executable, "-m", "scintra", "demo", "--serve"]
-    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as demo:
+    command = ["-m", "scintra", "demo", "--serve"]
+    with python(*command, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as demo:
         try:
             said = "".join(
                 iter(lambda: (line := demo.stdout.readline()) * ("Ctrl-C" not in line), "")

@@ -34,22 +34,30 @@ def site(tmp_path_factory, module_backend):
             yield node, browser
 
 
-@pytest.fixture
-def page(site):
-    """Signed in by keyboard alone. No script may fail, and nothing may come from outside."""
+@pytest.fixture(scope="module")
+def window(site):
+    """Gives a page and its faults. No script may fail, and nothing may come from outside."""
     node, browser = site
     page, faults = browser.new_page(), []
     page.on("pageerror", lambda error: faults.append(error))
     page.on("dialog", lambda dialog: faults.append(dialog.message))
     page.on("request", lambda r: r.url.startswith(node.console) or faults.append(r.url))
-    page.goto(node.console)
-    expect(page.get_by_label("Name")).to_be_focused()
-    page.keyboard.type("Ada\t")
-    page.get_by_label("Password").press_sequentially(PASSWORD)
-    page.keyboard.press("Enter")
+    return page, faults
+
+
+@pytest.fixture
+def page(site, window):
+    """On the first page, and signed in by keyboard alone."""
+    page, faults = window
+    faults.clear()
+    page.goto(site[0].console)
+    if "sign-in" in page.url:
+        expect(page.get_by_label("Name")).to_be_focused()
+        page.keyboard.type("Ada\t")
+        page.get_by_label("Password").press_sequentially(PASSWORD)
+        page.keyboard.press("Enter")
     expect(page.get_by_role("heading", name="Destinations")).to_be_visible()
     yield page
-    page.close()
     assert faults == []
 
 
