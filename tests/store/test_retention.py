@@ -9,6 +9,7 @@ from scintra.store.catalog.keys import COLUMNS
 from scintra.store.catalog.schema import deliveries, objects
 from scintra.store.catalog.times import ago
 from scintra.store.maintenance.retention import expire
+from scintra.store.maintenance.retention_schedule import RetentionSchedule
 from scintra.store.store import Store
 
 OLD, NEW = ago(days=40), ago(days=5)
@@ -101,3 +102,20 @@ def test_nothing_expires_unless_retention_is_set_for_its_kind(filled):
     assert kept_after(filled) == set(CASES)
     gone = set(CASES) - kept_after(filled, results_days=30)
     assert gone == {"a delivered result", "a result that was only to be pulled"}
+
+
+def test_a_reload_while_retention_runs_makes_it_run_again(tmp_path):
+    config = Config.model_validate({"node": {"data_dir": tmp_path}})
+    runs = []
+
+    def read_config_and_reload_once():
+        if not runs:
+            schedule.make_due()
+        runs.append(config)
+        return config
+
+    with Store(config.node, as_node=True) as store:
+        schedule = RetentionSchedule(read_config_and_reload_once, store)
+        for _ in range(3):
+            schedule.run_if_due()
+    assert len(runs) == 2

@@ -18,10 +18,13 @@ class RetentionSchedule:
     def __init__(self, config: Callable[[], Config], store: Store) -> None:
         self._config, self._store = config, store
         self._due = 0.0
+        self._is_requested = False
 
     def run_if_due(self) -> None:
         """Of several replicas, only the one that holds the lock does it."""
-        if time.monotonic() >= self._due and self._store.locks.take("retention"):
+        is_due = self._is_requested or time.monotonic() >= self._due
+        if is_due and self._store.locks.take("retention"):
+            self._is_requested, self._due = False, 0.0  # it stays due if this run fails
             config = self._config()
             if deleted := expire(self._store, config):
                 log.info("expired", objects=deleted)
@@ -29,4 +32,5 @@ class RetentionSchedule:
             self._due = time.monotonic() + _LONGEST_INTERVAL_SECONDS * min([1, *days])
 
     def make_due(self) -> None:
-        self._due = 0.0
+        """If a run is in progress, another one follows it."""
+        self._is_requested = True
