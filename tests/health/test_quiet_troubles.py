@@ -63,6 +63,7 @@ def test_an_old_object_that_has_just_been_queued_again_is_no_trouble(node, tmp_p
 
     assert found() == set()
     copy.sql("UPDATE audit SET time = ?", ago(hours=2))
+    copy.sql("UPDATE deliveries SET created = ?", ago(hours=2))
     assert found() == {"waiting objects", "waiting deliveries to pacs"}
 
 

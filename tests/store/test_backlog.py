@@ -3,12 +3,13 @@ from functools import partial
 import pytest
 
 from scintra.config.model import NodeSettings
-from scintra.store.catalog import deliveries, object_rows
+from scintra.store.catalog import deliveries, object_rows, repairs
 from scintra.store.catalog.backlog import read_backlog
 from scintra.store.catalog.keys import COLUMNS
 from scintra.store.catalog.replica_troubles import share_troubles
 from scintra.store.catalog.rows import Description
 from scintra.store.catalog.status import queue_state
+from scintra.store.catalog.times import timestamp
 from scintra.store.store import Store
 from scintra.system.troubles import Trouble
 
@@ -70,3 +71,29 @@ def test_another_replicas_trouble_shows_until_that_replica_stops_writing(store):
     assert backlog(store).troubles == [Trouble("the log (replica there)", "full", "", False)]
     sql(store, "UPDATE troubles SET last_seen = '2020'")
     assert reasons(store) == {}
+
+
+def test_a_delivery_that_is_queued_again_has_waited_only_since_then(store):
+    add(store, state="done")
+    sql(store, "UPDATE deliveries SET created = '2020', state = 'failed'")
+    before = timestamp()
+    store.commit(lambda t: repairs.retry(t, "admin", None, []))
+    assert backlog(store).queues["pacs"]["oldest"] >= before
+
+
+def test_queueing_one_delivery_again_does_not_hide_that_another_is_late(store):
+    add(store, state="done")
+    add(store, state="done")
+    sql(store, "UPDATE deliveries SET created = '2020', state = 'failed' WHERE id = 1")
+    sql(store, "UPDATE deliveries SET created = '2021' WHERE id = 2")
+    store.commit(lambda t: repairs.retry(t, "admin", None, []))
+    assert backlog(store).queues["pacs"]["oldest"] == "2021"
+    assert list(reasons(store)) == ["waiting deliveries to pacs"]
+
+
+def test_an_object_that_is_queued_again_has_waited_only_since_then(store):
+    add(store, state="failed")
+    sql(store, "UPDATE objects SET created = '2020'")
+    before = timestamp()
+    store.commit(lambda t: repairs.retry(t, "admin", None, []))
+    assert backlog(store).oldest_waiting >= before

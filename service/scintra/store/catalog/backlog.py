@@ -27,8 +27,8 @@ _LONGEST_DELIVERY_MINUTES = 60
 _LONGEST_COMMITMENT_HOURS = 6  # some archives commit only once they have a second copy
 _LONGEST_REPORT_HOURS = 1
 _REPORT_SHOWN_DAYS = 7  # by then its camera has given up, or has gone
-_IN_CONFLICT = "came under a UID in use; see `scintra settle`"
-_QUEUED_AGAIN = (Event.RETRIED, Event.RESENT, Event.ROUTED_AGAIN, Event.SETTLED)
+_IN_CONFLICT = "arrived with the UID of a different object; see `scintra settle`"
+_QUEUED_AGAIN = (Event.RETRIED, Event.ROUTED_AGAIN, Event.SETTLED)
 
 
 @dataclass(frozen=True)
@@ -61,11 +61,11 @@ def _backlog(connection: CatalogConnection, destinations: Destinations, node: st
         .order_by(objects.c.id)
         .limit(1)
     )
-    # A row keeps its first time when it is queued again, but that does not make it late.
-    again = audit_rows.last_time_of(connection, _QUEUED_AGAIN)
+    if oldest:  # an object keeps its time of arrival when it is queued again, but it is not late
+        oldest = max(oldest, audit_rows.last_time_of(connection, _QUEUED_AGAIN))
     found = [
-        *_of_objects(connection, counts, oldest and max(oldest, again)),
-        *(trouble for name, queue in queues.items() for trouble in _of_queue(name, queue, again)),
+        *_of_objects(connection, counts, oldest),
+        *(trouble for name, queue in queues.items() for trouble in _of_queue(name, queue)),
         *_of_commitment(connection, destinations),
         *of_other_replicas(connection, node),
     ]
@@ -104,16 +104,15 @@ def _of_objects(
             yield Trouble("unrouted objects", reason, row.created)
 
 
-def _of_queue(name: str, queue: dict[str, Any], queued_again: str) -> Iterator[Trouble]:
-    cause = queue["problem"] or queue["held_up"]
-    since = queue["oldest"] and max(queue["oldest"], queued_again)
+def _of_queue(name: str, queue: dict[str, Any]) -> Iterator[Trouble]:
+    cause, since = queue["problem"] or queue["held_up"], queue["oldest"]
     if since and not cause and since < ago(minutes=_LONGEST_DELIVERY_MINUTES):
         cause = f"the oldest was queued more than {_LONGEST_DELIVERY_MINUTES} minutes ago"
     if cause and queue["waiting"]:
         reason = f"{queue['waiting']:,} waiting: {cause}"
-        yield Trouble(f"waiting deliveries to {name}", reason, queue["oldest"])
+        yield Trouble(f"waiting deliveries to {name}", reason, since)
     if queue["failed"]:
-        reason = f"{queue['failed']:,} will not be tried again unasked; see `scintra retry`"
+        reason = f"{queue['failed']:,} failed; to try them again, run `scintra retry`"
         yield Trouble(f"failed deliveries to {name}", reason, "")
 
 

@@ -153,6 +153,8 @@ def set_state(
     transaction: Transaction, delivery: DeliveryRow, state: DeliveryState, reason: str | None = None
 ) -> None:
     values = {"state": state, "reason": reason, "commitment": None, "asked": None}
+    if state is DeliveryState.WAITING and delivery.state is not DeliveryState.WAITING:
+        values["created"] = transaction.time  # its wait is counted from here
     transaction._connection.execute(_CHANGE, {"row": delivery.id, **values})
 
 

@@ -14,6 +14,7 @@ _GONE = "it is no longer in the config"
 _UNSENT = (DeliveryState.WAITING, DeliveryState.FAILED, DeliveryState.CANCELLED)
 # One that has a reason was withdrawn for a correction or for new rules, and needs no attention.
 _WITHDRAWN = (deliveries.c.state == DeliveryState.CANCELLED) & deliveries.c.reason.is_not(None)
+_MOST_COMPARED = 1000  # so that a long queue is as quick to read as a short one
 _POSTPONED = (deliveries.c.state == DeliveryState.WAITING) & deliveries.c.reason.is_not(None)
 
 
@@ -63,14 +64,13 @@ def read_queues(
     configured = list(destinations)
     queues = {name: empty() for name in configured}
     keys = deliveries.c.state, deliveries.c.destination
-    counts = select(*keys, func.count(), func.min(deliveries.c.id))
+    counts = select(*keys, func.count())
     counts = counts.where(deliveries.c.state.in_(states)).group_by(*keys)
-    for state, name, count, first in connection.execute(counts).all():
+    for state, name, count in connection.execute(counts).all():
         queue = queues.setdefault(name, empty())
         queue[state] = count
         if state == DeliveryState.WAITING:
-            created = select(deliveries.c.created).where(deliveries.c.id == first)
-            queue["oldest"] = connection.scalar(created)
+            queue["oldest"] = _waiting_since(connection, name)
     if DeliveryState.CANCELLED in states:
         withdrawn = select(keys[1], func.count()).where(_WITHDRAWN).group_by(keys[1])
         for name, count in connection.execute(withdrawn):
@@ -90,6 +90,15 @@ def read_queues(
         elif queue.get("waiting"):
             queue |= {"problem": down[name]} if name in down else _postponement(connection, name)
     return queues
+
+
+def _waiting_since(connection: CatalogConnection, destination: str) -> str | None:
+    """The first in the queue may have been queued again, so a later one may have waited longer."""
+    queue = select(deliveries.c.created).filter_by(
+        state=DeliveryState.WAITING, destination=destination
+    )
+    front = queue.order_by(deliveries.c.id).limit(_MOST_COMPARED).subquery()
+    return connection.scalar(select(func.min(front.c.created)))
 
 
 def _postponement(connection: CatalogConnection, destination: str) -> dict[str, str]:
