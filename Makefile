@@ -15,7 +15,7 @@ demo: $(FOR_RUNNING)
 
 # More processes than cores, since many tests wait for a peer or a time limit.
 test: $(FOR_TESTS)
-	$(BIN)/pytest -q -m "not long" --numprocesses 4 --dist loadfile --no-loadscope-reorder
+	$(BIN)/pytest -q -m "not long" --numprocesses 6 --dist loadfile --no-loadscope-reorder
 
 test-long: $(FOR_TESTS)
 	$(BIN)/pytest -q -m long --numprocesses 2 --dist worksteal

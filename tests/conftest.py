@@ -60,7 +60,10 @@ def postgres():
 
 
 @pytest.fixture(scope="session")
-def s3(tmp_path_factory):
+def s3(tmp_path_factory, pytestconfig):
+    if shared := scheduling.shared_s3(pytestconfig):
+        yield shared
+        return
     with services.s3_server(tmp_path_factory.mktemp("s3")) as server:
         yield server
 

@@ -40,7 +40,7 @@ def shared_node(tmp_path_factory, module_backend):
             node=module_backend,
             rules=RULES,
             peers=peers,
-        ) as node,
+        ).start_polling_often() as node,
     ):
         node.pacs = pacs
         yield node

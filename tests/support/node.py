@@ -68,6 +68,11 @@ class RunningNode:
         launcher = [ROOT / "tests" / "support" / "lowered.py"]
         return self.start(launcher, env=os.environ | {"LOWERED": json.dumps(constants)})
 
+    def start_polling_often(self):
+        """It then sees the work that a command has queued sooner than its usual second."""
+        modules = ("delivery.worker", "processing.work_queue")
+        return self.start_with({f"{module}.POLL_SECONDS": 0.2 for module in modules})
+
     def stop(self, how=signal.SIGTERM):
         self.process.send_signal(how)
         return self.process.wait(30)

@@ -4,11 +4,17 @@ import fcntl
 import gc
 import subprocess
 import sys
-from contextlib import contextmanager
-from tempfile import NamedTemporaryFile
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 
+import scintra
+from tests.support import services
+from tests.support.forker import load_everything
+from tests.support.objects import results, scan
 from tests.support.tools import ROOT
 
 # The longest first, so that no process is still busy with one of these when the others have ended.
@@ -42,42 +48,75 @@ LONG_FILES = (
     "dimse/test_like_stock.py",
 )
 
-_COMPILING = pytest.StashKey[subprocess.Popen]()
-_TURNS = pytest.StashKey[str]()
+
+class _Preparations:
+    """What the main process does once for all the others, while they collect the tests."""
+
+    def __init__(self, stack):
+        self.folder = Path(stack.enter_context(TemporaryDirectory()))
+        program = [sys.executable, "-c", f"import {__name__} as s; s.compile_kernels()"]
+        self._compiling = stack.enter_context(subprocess.Popen(program, cwd=ROOT))
+        # SeaweedFS takes no object in its first ten seconds or more.
+        (self.folder / "s3").mkdir()
+        server = services.s3_server(self.folder / "s3")
+        started = stack.enter_context(ExitStack())  # closed after the thread has ended
+        self._s3 = stack.enter_context(ThreadPoolExecutor(1)).submit(started.enter_context, server)
+
+    def finish(self):
+        self._compiling.wait()
+        if not self._s3.exception():  # or else each test that needs it gives the reason
+            (self.folder / f"s3-port-{self._s3.result().port}").touch()
+
+
+_PREPARATIONS = pytest.StashKey[_Preparations]()
+
+
+def compile_kernels():
+    load_everything()
+    counts = scan().pixel_array
+    results(scan(), denoise="gaussian")
+    for method in ("llmmse", "llmmse-recursive"):
+        scintra.denoise([counts] * 3, method)
 
 
 @pytest.hookimpl(optionalhook=True)
 def pytest_xdist_setupnodes(config):
-    """Compile the kernels once, while the tests are collected, and not in each process at once."""
-    program = "from tests.support.forker import load_everything; load_everything()"
-    config.stash[_COMPILING] = subprocess.Popen([sys.executable, "-c", program], cwd=ROOT)
-    turns = NamedTemporaryFile()  # noqa: SIM115 - it lasts for the whole run
-    config.add_cleanup(turns.close)
-    config.stash[_TURNS] = turns.name
+    config.add_cleanup((stack := ExitStack()).close)
+    config.stash[_PREPARATIONS] = _Preparations(stack)
 
 
 @pytest.hookimpl(optionalhook=True)
 def pytest_configure_node(node):
-    node.workerinput["turns"] = node.config.stash[_TURNS]
+    node.workerinput["shared_folder"] = str(node.config.stash[_PREPARATIONS].folder)
 
 
 @pytest.hookimpl(optionalhook=True)
 def pytest_xdist_node_collection_finished(node):
-    node.config.stash[_COMPILING].wait()
+    node.config.stash[_PREPARATIONS].finish()
+
+
+def _shared_folder(config):
+    return Path(config.workerinput["shared_folder"]) if hasattr(config, "workerinput") else None
+
+
+def shared_s3(config):
+    """The server that the main process has started, if it has."""
+    if (folder := _shared_folder(config)) and (found := next(folder.glob("s3-port-*"), None)):
+        return services.S3(int(found.name.removeprefix("s3-port-")))
+    return None
 
 
 @contextmanager
 def _first_one_alone(config):
     """The first process compiles each module that it imports. The others then find them ready."""
-    if not hasattr(config, "workerinput"):
+    if not (folder := _shared_folder(config)):
         yield
         return
-    with open(config.workerinput["turns"], "r+") as turns:  # noqa: PTH123
-        fcntl.flock(turns, fcntl.LOCK_EX)
-        if turns.read():
-            fcntl.flock(turns, fcntl.LOCK_UN)
-        else:
-            turns.write("taken")
+    with (folder / "lock").open("a") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if (folder / "compiled").exists():
+            fcntl.flock(lock, fcntl.LOCK_UN)
+        (folder / "compiled").touch()
         yield
 
 

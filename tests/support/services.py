@@ -84,7 +84,7 @@ def pgbouncer(server):
 
 class S3:
     def __init__(self, port):
-        self.endpoint = f"http://127.0.0.1:{port}"
+        self.port, self.endpoint = port, f"http://127.0.0.1:{port}"
 
     def new_folder(self):
         return {"objects_url": f"s3://scintra/{uuid.uuid4().hex}", "s3_endpoint": self.endpoint}
@@ -115,5 +115,7 @@ def s3_server(folder):
 
     with background(command, ports["s3.port"], env=os.environ | CREDENTIALS, cwd=folder) as process:
         wait_for(lambda: is_listening(ports["filer.port"]) and bucket_is_made())
-        yield S3(ports["s3.port"])
-        process.kill()  # it is slow to stop of itself
+        try:
+            yield S3(ports["s3.port"])
+        finally:
+            process.kill()  # it is slow to stop of itself
