@@ -141,3 +141,18 @@ def test_a_folder_that_cannot_be_written_waits_until_it_can(tmp_path):
         node.wait_until_idle()
     (path,) = (tmp_path / "out").glob("*/*/*")
     assert path.name == f"{dcmread(path).SOPInstanceUID}.dcm"
+
+
+def test_a_delivery_that_is_cancelled_while_the_one_before_it_is_sent_does_not_start(tmp_path):
+    def cancel_the_next(event):
+        return node.command("cancel", 2).returncode
+
+    with (
+        ScriptedPacs(cancel_the_next) as pacs,
+        RunningNode(tmp_path, pacs.port, rules=ROUTE) as node,
+    ):
+        node.command("pause", "pacs")
+        send(node.port, *map(scan, range(3)))
+        node.command("resume", "pacs")
+        node.wait_until_idle()
+    assert list(map(number_of, pacs.offered)) == [0, 2]

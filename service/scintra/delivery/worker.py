@@ -97,15 +97,16 @@ class DeliveryWorker:
             self._stopping.wait(POLL_SECONDS)
             return
         page = deliveries.waiting_deliveries(self._store, self._share, self._position)
-        read_again_at = time.monotonic() + POLL_SECONDS  # so that a pause or a cancel is soon seen
+        page_is_fresh = True
         for delivery in page:
-            if time.monotonic() > read_again_at:
-                return
             self._position = delivery.id
             if delivery.id in self._pending or not self._retries.is_due(delivery.id):
                 continue
+            if not (page_is_fresh or deliveries.may_still_be_sent(self._store, delivery)):
+                return
             if self._stopping.is_set() or not self._attempt(delivery, page):
                 return
+            page_is_fresh = False
         if len(page) < deliveries.PAGE:
             self._position = 0
             if time.monotonic() - self._last_sent > _IDLE_SECONDS:

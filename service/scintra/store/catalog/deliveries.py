@@ -25,13 +25,17 @@ _ADD = insert(deliveries)
 WITH_OBJECTS = select(*columns_for(DeliveryRow, deliveries, objects)).join_from(deliveries, objects)
 _OF_OBJECT = WITH_OBJECTS.where(deliveries.c.object_id == bindparam("object"))
 _WITH_UID = WITH_OBJECTS.where(objects.c.sop_uid == bindparam("uid"))
+_MAY_BE_SENT = (
+    deliveries.c.state == DeliveryState.WAITING,
+    deliveries.c.destination == bindparam("to"),
+    ~exists().where(pauses.c.destination == bindparam("to")),
+)
+_ONE_WAITING = select(deliveries.c.id).where(*_MAY_BE_SENT, deliveries.c.id == bindparam("row"))
 _WAITING = (
     WITH_OBJECTS.where(
-        deliveries.c.state == DeliveryState.WAITING,
-        deliveries.c.destination == bindparam("to"),
+        *_MAY_BE_SENT,
         deliveries.c.id > bindparam("after"),
         deliveries.c.lane_key % bindparam("count") == bindparam("index"),
-        ~exists().where(pauses.c.destination == bindparam("to")),
     )
     .order_by(deliveries.c.id)
     .limit(PAGE)
@@ -104,6 +108,12 @@ def waiting_deliveries(
 ) -> list[DeliveryRow]:
     values = {"to": share.destination, "after": after, "index": share.index, "count": share.count}
     return rows_from(DeliveryRow, connection.execute(_WAITING, values))
+
+
+@reads
+def may_still_be_sent(connection: CatalogConnection, delivery: DeliveryRow) -> bool:
+    """False if it has been cancelled, purged or paused since it was read."""
+    return bool(connection.scalar(_ONE_WAITING, {"to": delivery.destination, "row": delivery.id}))
 
 
 def record_attempt(
