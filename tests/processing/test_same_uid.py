@@ -368,3 +368,13 @@ def test_two_archives_that_alter_what_they_forward_make_no_loop(tmp_path):
             node.wait_until_idle()
             assert next(turns) < 80
             assert "conflict" not in node.fates()
+
+
+def test_settling_the_first_object_of_a_conflict_says_which_one_to_name(scenario):
+    scenario.send(
+        scenario.scan(PatientName="Anna"), scenario.scan(PatientName="Bert", PatientID="B")
+    )
+    anna, bert = scenario.column("id")
+    refused = scenario.command("settle", anna, "--keep", "first")
+    assert refused.returncode == 2
+    assert f"object {anna} came first; name the later one: object {bert}" in refused.stderr

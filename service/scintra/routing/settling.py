@@ -142,8 +142,13 @@ def _not_yet_sent_to(reader: Reader, version: ObjectRow) -> list[str]:
 
 
 def _second_of(reader: Reader, row: ObjectRow) -> ObjectRow:
-    """The later of the two, whichever is named, and after any corrections."""
+    """The later of the two objects in a conflict, after any corrections."""
     if row.relation not in SETTLED_OR_OPEN:
+        for other in _other_versions(reader, row):
+            if other.id > row.id and other.relation in SETTLED_OR_OPEN:
+                raise UsageError(
+                    f"object {row.id} came first; name the later one: object {other.id}"
+                )
         raise UsageError(f"object {row.id} is not in conflict")
     if later := _displaced_by(reader, row):
         return object_rows.require_object(reader, later)
