@@ -27,12 +27,14 @@ def keep_responses(assoc):
 
 
 @contextmanager
-def association(port, contexts=None, called="HALF", calling="CAM1", handlers=(), **options):
+def association(
+    port, contexts=None, called="HALF", calling="CAM1", handlers=(), timeout=30, **options
+):
     contexts = contexts or [build_context(NuclearMedicineImageStorage, ExplicitVRLittleEndian)]
     handlers = [(evt.EVT_CONN_OPEN, no_delay), *handlers]
-    assoc = AE(calling).associate(
-        "127.0.0.1", port, contexts, called, evt_handlers=handlers, **options
-    )
+    entity = AE(calling)
+    entity.acse_timeout = entity.dimse_timeout = timeout
+    assoc = entity.associate("127.0.0.1", port, contexts, called, evt_handlers=handlers, **options)
     keep_responses(assoc)
     try:
         yield assoc
