@@ -16,7 +16,7 @@ from scintra.evidence.scores.observer import channel_outputs, roc_area
 from scintra.phantoms.measurements import ejection_fraction, renogram
 from scintra.phantoms.studies import study_of
 from scintra.thinning.counts import Counts
-from tests.support.sequences import moving_scene
+from tests.support.moving_scene import moving_scene
 from tests.support.tools import real_file
 
 RNG = np.random.default_rng

@@ -83,7 +83,7 @@ def main() -> None:
         expected_uids = set(
             node.column("sop_uid FROM objects JOIN deliveries ON object_id = objects.id")
         )
-        assert len(node.fates()) == 1000 * THOUSANDS
+        assert len(node.states()) == 1000 * THOUSANDS
         assert (len(expected_uids), expected_uids - arrived_uids) == (950 * THOUSANDS, set())
         assert node.command("verify").returncode == 0
     headings = (

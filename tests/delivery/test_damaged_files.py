@@ -63,7 +63,7 @@ def store_and_damage(node, source, damage, which="source_id IS NULL"):
     for name in DESTINATIONS:
         node.command("pause", name)
     assert send(node.port, source) == [0]
-    wait_for(lambda: node.fates()[-1] == "done")
+    wait_for(lambda: node.states()[-1] == "done")
     (key,) = node.column(f"file FROM objects WHERE patient_id = '{source.PatientID}' AND {which}")
     damage(node.data / "objects" / key)
     for name in DESTINATIONS:
@@ -130,4 +130,4 @@ def test_nothing_is_made_from_a_damaged_original(site):
     assert send(site.port, source) == [0]
     site.wait_until_idle()
     assert halved(source) in arrived(site, source)[0]
-    assert "failed" not in site.fates()
+    assert "failed" not in site.states()

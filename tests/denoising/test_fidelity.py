@@ -9,7 +9,7 @@ from scintra.denoising.kuan import kuan
 from scintra.evidence.scores.lesions import contrast_kept, spot_grid
 from scintra.phantoms.measurements import ejection_fraction, renogram
 from scintra.phantoms.studies import study_of
-from tests.support.sequences import moving_scene
+from tests.support.moving_scene import moving_scene
 
 RNG = np.random.default_rng
 TEMPORAL = ["auto", "llmmse", "llmmse-recursive"]

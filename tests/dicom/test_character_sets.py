@@ -6,8 +6,8 @@ from pydicom import dcmread
 import scintra
 from scintra.dicom.io.attributes import items, text, texts
 from scintra.dicom.io.reading import read_bytes
+from tests.support.exact_bytes import file_with, stored
 from tests.support.objects import as_bytes, halved, item, result_files, results, scan
-from tests.support.raw import file_with, stored
 
 
 def kanji(words, back=b"\x1b(B"):

@@ -11,10 +11,10 @@ from scintra.dicom.io.attributes import items, text
 from scintra.dicom.io.conversion import file_chunks
 from scintra.dicom.io.draft import Draft
 from scintra.dicom.io.reading import DicomObject, read_bytes
-from tests.support import awkward
+from tests.support import odd_files
 from tests.support.objects import as_bytes, item, result_files, scan
 
-ODD_FILES = awkward.odd_files()
+ODD_FILES = odd_files.odd_files()
 
 
 def converted(data, syntax=None):
@@ -57,21 +57,21 @@ def test_little_endian_is_never_written_under_a_big_endian_header():
     "syntax", [syntaxes.EXPLICIT, syntaxes.IMPLICIT, syntaxes.BY_NAME["jpeg-ls"]]
 )
 def test_icons_are_decompressed_with_the_image(syntax):
-    referenced = item(IconImageSequence=[awkward.compressed_icon()])
-    source = awkward.rle_scan(
-        IconImageSequence=[awkward.compressed_icon()], ReferencedImageSequence=[referenced]
+    referenced = item(IconImageSequence=[odd_files.compressed_icon()])
+    source = odd_files.rle_scan(
+        IconImageSequence=[odd_files.compressed_icon()], ReferencedImageSequence=[referenced]
     )
     result = dcmread(BytesIO(converted(as_bytes(source), syntax)))
     thinned = dcmread(BytesIO(result_files(source)[0]))
     for holder in (result, result.ReferencedImageSequence[0], thinned.ReferencedImageSequence[0]):
-        assert holder.IconImageSequence[0].PixelData == awkward.ICON.tobytes()
+        assert holder.IconImageSequence[0].PixelData == odd_files.ICON.tobytes()
     assert (result.pixel_array == source.pixel_array).all()
 
 
 def test_a_damaged_icon_is_left_out_and_the_image_is_kept():
-    icon = awkward.compressed_icon()
+    icon = odd_files.compressed_icon()
     icon.Rows = 99
-    source = awkward.rle_scan(IconImageSequence=[icon])
+    source = odd_files.rle_scan(IconImageSequence=[icon])
     result = dcmread(BytesIO(converted(as_bytes(source), syntaxes.EXPLICIT)))
     assert "IconImageSequence" not in result
     assert (result.pixel_array == source.pixel_array).all()
@@ -79,7 +79,7 @@ def test_a_damaged_icon_is_left_out_and_the_image_is_kept():
 
 @pytest.mark.parametrize("kind", ["STATIC", "GATED"])
 def test_twelve_bit_jpeg_is_decoded_as_dcmtk_decodes_it(kind, tmp_path):
-    path, expected = awkward.twelve_bit_jpeg(tmp_path, kind)
+    path, expected = odd_files.twelve_bit_jpeg(tmp_path, kind)
     result = dcmread(BytesIO(converted(path.read_bytes(), syntaxes.EXPLICIT)))
     assert expected.max() > 2048
     assert (result.pixel_array == expected).all()
@@ -87,12 +87,12 @@ def test_twelve_bit_jpeg_is_decoded_as_dcmtk_decodes_it(kind, tmp_path):
 
 
 def test_a_sequence_sent_as_un_with_explicit_items_is_readable_in_implicit_vr():
-    member = awkward.framed(0xFFFEE000, awkward.framed(0x00080104, b"ABCD", b"LO"))
+    member = odd_files.framed(0xFFFEE000, odd_files.framed(0x00080104, b"ABCD", b"LO"))
     draft = Draft(read_bytes(as_bytes(scan())).dataset)
     draft.put_bytes("ProcedureCodeSequence", "UN", member)
     data = b"".join(file_chunks(DicomObject(draft.dataset, syntaxes.EXPLICIT)))
     assert member in data
-    assert awkward.framed(0x00080104, b"ABCD") in converted(data, syntaxes.IMPLICIT)
+    assert odd_files.framed(0x00080104, b"ABCD") in converted(data, syntaxes.IMPLICIT)
 
 
 def test_a_wrong_vr_on_or_for_a_sequence_leaves_implicit_vr_readable():

@@ -167,7 +167,7 @@ def test_the_command_line_and_the_node_agree_and_leak_no_file_or_name(deidentify
     with RunningNode(tmp_path / "node", peers={"pool": {"folder": "pool"}}, rules=rules) as node:
         send(node.port, smith, screenshot(), saved)
         node.wait_until_idle()
-        assert node.fates() == ["done", "refused", "refused"]
+        assert node.states() == ["done", "refused", "refused"]
     assert read_all(tmp_path / "node" / "pool") == read_all(tmp_path / "out")
     (tmp_path / "secret").write_text("short")
     assert "openssl rand" in node.command("check").stderr

@@ -4,8 +4,8 @@ from pydicom import uid
 from pydicom.pixels import apply_color_lut, apply_voi
 
 from scintra.phantoms.datasets import ct_object
+from tests.support.exact_bytes import file_with
 from tests.support.objects import as_bytes, changed, halved, item, results, scan
-from tests.support.raw import file_with
 
 COLOURS = ("Red", "Green", "Blue")
 each_result = pytest.mark.parametrize(

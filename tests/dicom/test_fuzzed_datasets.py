@@ -11,8 +11,8 @@ from scintra.dicom.io.conversion import file_chunks
 from scintra.dicom.io.reading import read_bytes
 from scintra.errors import UnreadableError
 from tests.support.damaged_files import check_reading_and_writing, damaged_file
+from tests.support.exact_bytes import element_bytes, item_bytes
 from tests.support.objects import as_bytes, halved, scan
-from tests.support.raw import element_bytes, item_bytes
 
 
 def test_a_damaged_file_is_refused_or_is_written_as_it_was_read():

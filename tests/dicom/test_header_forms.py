@@ -16,6 +16,7 @@ from pydicom import dcmread
 from pydicom.tag import Tag
 
 from scintra import RefusedError
+from tests.support.exact_bytes import even, stored
 from tests.support.header_forms import (
     BINARY,
     FORMS,
@@ -29,7 +30,6 @@ from tests.support.header_forms import (
     tags_in_the_source,
 )
 from tests.support.objects import result_files
-from tests.support.raw import even, stored
 from tests.support.tools import DATA, program, real_file, run
 
 EXAMPLES = int(os.environ.get("HEADER_EXAMPLES", "10"))

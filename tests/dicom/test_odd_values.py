@@ -6,8 +6,8 @@ import pytest
 from pydicom import uid
 
 from scintra import RefusedError
+from tests.support.exact_bytes import element_bytes, even, file_with, item_bytes, stored
 from tests.support.objects import halved, scan
-from tests.support.raw import element_bytes, even, file_with, item_bytes, stored
 
 DRUG = "RadiopharmaceuticalInformationSequence"
 GE = ("LO", b"GEMS_GENIE_1")

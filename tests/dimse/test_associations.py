@@ -111,7 +111,7 @@ def test_a_link_that_drops_in_mid_object_leaves_nothing_and_the_resend_works(nod
         connection.sendall(wire.store_command(scan().SOPInstanceUID) + wire.data_pdu(0, half))
         wait_for(node.files)
     wait_for(lambda: not node.files())
-    assert node.fates() == []
+    assert node.states() == []
     assert send(node.port, scan()) == [0]
     node.wait_until_idle()
     assert node.delivery_states() == ["delivered"]

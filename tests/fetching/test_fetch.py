@@ -85,7 +85,7 @@ def test_it_resumes_with_what_failed_and_says_what_it_did_not_find(site):
     assert done.returncode == 1
     assert "Found 2 studies, and fetched 1; 1 had been fetched before." in done.stdout
     assert "list.csv:4: patient id NOBODY" in done.stdout
-    assert site.fates() == ["done"] * 3
+    assert site.states() == ["done"] * 3
 
 
 @pytest.mark.parametrize(

@@ -212,7 +212,7 @@ def test_a_locked_or_read_only_catalog_gives_a700_and_is_not_ready(tmp_path, pos
         assert readiness(node)[0] == 503
         other.execute("SELECT pg_advisory_unlock(0, 0)")
         wait_for(lambda: readiness(node)[0] == 200)
-        assert (node.fates(), node.files()) == ([], [])  # what was refused is not stored later
+        assert (node.states(), node.files()) == ([], [])  # what was refused is not stored later
 
         other.execute(f"ALTER DATABASE {database} SET default_transaction_read_only = on")
         other.execute(

@@ -35,7 +35,7 @@ def capped_node(folder, constants):
         yield node
         assert send(node.port, scan(1)) == [0]
         node.wait_until_idle()
-        assert node.fates()[-1] == "done"
+        assert node.states()[-1] == "done"
 
 
 @pytest.fixture(scope="module")
@@ -56,7 +56,7 @@ def refusal_of(node, dataset, **options):
         assert status == 0xC000
         return node.audit("--event", "not-stored")[-1]["details"]["reason"]
     node.wait_until_idle()
-    assert node.fates()[-1] == "refused"
+    assert node.states()[-1] == "refused"
     return node.column("reason FROM objects ORDER BY id")[-1]
 
 
@@ -165,7 +165,7 @@ def test_a_large_dynamic_study_is_thinned_in_twice_its_size(tmp_path, frames, sp
             chunks = itertools.chain([start], itertools.repeat(four_frames.tobytes(), frames // 4))
             assert wire.store(connection, header.SOPInstanceUID, chunks) == 0
         node.wait_until_idle(300)
-        assert node.fates() == ["done", "done"]
+        assert node.states() == ["done", "done"]
     path = node.data / "objects" / node.column("file FROM objects ORDER BY id")[-1]
     last = np.fromfile(path, "<u2", offset=path.stat().st_size - four_frames.nbytes).reshape(
         four_frames.shape

@@ -66,9 +66,9 @@ def test_every_damaged_object_gets_a_result_or_a_reason(tmp_path, count):
             statuses = [wire.store(connection, "1.2", data) for data in damaged]
         node.wait_until_idle(300)
         assert set(statuses) == {0, 0xC000}
-        assert len(node.fates()) == statuses.count(0)
+        assert len(node.states()) == statuses.count(0)
         assert node.column("reason FROM objects WHERE fate = 'failed'") == []
-        assert {"done", "refused"} <= set(node.fates())
+        assert {"done", "refused"} <= set(node.states())
         add_user(node, "ada", "viewer")
         (web := Web(node.console)).sign_in("ada")
         received = node.column("id FROM objects WHERE source_id IS NULL")

@@ -41,10 +41,10 @@ def test_a_crash_at_any_step_loses_nothing_that_was_acknowledged(tmp_path, step,
         assert is_stored or "Response (Success)" not in output
         with node:
             if not is_stored:
-                assert (node.fates(), node.files()) == ([], [])
+                assert (node.states(), node.files()) == ([], [])
                 assert storescu(node.port, file).returncode == 0
             node.wait_until_idle()
-    assert (node.fates(), node.delivery_states(), len(node.files())) == (
+    assert (node.states(), node.delivery_states(), len(node.files())) == (
         ["done"],
         ["delivered"] * 2,
         2,
@@ -66,7 +66,7 @@ def test_an_object_that_kills_its_worker_is_set_aside_and_the_rest_are_processed
         node.wait_until_idle()
     finally:
         node.stop()
-    assert node.fates() == ["done", "failed", "done", "done"]
+    assert node.states() == ["done", "failed", "done", "done"]
     assert "died (Killed)" in node.status()["object_problems"][0]["reason"]
     node.command("retry")
     with node:

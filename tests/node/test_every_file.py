@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from pydicom import dcmread
 
-from tests.support import awkward, wire
+from tests.support import odd_files, wire
 from tests.support.dcmtk import storescp, storescu
 from tests.support.node import HALF, RunningNode, peer
 from tests.support.objects import read_all, save, source_of
@@ -21,7 +21,7 @@ RECEIVERS = {"pacs": (), "archive": ("+xa",), "research": ()}
 # The counts in files that pydicom misreads, because their headers are wrong.
 TRUE_TOTALS = {"rle-bits-stored.dcm": 4_171_908, "signed-overflow.dcm": 504_126}
 NOT_THINNED = ("saturated.dcm", "screen-save.dcm")
-ODD_FILES = awkward.odd_files()
+ODD_FILES = odd_files.odd_files()
 
 
 class Site:
@@ -52,7 +52,7 @@ class Site:
         """Wait until all is done, or a delivery has gone wrong."""
         node, trouble = self.node, "reason FROM deliveries WHERE state = 'waiting' AND attempts > 0"
         wait_for(
-            lambda: "waiting" not in node.fates() + node.delivery_states() or node.column(trouble)
+            lambda: "waiting" not in node.states() + node.delivery_states() or node.column(trouble)
         )
         assert set(node.delivery_states()) == {"delivered"}, node.column(
             "DISTINCT reason FROM deliveries"
@@ -183,14 +183,14 @@ class TestCases:
 
 
 def test_a_compressed_icon_does_not_stop_an_original(site, tmp_path):
-    source = awkward.rle_scan(IconImageSequence=[awkward.compressed_icon()])
+    source = odd_files.rle_scan(IconImageSequence=[odd_files.compressed_icon()])
     site.send(save(source, tmp_path / "scan"))
     assert_arrived_whole_and_halved(site, source)
-    assert site.original(source).IconImageSequence[0].PixelData == awkward.ICON.tobytes()
+    assert site.original(source).IconImageSequence[0].PixelData == odd_files.ICON.tobytes()
 
 
 def test_twelve_bit_jpeg_reaches_a_peer_that_takes_no_jpeg(site, tmp_path):
-    path, expected = awkward.twelve_bit_jpeg(tmp_path)
+    path, expected = odd_files.twelve_bit_jpeg(tmp_path)
     site.send(path)
     assert (site.original(dcmread(path)).pixel_array == expected).all()
 

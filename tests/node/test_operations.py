@@ -47,7 +47,7 @@ def test_a_conflict_is_settled_either_way_and_no_file_is_deleted(node, pacs):
     assert node.command("settle", third, "--keep", "both").returncode == 0
     assert node.command("settle", third, "--keep", "both").returncode == 2
     node.wait_until_idle()
-    assert (node.fates(), len(node.files())) == (["done", "refused", "done"], 5)
+    assert (node.states(), len(node.files())) == (["done", "refused", "done"], 5)
     assert {d.PatientID for d in read_all(pacs[1])} == {scan(0).PatientID, scan(2).PatientID}
 
 
@@ -114,11 +114,11 @@ def test_purge_asks_first_then_erases_one_patient_and_their_results(node_on_each
     send(node.port, wrong, wrong, other, scan(2))
     node.wait_until_idle()
     assert node.command("purge", "--patient", wrong.PatientID, input="n\n").returncode == 1
-    assert len(node.fates()) == 4
+    assert len(node.states()) == 4
     done = node.command("purge", "--patient", wrong.PatientID, input="y\n")
     assert "Erased 3 objects" in done.stdout
     assert "delivered to pacs" in done.stdout
-    assert node.fates() == ["conflict", "done"]
+    assert node.states() == ["conflict", "done"]
     assert not [f for f in node.data.rglob("*") if f.is_file() and b"no trace" in f.read_bytes()]
     assert "Erased 2" in node.command("purge", "--study", scan(2).StudyInstanceUID, "--yes").stdout
     report = json.loads(node.command("verify", "--json").stdout)
@@ -146,7 +146,7 @@ def test_a_backup_made_under_load_restores_whole_and_continues_its_queue(
     with restored:
         restored.command("resume", "pacs")
         restored.wait_until_idle()
-        held = len(restored.fates())
+        held = len(restored.states())
     assert 10 <= held <= sent
     assert set(map(source_of, read_all(pacs[1]))) == {scan(n).SOPInstanceUID for n in range(held)}
 

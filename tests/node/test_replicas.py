@@ -32,7 +32,9 @@ def test_with_a_replica_killed_and_postgresql_restarted_all_that_was_acknowledge
                 for port in ports:
                     left = [s for s in batch if s.SOPInstanceUID not in acknowledged]
                     with suppress(RuntimeError):  # the association has ended
-                        for each, status in zip(left, left and send(port, *left), strict=True):
+                        # pynetdicom can wait out its whole timeout for a replica that was killed.
+                        statuses = left and send(port, *left, timeout=8)
+                        for each, status in zip(left, statuses, strict=True):
                             if status == 0:
                                 acknowledged.add(each.SOPInstanceUID)
                 return all(s.SOPInstanceUID in acknowledged for s in batch)
@@ -61,7 +63,7 @@ def test_with_a_replica_killed_and_postgresql_restarted_all_that_was_acknowledge
             other.wait_until_idle()
             assert other.status()["running"]
         assert other.command("verify").returncode == 0
-        assert set(other.fates()) == {"done"}
+        assert set(other.states()) == {"done"}
     assert min(len(replica.logged("done")) for replica in (one, other)) > 20
     copies = defaultdict(set)
     for dataset in pacs.offered:
@@ -87,4 +89,4 @@ def test_with_the_object_storage_down_senders_are_told_to_try_later(tmp_path, s3
     with RunningNode(tmp_path, node=nowhere) as node:
         assert send(node.port, scan()) == [0xA700]
         assert "object storage" in node.logged("not stored")[0]["reason"]
-        assert (node.fates(), list(node.data.rglob("*.dcm"))) == ([], [])
+        assert (node.states(), list(node.data.rglob("*.dcm"))) == ([], [])

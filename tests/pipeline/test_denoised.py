@@ -152,4 +152,4 @@ def test_a_node_sends_both_series_and_refuses_both_if_they_come_back(tmp_path):
         assert pacs.offered == results(scan(), denoise="auto")
         send(node.port, *pacs.offered, called="DN")
         node.wait_until_idle()
-        assert node.fates() == ["done", "refused", "refused"]
+        assert node.states() == ["done", "refused", "refused"]

@@ -7,8 +7,8 @@ from scintra.cli import app
 from scintra.config.recipe import Recipe
 from scintra.dicom.io.reading import read_bytes
 from scintra.pipeline.apply import apply_recipe
+from tests.support.exact_bytes import file_with
 from tests.support.objects import as_bytes, halved, item, results, save, scan
-from tests.support.raw import file_with
 from tests.support.tools import ROOT
 
 ADVICE = "If a station asks for it, enter 50% of the real value"

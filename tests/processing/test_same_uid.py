@@ -367,7 +367,7 @@ def test_two_archives_that_alter_what_they_forward_make_no_loop(tmp_path):
             assert send(node.port, scan()) == [0]
             node.wait_until_idle()
             assert next(turns) < 80
-            assert "conflict" not in node.fates()
+            assert "conflict" not in node.states()
 
 
 def test_settling_the_first_object_of_a_conflict_says_which_one_to_name(scenario):

@@ -40,7 +40,7 @@ def test_a_small_job_does_not_wait_for_large_ones_and_its_process_ends_afterward
         worker.send_signal(signal.SIGSTOP)  # so the large job lasts as long as the test needs
         send(node.port, large_scan(1), large_scan(2), called="SLOW")
         send(node.port, scan(3))
-        wait_for(lambda: node.fates() == ["done", "waiting", "waiting", "done"])
+        wait_for(lambda: node.states() == ["done", "waiting", "waiting", "done"])
         wait_for(lambda: workers_of(node) == [worker])
         node.stop()
         assert node.column("attempts FROM objects WHERE fate = 'waiting'") == [0, 0]
@@ -100,11 +100,11 @@ def test_results_that_do_not_fit_wait_for_space_and_delay_nothing_else(tmp_path)
         )
         for seed in range(1, 4):
             send(node.port, scan(seed))
-            wait_for(lambda: node.fates()[-1] == "done")
+            wait_for(lambda: node.states()[-1] == "done")
         assert 1 not in node.column("object FROM starts")
         filler.unlink()
         node.wait_until_idle()
-        assert node.fates() == ["done"] * 4
+        assert node.states() == ["done"] * 4
 
 
 def test_an_object_that_kills_the_whole_node_is_failed_at_the_fourth_start(tmp_path):
@@ -118,5 +118,5 @@ def test_an_object_that_kills_the_whole_node_is_failed_at_the_fourth_start(tmp_p
         assert node.process.wait(90) == -signal.SIGKILL
         assert node.column("attempts FROM objects") == [attempts]
     with node:
-        wait_for(lambda: node.fates() == ["failed"])
+        wait_for(lambda: node.states() == ["failed"])
         assert "killed 3 times" in node.status()["object_problems"][0]["reason"]

@@ -50,7 +50,7 @@ def node(tmp_path_factory, module_backend):
         originals.append(scan(20, PatientID="JOHN", ImageType=["DERIVED", "GATED TOMO"], **names))
         originals.append(scan(21, PatientID="JANE", PatientName="DOE^JANE"))
         assert not any(send(running.port, *originals, called="SCINTRA"))
-        wait_for(lambda: "waiting" not in running.fates())
+        wait_for(lambda: "waiting" not in running.states())
         yield running
 
 

@@ -57,7 +57,7 @@ def test_no_identified_result_is_sent_once_the_rule_deidentifies(node, pacs, ano
     reload(node, rules=[anonymous])
     node.command("route", cancelled, routed)
     send(node.port, scan(2, PatientWeight=81))
-    wait_for(lambda: node.fates() == ["done"] * 4)
+    wait_for(lambda: node.states() == ["done"] * 4)
     assert "0 deliveries" in node.command("retry", "--cancelled").stdout
     assert "only de-identified" in node.command("resend", routed, "--destination", "pacs").stderr
     node.command("resume", "pacs")
@@ -82,7 +82,7 @@ def test_purge_finds_deidentified_results_whose_original_has_expired(tmp_path, a
         tmp_path / "node", node=backend, peers=peers, rules=[anonymous], retention=retention
     ) as node:
         send(node.port, scan(0), scan(1))
-        wait_for(lambda: node.fates() == [] and node.delivery_states() == ["waiting"] * 2)
+        wait_for(lambda: node.states() == [] and node.delivery_states() == ["waiting"] * 2)
         assert "Erased 1" in node.command("purge", "--patient", scan(0).PatientID, "--yes").stdout
         assert node.delivery_states() == ["waiting"]
         assert node.column("patient_id FROM expired_objects") == [scan(1).PatientID]
@@ -99,7 +99,7 @@ def test_a_backlog_and_the_loop_prevention_follow_a_renamed_peer(tmp_path, backe
     with RunningNode(tmp_path, node=backend) as node:
         node.command("pause", "pacs")
         send(node.port, scan(0), screenshot(1), calling="PACS")
-        wait_for(lambda: node.fates() == ["done"] * 2)
+        wait_for(lambda: node.states() == ["done"] * 2)
         rename("pacs", "archive")
         if by == "reload":
             rename("archive", "pacs")
@@ -153,11 +153,11 @@ def test_a_backlog_does_not_go_to_another_host_that_has_the_same_ae_title(node):
 
 def test_routing_an_unrouted_scan_also_clears_its_repeats(node):
     send(node.port, scan(), scan(), called="SCINTRA")
-    wait_for(lambda: node.fates() == ["unrouted"] * 2)
+    wait_for(lambda: node.states() == ["unrouted"] * 2)
     reload(node, rules=[HALF | {"when": {"called_ae": "SCINTRA"}, "send_to": ["pacs"]}])
     node.command("route", 1)
     node.wait_until_idle()
-    assert node.fates() == ["done"] * 2
+    assert node.states() == ["done"] * 2
 
 
 def test_repairing_a_scan_drops_no_result_whose_rule_has_gone(node, pacs):
@@ -168,7 +168,7 @@ def test_repairing_a_scan_drops_no_result_whose_rule_has_gone(node, pacs):
     reload(node, rules=[HALF])
     source.file_meta.TransferSyntaxUID = uid.ImplicitVRLittleEndian
     send(node.port, source)
-    wait_for(lambda: node.fates() == ["done"] * 2)
+    wait_for(lambda: node.states() == ["done"] * 2)
     node.command("resume", "pacs")
     node.wait_until_idle()
     assert len(read_all(pacs[1])) == 1

@@ -27,7 +27,7 @@ def test_every_matching_rule_is_applied_and_the_rest_is_unrouted(tmp_path):
         assert send(node.port, scan(), ct_object(), scan(2, CorrectedImage="DECY")) == [0] * 3
         assert send(node.port, scan(1), called="SCINTRA") == [0]
         node.wait_until_idle()
-        assert node.fates() == ["done", "done", "refused", "unrouted"]
+        assert node.states() == ["done", "done", "refused", "unrouted"]
         assert node.status()["results"] == 3
     assert descriptions(read_all(tmp_path / "out")) == ["Attenuation CT", "SIM 50% Bone thorax"]
     assert descriptions(read_all(tmp_path / "archive")) == ["Attenuation CT", *["Bone thorax"] * 2]
@@ -41,7 +41,7 @@ def test_a_repeat_causes_only_the_work_that_is_new(tmp_path):
         assert send(node.port, scan(), scan(), recoded) == [0] * 3
         assert send(node.port, recoded, called="QUARTER") == [0]
         node.wait_until_idle()
-        assert node.fates() == ["done"] * 4
+        assert node.states() == ["done"] * 4
         wait_for(lambda: len(node.files()) == 6)
     assert descriptions(pacs.offered) == ["SIM 25% Bone thorax", "SIM 50% Bone thorax"]
 
@@ -80,7 +80,7 @@ def test_a_pacs_that_forwards_everything_back_ends_the_loop_after_one_round(tmp_
         assert send(node.port, scan(), ct_object(), screenshot()) == [0] * 3
         node.wait_until_idle()
         assert len(pacs.offered) == len({d.SOPInstanceUID for d in pacs.offered}) == 5
-        assert sorted(node.fates()) == ["done"] * 6 + ["refused"] * 2
+        assert sorted(node.states()) == ["done"] * 6 + ["refused"] * 2
 
 
 def test_nothing_unchanged_goes_back_to_an_archive_with_two_addresses(tmp_path):
@@ -89,7 +89,7 @@ def test_nothing_unchanged_goes_back_to_an_archive_with_two_addresses(tmp_path):
         with RunningNode(tmp_path, peers=peers) as node:
             assert send(node.port, screenshot(), calling="PACS") == [0]
             node.wait_until_idle()
-            assert (node.fates(), node.delivery_states()) == (["done"], [])
+            assert (node.states(), node.delivery_states()) == (["done"], [])
 
 
 def test_hostile_text_affects_no_path_log_line_or_csv_cell(tmp_path):

@@ -20,7 +20,7 @@ from tests.support.tools import run, wait_for
 
 def fill(node):
     def wait_for_workers():
-        wait_for(lambda: "waiting" not in node.fates())
+        wait_for(lambda: "waiting" not in node.states())
 
     def last():
         return node.column("max(id) FROM objects WHERE fate = 'conflict'")[0]

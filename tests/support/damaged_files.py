@@ -16,8 +16,8 @@ from scintra.dicom.io import attributes
 from scintra.dicom.io.encoding import dataset_offset, encode_file, file_header
 from scintra.dicom.io.reading import read_bytes
 from scintra.errors import UnreadableError
+from tests.support.exact_bytes import element_bytes, item_bytes
 from tests.support.objects import as_bytes, changed, item, scan, with_pixels
-from tests.support.raw import element_bytes, item_bytes
 
 _OPEN_ITEM, _OPEN = b"\xfe\xff\x00\xe0\xff\xff\xff\xff", b"\xff\xff\xff\xff"
 _VRS = [vr.encode() for vr in "UN SQ OB OW UT US SS UL FD AT DS IS PN LO UI CS SV ZZ".split()]  # noqa: SIM905

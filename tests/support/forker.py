@@ -2,8 +2,8 @@
 
 A new interpreter takes seconds to import everything and to load the kernels; a fork takes a few
 hundredths. The program is the real one, with the arguments, environment, folder and streams that it
-was asked for. It becomes a child of the process that asked: a go-between forks it and exits, and
-Linux hands the orphan to the asker. So signals and exit statuses work as they always do.
+was given. It becomes a child of the calling process: a temporary parent forks it and exits.
+Linux then gives the child to the caller. So signals and exit statuses work as they always do.
 
 Run as a module, this file is the warm process.
 """
@@ -27,25 +27,25 @@ import traceback
 from contextlib import suppress
 from pathlib import Path
 
-ROOM_FOR_A_TITLE = " " * 300  # as an argument of the warm process
+SPACE_FOR_PROCESS_TITLE = " " * 300  # as an argument of the warm process
 TITLE = "forker of workers and of the resource_tracker"
 
 _READ_AT_START = ("PYTHON", "NUMBA_", "LD_", "LANG", "LC_", "TZ", "HOME")  # of the environment
 _IMPORTED_LATE = ("alembic.command", "psycopg", "rich.progress", "sqlalchemy.dialects.sqlite")
 _SET_CHILD_SUBREAPER = 36
-_FOR_THE_GROUP = (signal.SIGINT, signal.SIGHUP, signal.SIGTERM)
+_GROUP_SIGNALS = (signal.SIGINT, signal.SIGHUP, signal.SIGTERM)
 _libc = ctypes.CDLL(None)
 
 
 class Forker:
-    """The asker's end of a connection to a warm process, which ends when this is closed."""
+    """The caller's end of a connection to a warm process, which ends when this is closed."""
 
     def __init__(self):
         self.ours, self.theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         self._settings = _read_at_start(os.environ)
-        self._asking = threading.Lock()
+        self._request_lock = threading.Lock()
 
-    def suits(self, env):
+    def can_run_with(self, env):
         return _read_at_start(env) == self._settings
 
     def fork(self, arguments, descriptors, env, cwd=None, new_session=False):
@@ -62,24 +62,24 @@ class Forker:
             "umask": int(status.split("Umask:")[1].split()[0], 8),
             "new_session": new_session,
         }
-        with self._asking:
+        with self._request_lock:
             _libc.prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
             try:
                 socket.send_fds(self.ours, [json.dumps(request).encode()], descriptors.values())
-                pid, _go_between_has_exited = self.ours.recv(32), self.ours.recv(32)
+                pid, _parent_has_exited = self.ours.recv(32), self.ours.recv(32)
             finally:
                 _libc.prctl(_SET_CHILD_SUBREAPER, 0, 0, 0, 0)
         if not pid:
             raise ConnectionError("the warm process has ended")
         return int(pid)
 
-    def take_over_spawning(self):
+    def replace_spawning(self):
         """From now on, the processes that `multiprocessing` spawns come from the warm process."""
         spawn = multiprocessing.util.spawnv_passfds
 
         def fork_or_spawn(path, command, passed):
             arguments = list(map(os.fsdecode, command))
-            if self.suits(os.environ):
+            if self.can_run_with(os.environ):
                 with suppress(ConnectionError):
                     same = {number: number for number in (0, 1, 2, *map(int, passed))}
                     return self.fork(arguments[arguments.index("-c") :], same, os.environ)
@@ -113,16 +113,16 @@ def load_everything():
 def _serve(line):
     """Returns only in a new process, with what that process is to run."""
     _set_title(TITLE)
-    handlers = {number: signal.signal(number, signal.SIG_IGN) for number in _FOR_THE_GROUP}
+    handlers = {number: signal.signal(number, signal.SIG_IGN) for number in _GROUP_SIGNALS}
     while True:
         message, descriptors, *_ = socket.recv_fds(line, 1 << 20, 64)
         if not message:
             os._exit(0)
-        if not (go_between := os.fork()):
+        if not (parent := os.fork()):
             break
         for descriptor in descriptors:
             os.close(descriptor)
-        os.waitpid(go_between, 0)
+        os.waitpid(parent, 0)
         line.send(b"done")
     for number, handler in handlers.items():
         signal.signal(number, handler)
@@ -132,16 +132,16 @@ def _serve(line):
         line.send(b"%d" % pid)
         os._exit(0)
     line.close()
-    return _become(descriptors, **request)
+    return _set_up_process(descriptors, **request)
 
 
-def _become(descriptors, arguments, numbers, env, cwd, umask, new_session):
+def _set_up_process(descriptors, arguments, numbers, env, cwd, umask, new_session):
     if new_session:
         os.setsid()
-    out_of_the_way = [fcntl.fcntl(given, fcntl.F_DUPFD, max(numbers) + 1) for given in descriptors]
+    copies = [fcntl.fcntl(given, fcntl.F_DUPFD, max(numbers) + 1) for given in descriptors]
     for given in descriptors:
         os.close(given)
-    for moved, number in zip(out_of_the_way, numbers, strict=True):
+    for moved, number in zip(copies, numbers, strict=True):
         os.dup2(moved, number)
         os.close(moved)
     _open_streams_again()
@@ -211,7 +211,7 @@ def main():
         forker = Forker()
         if os.fork():
             forker.theirs.close()
-            forker.take_over_spawning()
+            forker.replace_spawning()
         else:
             forker.ours.close()
             arguments = _serve(forker.theirs)

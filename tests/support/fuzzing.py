@@ -86,7 +86,7 @@ def _stream(rng, messages):
     return b"".join(pdus)
 
 
-def _hang_up(connection):
+def _disconnect(connection):
     """Read until the other end is quiet, and then until it has closed. A hang is an error."""
     with suppress(ConnectionError, TimeoutError):
         connection.settimeout(_QUIET_SECONDS)
@@ -120,7 +120,7 @@ def _call(rng, port):
             connection.sendall(opening)
             if wire.read_pdu(connection)[0] == 2:
                 connection.sendall(_stream(rng, messages) + wire.RELEASE)
-        _hang_up(connection)
+        _disconnect(connection)
 
 
 def _answer(rng):
@@ -134,7 +134,7 @@ def _answer(rng):
             connection.settimeout(0.2)
             wire.read_message(connection)
         connection.sendall(replies)
-        _hang_up(connection)
+        _disconnect(connection)
 
     with scripted_acceptor(script, _sometimes_damaged(rng, wire.acceptance(), 0.25)) as (port, _):
         client = client_of(port, timeout_seconds=600)

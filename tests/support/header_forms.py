@@ -14,8 +14,8 @@ from pydicom import dcmread, uid
 from pydicom.datadict import keyword_dict
 from pydicom.tag import Tag
 
+from tests.support.exact_bytes import element_bytes, even
 from tests.support.objects import as_bytes, changed, item
-from tests.support.raw import element_bytes, even
 from tests.support.tools import ROOT
 
 NAME, PATIENT_ID = "Quixwell^Zebulon", "ID7654321"

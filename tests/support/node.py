@@ -65,8 +65,8 @@ class RunningNode:
 
     def start_with(self, constants):
         """With some constants changed, as in {"limits.FRAMES": 10}."""
-        launcher = [ROOT / "tests" / "support" / "lowered.py"]
-        return self.start(launcher, env=os.environ | {"LOWERED": json.dumps(constants)})
+        launcher = [ROOT / "tests" / "support" / "with_constants.py"]
+        return self.start(launcher, env=os.environ | {"CONSTANTS": json.dumps(constants)})
 
     def start_polling_often(self):
         """It then sees the work that a command has queued sooner than its usual second."""
@@ -121,7 +121,7 @@ class RunningNode:
     def console(self):
         return wait_for(lambda: self.logged("console"))[-1]["address"]
 
-    def fates(self):
+    def states(self):
         return self.column("fate FROM objects WHERE source_id IS NULL ORDER BY id")
 
     def delivery_states(self):

@@ -12,7 +12,7 @@ from functools import cache
 from pathlib import Path
 from unittest.mock import patch
 
-from tests.support.forker import ROOM_FOR_A_TITLE, Forker
+from tests.support.forker import SPACE_FOR_PROCESS_TITLE, Forker
 
 _forker = None
 
@@ -24,7 +24,7 @@ def warm_starts():
         return
     forker = Forker()
     line = forker.theirs.fileno()
-    command = [sys.executable, "-m", "tests.support.forker", str(line), ROOM_FOR_A_TITLE]
+    command = [sys.executable, "-m", "tests.support.forker", str(line), SPACE_FOR_PROCESS_TITLE]
     options = {"cwd": Path(__file__).parents[2], "pass_fds": [line], "env": dict(os.environ)}
     streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL}
     started, fork = [], forker.fork
@@ -39,7 +39,7 @@ def warm_starts():
         return fork(*arguments)
 
     forker.fork = start_and_fork
-    forker.take_over_spawning()
+    forker.replace_spawning()
     with patch(f"{__name__}._forker", forker), forker.ours:
         yield
     for process in started:
@@ -53,7 +53,7 @@ def python(*arguments, cold=False, **options):
     """
     can_fork = (
         _forker
-        and _forker.suits(options.get("env") or os.environ)
+        and _forker.can_run_with(options.get("env") or os.environ)
         and options.keys() <= _Forked.OPTIONS
     )
     start = _Forked if can_fork and not cold else subprocess.Popen

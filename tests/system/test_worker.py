@@ -9,7 +9,7 @@ from scintra.dicom.io.pixels import decode_pixels
 from scintra.dicom.io.reading import read_file
 from scintra.errors import WorkerDiedError, WorkerFaultError
 from scintra.system.worker import Worker
-from tests.support import awkward
+from tests.support import odd_files
 
 
 @pytest.fixture
@@ -47,6 +47,6 @@ def decode_and_print(path):
 
 
 def test_a_codec_prints_nothing_into_the_log_but_python_still_can(worker, tmp_path, capfd):
-    path, _ = awkward.twelve_bit_jpeg(tmp_path)
+    path, _ = odd_files.twelve_bit_jpeg(tmp_path)
     assert worker.call(decode_and_print, path)
     assert capfd.readouterr().err == "from Python\n"

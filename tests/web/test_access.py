@@ -40,7 +40,7 @@ def site(tmp_path_factory):
         for name, role in (("ada", "administrator"), ("vic", "viewer"), ("leo", "viewer")):
             add_user(node, name, role)
         send(node.port, scan(PatientName="Secret^Sam"), scan(1, CorrectedImage="DECY"))
-        wait_for(lambda: "waiting" not in node.fates() and node.sql("SELECT * FROM outages"))
+        wait_for(lambda: "waiting" not in node.states() and node.sql("SELECT * FROM outages"))
         yield node
 
 

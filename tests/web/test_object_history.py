@@ -209,7 +209,7 @@ def test_cancelled_deliveries_are_listed_and_queued_again_together(site):
 def test_cancelling_the_originals_delivery_leaves_its_results_queued(site):
     site.web.post("pause", destination="pacs", paused="yes")
     number = site.send(51, "Hill^Hal", "BOTH", wait=False)
-    wait_for(lambda: "waiting" not in site.node.fates())
+    wait_for(lambda: "waiting" not in site.node.states())
     site.press(f"objects/{number}", "Cancel", object=number)
     site.web.post("pause", destination="pacs", paused="no")
     assert site.at_the_pacs(51) == []

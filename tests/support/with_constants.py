@@ -1,4 +1,4 @@
-"""Run `scintra` with lower limits or shorter pauses, which LOWERED gives as {"module.NAME": value}.
+"""Run `scintra` with other limits or pauses, which CONSTANTS gives as {"module.NAME": value}.
 
 A worker process imports this file again, so they hold there too.
 """
@@ -9,7 +9,7 @@ from unittest.mock import patch
 
 from scintra.cli import main
 
-for name, value in json.loads(os.environ["LOWERED"]).items():
+for name, value in json.loads(os.environ["CONSTANTS"]).items():
     patch(f"scintra.{name}", value).start()
 
 if __name__ == "__main__":
