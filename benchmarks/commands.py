@@ -55,7 +55,7 @@ def node_rows(folder: Path) -> list[list[str]]:
             process.cpu_percent()
         time.sleep(30)
         cpu_percent = sum(process.cpu_percent() for process in processes)
-        status = median_seconds(node.status, 3)
+        status = median_seconds(lambda: scintra("status", "-c", node.config), 3)
     return [
         ["`serve`, until it listens", f"{listening:.2f} s"],
         ["`status`", f"{status:.2f} s"],

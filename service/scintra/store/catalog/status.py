@@ -98,7 +98,8 @@ def _waiting_since(connection: CatalogConnection, destination: str) -> str | Non
         state=DeliveryState.WAITING, destination=destination
     )
     front = queue.order_by(deliveries.c.id).limit(_MOST_COMPARED).subquery()
-    return connection.scalar(select(func.min(front.c.created)))
+    since: str | None = connection.scalar(select(func.min(front.c.created)))
+    return since
 
 
 def _postponement(connection: CatalogConnection, destination: str) -> dict[str, str]:
