@@ -27,7 +27,7 @@ lint: $(FOR_LINT)
 	$(BIN)/lint-imports
 
 benchmarks: $(FOR_TESTS)
-	$(BIN)/python -m pip install --quiet bm3d
+	$(BIN)/python -m pip install --quiet bm3d torch==2.13.0 'pytomography==3.4.*'
 	$(BIN)/python -m benchmarks
 
 # Works out requirements.txt again, keeping each pin that still fits.

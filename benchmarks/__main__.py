@@ -14,6 +14,7 @@ ALL = (
     "soak",
     "denoising",
     "fidelity",
+    "reconstruction",
 )
 
 for name in sys.argv[1:] or ALL:  # each in a process of its own, so that none warms another up

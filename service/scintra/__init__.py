@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from scintra.denoising.dose_simulation import simulate_dose
     from scintra.denoising.methods import denoise
     from scintra.pipeline.datasets import reduce
+    from scintra.pipeline.reconstruct import reconstruct
     from scintra.thinning.draws import thin, thin_several
 
 __all__ = [
@@ -17,6 +18,7 @@ __all__ = [
     "ScintraError",
     "__version__",
     "denoise",
+    "reconstruct",
     "reduce",
     "simulate_dose",
     "thin",
@@ -27,6 +29,7 @@ __all__ = [
 _HOMES = {
     "denoise": "scintra.denoising.methods",
     "simulate_dose": "scintra.denoising.dose_simulation",
+    "reconstruct": "scintra.pipeline.reconstruct",
     "reduce": "scintra.pipeline.datasets",
     "thin": "scintra.thinning.draws",
     "thin_several": "scintra.thinning.draws",

@@ -11,3 +11,6 @@ OUTPUTS_PER_RULE = 1000  # fractions times replicates
 CONFIG_BYTES = 1024**2
 CONFIG_VALUES = 100_000  # once YAML aliases are expanded
 JOB_SECONDS = 3600
+VOXELS = 512**3  # in one reconstruction
+OSEM_ITERATIONS = 1000
+POST_FILTER_MM = 100

@@ -38,14 +38,14 @@ def reduce(
         same_study,
         thin={"fractions": [fraction], "seed": seed, "simulate": simulate},
     )
-    source = _as_object(dataset)
+    source = as_object(dataset)
     if kind_of(source.dataset) in (ObjectKind.ATTENUATION, ObjectKind.OTHER):
         raise RefusedError("it is not an NM emission scan, so it has no counts to thin")
     (result,) = apply_recipe(source, recipe)
     return dcmread(BytesIO(b"".join(file_chunks(result.dicom))))
 
 
-def _as_object(dataset: Dataset) -> DicomObject:
+def as_object(dataset: Dataset) -> DicomObject:
     if not isinstance(dataset, Dataset):
         raise TypeError(f"expected a pydicom Dataset, not {type(dataset).__name__}")
     for tag, found in list(dataset.items()):

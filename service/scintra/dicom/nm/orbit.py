@@ -1,0 +1,191 @@
+"""Find the angle of each SPECT view (PS3.3 C.8.4.11 and C.8.4.12).
+
+Angles are measured about the patient, not the gantry: 0 is at the back, and 90 at the left. So
+Patient Position (head or feet first, supine or prone) changes nothing here.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from pydicom import Dataset
+
+from scintra.dicom.io.attributes import codes, items, name_of, numbers, text
+from scintra.errors import RefusedError
+
+_COLLIMATORS = {
+    "FANB": "a fan-beam collimator",
+    "CONE": "a cone-beam collimator",
+    "PINH": "a pinhole collimator",
+    "SLNT": "a slant-hole collimator",
+    "ASTG": "an astigmatic collimator",
+    "DIVG": "a diverging collimator",
+    "NONE": "no collimator",
+}
+_DIRECTIONS = {"CC": 1, "CCW": 1, "CW": -1}
+_LARGEST_TILT_DEG = 1
+_LARGEST_DISAGREEMENT_DEG = 10
+_LARGEST_GAP_DEG = 30
+
+
+class View(NamedTuple):
+    """Each number counts from 1."""
+
+    head: int
+    rotation: int
+    number: int
+
+
+@dataclass(frozen=True)
+class Orbit:
+    """One value for each view. A mirrored view has the angle of the opposite position."""
+
+    angles_deg: list[float]
+    axis_offsets_mm: list[float]  # of the axis of rotation, to the right of the view's centre
+
+
+def read_orbit(dataset: Dataset, views: Sequence[View]) -> Orbit:
+    """Raises RefusedError unless the views are parallel projections from all round the patient."""
+    described = dict(enumerate(items(dataset, "DetectorInformationSequence"), 1))
+    heads = {view.head: described.get(view.head, Dataset()) for view in views}
+    for head in heads.values():
+        _check_head(head)
+    rotations = _rotations(dataset, {view.rotation for view in views})
+    steps = {number: _step_deg(rotation) for number, rotation in rotations.items()}
+    shifts = {number: _shift_deg(rotation, rotations[1]) for number, rotation in rotations.items()}
+    starts = _starts_deg(heads, rotations[1], views)
+    angles = [
+        (starts[view.head] + shifts[view.rotation] + steps[view.rotation] * (view.number - 1)) % 360
+        for view in views
+    ]
+    _check_coverage(angles)
+    corrected = "COR" in codes(dataset, "CorrectedImage")
+    offsets = {
+        number: 0 if corrected else _first(head, "CenterOfRotationOffset") or 0
+        for number, head in heads.items()
+    }
+    return Orbit(angles, [offsets[view.head] for view in views])
+
+
+def _first(item: Dataset, name: str) -> float | None:
+    return next(iter(numbers(item, name)), None)
+
+
+def _missing(what: str) -> RefusedError:
+    return RefusedError(f"the angles of its views are unknown, because it has no usable {what}")
+
+
+def _check_head(head: Dataset) -> None:
+    kind = text(head, "CollimatorType").upper()
+    problem = _COLLIMATORS.get(kind)
+    if not problem and kind not in ("PARA", "UNKN", ""):
+        problem = f"a collimator of type {kind}"
+    if not problem and kind != "PARA" and _first(head, "FocalDistance"):
+        problem = "a focusing collimator (its Focal Distance is not 0)"
+    if problem:
+        raise RefusedError(f"it was acquired with {problem}; Scintra needs parallel holes")
+    if abs(tilt := _first(head, "GantryDetectorTilt") or 0) > _LARGEST_TILT_DEG:
+        raise RefusedError(f"its detector is tilted by {tilt:g} degrees; Scintra needs no tilt")
+    if any(numbers(head, "ZoomCenter")):
+        raise RefusedError(
+            "it was zoomed off centre (its Zoom Center is not 0), so the axis of rotation may not "
+            "be in the middle of its views"
+        )
+
+
+def _rotations(dataset: Dataset, used: set[int]) -> dict[int, Dataset]:
+    """The rotations in use, and the first one, to which the heads' own angles refer."""
+    described = dict(enumerate(items(dataset, "RotationInformationSequence"), 1))
+    if absent := (used | {1}) - described.keys():
+        raise _missing(f"{name_of('RotationInformationSequence')} for rotation {min(absent)}")
+    for name, tolerance, what in (
+        ("TableTraverse", 1, "table positions"),  # mm
+        ("ActualFrameDuration", 100, "times per view"),  # ms
+    ):
+        values = [value for number in used for value in numbers(described[number], name)]
+        if values and max(values) - min(values) > tolerance:
+            raise RefusedError(f"its rotations have different {what}, so they can't be combined")
+    return {number: described[number] for number in used | {1}}
+
+
+def _step_deg(rotation: Dataset) -> float:
+    direction = _DIRECTIONS.get(text(rotation, "RotationDirection").upper())
+    if not direction:
+        raise _missing(name_of("RotationDirection"))
+    if not (step := _first(rotation, "AngularStep")):
+        raise _missing(name_of("AngularStep"))
+    return direction * abs(step)
+
+
+def _shift_deg(rotation: Dataset, first_rotation: Dataset) -> float:
+    if rotation is first_rotation:
+        return 0
+    start, first_start = _first(rotation, "StartAngle"), _first(first_rotation, "StartAngle")
+    if start is None or first_start is None:
+        raise _missing(f"{name_of('StartAngle')} for each rotation")
+    return start - first_start
+
+
+def _starts_deg(
+    heads: dict[int, Dataset], rotation: Dataset, views: Sequence[View]
+) -> dict[int, float]:
+    """Where each head is at view number 1 of the first rotation."""
+    step, starts = _step_deg(rotation), dict[int, float]()
+    last_of_first = max((view.number for view in views if view.head == 1), default=math.inf)
+    is_half_turn = abs(abs(step) * last_of_first - 180) < abs(step) / 2
+    for number, head in sorted(heads.items()):
+        lowest = min(view.number for view in views if view.head == number)
+        continues = lowest > last_of_first  # its view numbers go on from the first head's
+        start = _own_start_deg(head, _first(rotation, "StartAngle") if number == 1 else None)
+        if start is not None:
+            starts[number] = start - step * (lowest - 1) if continues else start
+        elif continues:
+            starts[number] = starts[1]
+        elif number == 2 and len(heads) == 2 and is_half_turn:
+            starts[number] = starts[1] + 180  # two heads that each turn half way are opposite
+        else:
+            raise _missing(f"{name_of('StartAngle')} or orientation for head {number}")
+    return starts
+
+
+def _own_start_deg(head: Dataset, default: float | None) -> float | None:
+    stated, shown = _first(head, "StartAngle"), _angle_of_orientation(head)
+    stated = default if stated is None else stated
+    if stated is None or shown is None:
+        return shown if stated is None else stated
+    # Half a turn apart means that the views are stored mirrored, or upside down.
+    half_turns = round((shown - stated) / 180)
+    if abs(shown - stated - 180 * half_turns) > _LARGEST_DISAGREEMENT_DEG:
+        raise RefusedError(
+            f"its Start Angle is {stated:g} degrees, but its Image Orientation (Patient) shows a "
+            f"view from {shown % 360:.0f} degrees; correct or remove the wrong one"
+        )
+    return stated + 180 * half_turns
+
+
+def _angle_of_orientation(head: Dataset) -> float | None:
+    """The position from which a detector would see the head's first frame as it is stored."""
+    cosines = numbers(head, "ImageOrientationPatient")
+    if len(cosines) != 6:
+        return None
+    left, back, row_up, _, _, column_up = cosines
+    if abs(row_up) > 0.1:
+        raise RefusedError(
+            "its views are turned on their side: Image Orientation (Patient) shows that their "
+            "rows don't run across the patient"
+        )
+    if abs(column_up) < 0.5 or math.hypot(left, back) < 0.5:
+        return None  # all zeros, or a slice's orientation: it says nothing about a projection
+    return math.degrees(math.atan2(back, -left))
+
+
+def _check_coverage(angles_deg: list[float]) -> None:
+    directions = np.sort(np.array(angles_deg) % 180)
+    gap = np.diff(directions, append=directions[0] + 180).max()
+    if gap > _LARGEST_GAP_DEG + 0.5:
+        raise RefusedError(
+            f"its views leave a gap of {gap:.0f} degrees in the 180 that slices need, and the "
+            f"limit is {_LARGEST_GAP_DEG}; the missing angles may be in another object"
+        )
