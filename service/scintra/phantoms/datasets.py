@@ -179,7 +179,7 @@ def _timing(study: PhantomStudy, sizes: dict[str, int]) -> Dataset:
     if "Rotation" in sizes:
         timing.RotationInformationSequence = [
             _item(
-                StartAngle=0,
+                StartAngle=study.start_angle_deg,
                 AngularStep=6,
                 RotationDirection="CW",
                 ScanArc=6 * sizes["AngularView"],

@@ -26,6 +26,7 @@ class PhantomStudy:
     # Mean counts. The leading axes are the standard's vectors for this type, in its order.
     expected: Floats
     frame_ms: int
+    start_angle_deg: float = 180  # of SPECT, as DICOM measures it: 180 minus the camera's angle
 
     @property
     def frames(self) -> Floats:
@@ -128,7 +129,7 @@ def gated_tomo() -> PhantomStudy:
     ]
     views = [camera.view(stationary + heart, 6 * n - 45) for heart in hearts for n in range(30)]
     expected = _scaled_to_total(views, 4e6, 1, 1, 1, 1, 8, 30)
-    return PhantomStudy("GATED TOMO", "Perfusion stress", "Tetrofosmin", 6.4, expected, 25_000)
+    return PhantomStudy("GATED TOMO", "Perfusion stress", "Tetrofosmin", 6.4, expected, 25_000, 225)
 
 
 _FACTORIES: dict[str, Callable[[], PhantomStudy]] = {
