@@ -302,6 +302,8 @@ def test_wrong_arguments_and_too_many_voxels_are_refused(monkeypatch):
     monkeypatch.setattr(limits, "VOXELS", 1000)
     with pytest.raises(RefusedError, match="12 x 25 x 25 voxels"):
         scintra.reconstruct(dataset)
+    with pytest.raises(RefusedError, match="2 to 1024 columns"):
+        osem.osem(np.ones((1, 1, 1025), np.float32), Geometry(np.zeros(1)), 1, 1)
 
 
 def test_the_real_heart_is_on_the_left_and_in_front():

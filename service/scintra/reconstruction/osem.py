@@ -54,7 +54,8 @@ def osem(
         for subset in members * iterations:
             expected = background[subset]
             add_forward(voxels, positions, directions[subset], expected)
-            ratios = measured[subset] / np.maximum(expected, _LEAST_EXPECTED)
+            ratios = measured[subset]  # a copy
+            ratios /= np.maximum(expected, _LEAST_EXPECTED)
             multiply_by_backward(voxels, positions, directions[subset], ratios)
         for column, index in enumerate(slab):
             volume[index][inside] = voxels[:, column]
@@ -71,8 +72,8 @@ def _check(counts: Floats, geometry: Geometry, subsets: int, scatter: Floats | N
         raise RefusedError("the counts, the angles and the scatter must describe the same views")
     if not 1 <= subsets <= views:
         raise RefusedError(f"subsets must be from 1 to {views}, the number of views, not {subsets}")
-    if bins < 2:
-        raise RefusedError("its views have only one column, so they can't be reconstructed")
+    if not 2 <= bins <= limits.VIEW_COLUMNS:
+        raise RefusedError(f"its views must have 2 to {limits.VIEW_COLUMNS} columns, not {bins}")
     if slices * bins * bins > limits.VOXELS:
         raise RefusedError(
             f"its slices would have {slices} x {bins} x {bins} voxels, "

@@ -55,7 +55,7 @@ def project(volume: ArrayLike, geometry: Geometry) -> Floats:
     if values.ndim != 3 or not 2 <= values.shape[1] == values.shape[2]:
         raise RefusedError(f"a volume must be a stack of square slices, not {values.shape}")
     slices, bins, _ = values.shape
-    inside, directions = values.any(axis=0), geometry.directions()
+    inside, directions = np.asarray(values.any(axis=0)), geometry.directions()
     views = np.zeros((len(directions), bins, slices), np.float32)
     add_forward(
         np.ascontiguousarray(values[:, inside].T), voxel_positions(inside), directions, views
