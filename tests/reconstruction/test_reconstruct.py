@@ -163,6 +163,12 @@ def test_the_volume_holds_the_counts_of_one_view(options):
     assert scintra.reconstruct(spect(), **options).sum() == pytest.approx(2000, rel=0.01)
 
 
+def test_counts_are_kept_when_most_bins_are_empty():
+    counts = np.random.default_rng(0).poisson(0.1, (60, 64, 32)).astype(np.float32)
+    volume = osem.osem(counts, Geometry(np.arange(60) * 6.0), 4, 10)
+    assert volume.sum() == pytest.approx(counts.sum() / 60, rel=0.1)
+
+
 def test_the_filter_is_a_full_width_at_half_maximum_in_mm():
     dataset = spect(frame=lambda angle, *_: view(angle, [np.zeros(3)]))
     dataset.PixelSpacing = [10, 5]

@@ -27,7 +27,10 @@ from scintra.system.worker import usable_cores
 
 _MOST_SLICES_AT_ONCE = 64  # for one thread
 _SLICES_IN_A_VECTOR = 16  # the kernels are fastest on a multiple of this
-_LEAST_EXPECTED = np.float32(1e-12)  # avoids a division by zero
+_LEAST_EXPECTED = np.float32(1e-18)  # avoids a division by zero
+# A voxel at exactly 0 could never rise again. With few counts, one subset or another would set
+# nearly every voxel to 0, and most of the counts would be lost.
+_LEAST_VOXEL = np.float32(1e-12)
 
 
 def osem(
@@ -56,7 +59,8 @@ def osem(
             add_forward(voxels, positions, directions[subset], expected)
             ratios = measured[subset]  # a copy
             ratios /= np.maximum(expected, _LEAST_EXPECTED)
-            multiply_by_backward(voxels, positions, directions[subset], ratios)
+            multiply_by_backward(voxels, positions, directions[subset], ratios, _LEAST_VOXEL)
+        voxels[voxels <= _LEAST_VOXEL] = 0
         for column, index in enumerate(slab):
             volume[index][inside] = voxels[:, column]
 

@@ -100,9 +100,9 @@ def add_forward(voxels: Floats, positions: Doubles, directions: Doubles, views: 
 
 @kernel
 def multiply_by_backward(
-    voxels: Floats, positions: Doubles, directions: Doubles, views: Floats
+    voxels: Floats, positions: Doubles, directions: Doubles, views: Floats, least: np.float32
 ) -> None:
-    """Multiply each voxel by the weighted mean of the bins that it projects to."""
+    """Multiply each voxel by the weighted mean of its bins, but keep it at `least` or more."""
     total = np.empty(voxels.shape[1], np.float32)
     for voxel in range(len(voxels)):
         total[:] = 0
@@ -114,6 +114,4 @@ def multiply_by_backward(
                 total[z] += share * views[view, first, z] + next_share * views[view, first + 1, z]
         if sensitivity > 0:
             for z in range(len(total)):
-                value = voxels[voxel, z] * total[z] / sensitivity
-                # Values near the smallest float32 would slow the CPU many times over.
-                voxels[voxel, z] = value if value > np.float32(1e-20) else np.float32(0)
+                voxels[voxel, z] = max(voxels[voxel, z] * total[z] / sensitivity, least)
