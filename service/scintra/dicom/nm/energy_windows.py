@@ -65,7 +65,12 @@ def main_photopeak(windows: Sequence[EnergyWindow], totals: Mapping[int, float])
         peaks = [
             window
             for window in peaks
-            if not any(window.is_just_below(w) and w.width_kev > window.width_kev for w in windows)
+            if not any(
+                window.is_just_below(above)
+                and above.width_kev > window.width_kev
+                and totals[above.number] > totals[window.number]
+                for above in windows
+            )
         ]
     if any(window.holds(_LU177_LOW_KEV) for window in peaks):
         peaks = [window for window in peaks if window.holds(_LU177_MAIN_KEV)] or peaks
@@ -78,7 +83,9 @@ def scatter_windows(windows: Sequence[EnergyWindow], peak: EnergyWindow) -> list
     """The window just below a photopeak, and the one just above it if there is one."""
     if peak.is_named_scatter:
         raise RefusedError(f"window {peak.number} is a scatter window; choose a photopeak")
-    others = [w for w in windows if w.is_named_scatter or not _PEAK_NAME.search(w.name)]
+    others = [window for window in windows if window.is_named_scatter] or [
+        window for window in windows if not _PEAK_NAME.search(window.name)
+    ]
     below = [window for window in others if window.is_just_below(peak)]
     above = [window for window in others if peak.is_just_below(window)]
     if not below:

@@ -25,10 +25,11 @@ _VECTORS = {
     "RRIntervalVector": "NumberOfRRIntervals",
     "TimeSlotVector": "NumberOfTimeSlots",
 }
+_GATE_VECTORS = ("RRIntervalVector", "TimeSlotVector")
 _PIXEL_MM = (0.1, 100)  # a Pixel Spacing outside this range is a placeholder
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, order=True)
 class Frame:
     window: int
     gate: int
@@ -72,6 +73,7 @@ class Projections:
         counts = np.empty((len(chosen), *self.stored.shape[1:]), np.float32)
         for view, indices in zip(counts, chosen.values(), strict=True):
             view[:] = self.stored[indices].sum(axis=0) * self.counts_per_step
+        counts[self.orbit.upside_down] = counts[self.orbit.upside_down, ::-1]
         return counts
 
     def spacing_mm(self) -> tuple[float, float]:
@@ -95,8 +97,19 @@ def read_projections(source: DicomObject) -> Projections:
     frames = _frames(dataset, len(stored))
     views = sorted({frame.view for frame in frames})
     windows = energy_windows(dataset, sorted({frame.window for frame in frames}))
-    orbit = read_orbit(dataset, views)
+    orbit = read_orbit(dataset, views, lambda: _heads_look_alike(stored, frames))
     return Projections(dataset, stored, _counts_per_step(dataset), frames, views, orbit, windows)
+
+
+def _heads_look_alike(stored: Pixels, frames: list[Frame]) -> bool:
+    """Whether head 1's frames match head 2's better as they are stored than mirrored."""
+    order = sorted(range(len(frames)), key=frames.__getitem__)
+    first, second = ([i for i in order if frames[i].view.head == head] for head in (1, 2))
+    margin = 0.0
+    for one, other in zip(first, second, strict=False):
+        frame = stored[other].astype(np.float64)
+        margin += np.sum(stored[one] * (frame - frame[:, ::-1]))
+    return bool(margin > 0)
 
 
 def _check_header(source: DicomObject) -> None:
@@ -158,6 +171,8 @@ def _vector(dataset: Dataset, name: str, declared: str | None, count: int) -> li
         return values
     if declared and max(integer(dataset, declared) or 1, len(set(values))) == 1:
         return [1] * count
+    if name in _GATE_VECTORS and not values and acquisition_type(dataset) == "TOMO":
+        return [1] * count  # a sum of gates, whose header still says how many there were
     raise RefusedError(
         f"its {name_of(name)} does not number each of its {count} frames from 1, so their "
         "angles, windows or gates are unknown"
