@@ -8,6 +8,10 @@ FOR_LINT := .venv/installed-lint
 # The tests start hundreds of processes, which should not each compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
+# The test processes fill the cores, so a library's own threads would only compete with them.
+test test-long: export OPENBLAS_NUM_THREADS = 1
+test test-long: export SCINTRA_THREADS = 1
+
 .PHONY: demo test test-long lint benchmarks pins
 
 demo: $(FOR_RUNNING)
@@ -15,7 +19,7 @@ demo: $(FOR_RUNNING)
 
 # More processes than cores, since many tests wait for a peer or a time limit.
 test: $(FOR_TESTS)
-	$(BIN)/pytest -q -m "not long" --numprocesses 6 --dist loadfile --no-loadscope-reorder
+	$(BIN)/pytest -q -m "not long" --numprocesses 5 --dist loadfile --no-loadscope-reorder
 
 test-long: $(FOR_TESTS)
 	$(BIN)/pytest -q -m long --numprocesses 2 --dist worksteal

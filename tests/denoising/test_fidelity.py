@@ -31,6 +31,7 @@ def test_auto_keeps_the_contrast_of_hot_and_cold_lesions(sigma, background, snr,
         assert contrast_kept(scintra.denoise, spots, background) >= min_contrast
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("method", TEMPORAL)
 def test_a_renogram_keeps_its_peak(method):
     truth = study_of("DYNAMIC").frames[:30] / 2

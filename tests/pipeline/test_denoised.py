@@ -82,8 +82,9 @@ def test_fractions_of_a_count_use_a_real_world_mapping(tmp_path):
         denoised(scan(), steps_per_count=10_000)
 
 
-def test_real_files_are_denoised_with_no_new_error(tmp_path):
-    for path in real_files("raw"):
+@pytest.mark.parametrize("count", [6, pytest.param(None, id="all", marks=pytest.mark.long)])
+def test_real_files_are_denoised_with_no_new_error(tmp_path, count):
+    for path in sorted(real_files("raw"), key=lambda path: path.stat().st_size)[:count]:
         (tmp_path / "result").write_bytes(result_files(path.read_bytes(), denoise="auto")[1])
         assert validation_errors(tmp_path / "result") <= validation_errors(path)
 
