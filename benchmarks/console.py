@@ -57,7 +57,8 @@ def copy_rows(node: RunningNode, copies: range) -> None:
 
 
 def milliseconds(web: Web, path: str) -> float:
-    assert web.get(path)[::2] == (200, path)
+    answer = web.get(path)  # a search is redirected to an address without its words
+    assert (answer.status, answer.url.partition("?")[0]) == (200, path.partition("?")[0])
     return 1000 * median_seconds(partial(web.get, path), 31)
 
 
