@@ -1,5 +1,6 @@
-# Each target sets up what it needs in .venv. PYTHON must be 3.11, 3.12 or 3.13.
-PYTHON ?= python3
+# Each target sets up what it needs in .venv, with the Python that .python-version names.
+VERSION := $(strip $(file < .python-version))
+PYTHON ?= python$(VERSION)
 BIN := .venv/bin
 FOR_RUNNING := .venv/installed
 FOR_TESTS := .venv/installed-test
@@ -32,14 +33,14 @@ lint: $(FOR_LINT)
 	$(BIN)/lint-imports
 
 benchmarks: $(FOR_TESTS)
-	$(BIN)/python -m pip install --quiet bm3d torch==2.13.0 'pytomography==3.4.*'
+	$(BIN)/python -m pip install --quiet bm3d 'torch==2.16.*' 'pytomography==3.4.*'
 	$(BIN)/python -m benchmarks
 
 # Works out requirements.txt again, keeping each pin that still fits.
 pins: | .venv/pyvenv.cfg
 	test -x $(BIN)/uv || $(call with_pip,uv)
 	$(BIN)/uv pip compile pyproject.toml --extra dev --group setup --system-certs \
-		--universal --python-version 3.11 \
+		--universal --python-version $(VERSION) \
 		--no-header --no-annotate --quiet --output-file requirements.txt
 
 # Neither installer compiles the modules: most are never imported, and Python compiles the others.
@@ -57,13 +58,15 @@ install = echo "Installing packages into .venv"; { ! $(pip_has_own_source) \
 	&& $(call with_uv,--editable "$1"); } \
 	|| { echo "Installing them with pip"; $(call with_pip,--editable "$1"); }
 
-.venv/pyvenv.cfg:
-	$(PYTHON) -m venv --without-pip .venv
+.venv/pyvenv.cfg: .python-version
+	@command -v $(PYTHON) >/dev/null \
+		|| { echo "Scintra needs Python $(VERSION). Install it, or give its path as PYTHON=..."; exit 1; }
+	$(PYTHON) -m venv --clear --without-pip .venv
 
-$(FOR_RUNNING): pyproject.toml requirements.txt | .venv/pyvenv.cfg
+$(FOR_RUNNING): pyproject.toml requirements.txt .venv/pyvenv.cfg
 	@$(call install,.)
 	@touch $@
 
-.venv/installed-%: pyproject.toml requirements.txt | .venv/pyvenv.cfg
+.venv/installed-%: pyproject.toml requirements.txt .venv/pyvenv.cfg
 	@$(call install,.[$*])
 	@touch $@ $(FOR_RUNNING)

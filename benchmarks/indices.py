@@ -41,7 +41,7 @@ class Coverage(NamedTuple):
     limits: float  # the share of the differences between real scans that are within the limits
 
     @classmethod
-    def of(cls, rows: list[Row], differences: np.ndarray) -> "Coverage":
+    def of(cls, rows: list[Row], differences: np.ndarray) -> Coverage:
         held = [row["bias_low"] <= differences.mean() <= row["bias_high"] for row in rows]
         within = [
             (r["lower_limit"] <= differences) & (differences <= r["upper_limit"]) for r in rows

@@ -1,12 +1,13 @@
 # From the top of the repository: docker build --file docker/Dockerfile --tag scintra .
-FROM python:3.13-slim AS build
+# The full image has the C++ compiler that pyjpegls needs.
+FROM python:3.14 AS build
 # Such as [postgres,s3], for replicas.
 ARG EXTRAS=""
 COPY pyproject.toml requirements.txt README.md LICENSE docker/install.sh /source/
 COPY service /source/service
 RUN sh /source/install.sh /source /opt/scintra "$EXTRAS"
 
-FROM python:3.13-slim
+FROM python:3.14-slim
 RUN useradd --system --uid 10001 --no-create-home scintra \
     && install --directory --owner scintra --mode 700 /var/lib/scintra
 COPY --from=build /opt/scintra /opt/scintra

@@ -106,7 +106,7 @@ def train(kind: str, steps: int, seed: int, refining: bool, out: Path) -> None:
             schedule.step()
         log.append([term.mean().item() for term in terms.values()])
         if step % 1000 == 0 or step == steps:
-            means = ", ".join(map("{} {:.3f}".format, terms, np.mean(log[-1000:], 0)))
+            means = ", ".join(map("{} {:.3f}".format, terms, np.mean(log[-1000:], 0), strict=True))
             print(f"step {step}, {time.monotonic() - start:.0f} s: {means}", flush=True)
             export(network, out)
 
@@ -116,7 +116,7 @@ def estimate_of(network: Network, counts: Frames, batch: Sample) -> Tensor:
     if frames == 1:
         inputs = [features(counts[:, 0])]
     else:
-        inputs = list(map(features, counts, batch.views.tolist()))
+        inputs = list(map(features, counts, batch.views.tolist(), strict=True))
     channels, base, unit = (torch.from_numpy(np.concatenate(p)) for p in zip(*inputs, strict=True))
     with torch.autocast("cpu", torch.bfloat16):
         correction = network(channels.contiguous(memory_format=torch.channels_last), frames)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple
 
 from scintra.config.model import Config, NodeSettings
 from scintra.config.values import suggestion
@@ -40,7 +40,6 @@ if TYPE_CHECKING:
     from scintra.routing.bulk import Consent, Outcome, Preview, Request
     from scintra.routing.settling import Keep
 
-R = TypeVar("R")
 
 _SKIPS_AUDITED = 10
 _ECHOES_AT_ONCE = 16
@@ -108,7 +107,7 @@ class Administrator:
             lambda t: repairs.dismiss_object(t, self.user, object_rows.require_object(t, object_id))
         )
 
-    def preview(self, request: "Request", most: int | None = None) -> tuple["Preview", str]:
+    def preview(self, request: Request, most: int | None = None) -> tuple[Preview, str]:
         """What an action on many would do, and the ticket with which it can be confirmed once."""
         from scintra.routing import bulk
 
@@ -119,7 +118,7 @@ class Administrator:
             self.config.check_destination(request.wanted.destination or None)
         return preview, ticket
 
-    def confirm(self, request: "Request", consent: "Consent", ticket: str) -> tuple["Outcome", int]:
+    def confirm(self, request: Request, consent: Consent, ticket: str) -> tuple[Outcome, int]:
         """Do what a preview showed. Returns the outcome, and the number of its audit record."""
         from scintra.routing import bulk
 
@@ -163,7 +162,7 @@ class Administrator:
             lambda t: rerouting.resend(t, self.config, self.user, object_id, destination, replace)
         )
 
-    def settle(self, object_id: int, keep: "Keep") -> tuple[int, "Keep"]:
+    def settle(self, object_id: int, keep: Keep) -> tuple[int, Keep]:
         """Settle a conflict. Returns the number of the second object, and what was kept."""
         from scintra.routing import settling
 
@@ -243,7 +242,7 @@ class Administrator:
             return preview.counts
         return self.confirm(request, preview.consent, ticket)[0].counts
 
-    def _commit(self, change: Callable[[Transaction], R]) -> R:
+    def _commit[R](self, change: Callable[[Transaction], R]) -> R:
         """Each audit record that names the user also gets the user's address."""
 
         def with_address(transaction: Transaction) -> R:

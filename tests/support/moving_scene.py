@@ -84,7 +84,7 @@ def field_error(pair, level, motion, draws, doses=(1.0, 1.0)):
     for seed in range(100, 100 + draws):
         truth, field = pair(level, seed)
         frames = with_noise(truth * np.reshape(doses, (2, 1, 1)), seed=seed).astype(np.float32)
-        guides = map(guide_of, frames, doses, [motion] * 2)
+        guides = map(guide_of, frames, doses, [motion] * 2, strict=True)
         errors.append(np.hypot(*(motion_between(*guides) - field)).mean())
     return np.mean(errors)
 

@@ -19,7 +19,7 @@ def run_on_cluster(tasks: Sequence[Task], recipe: Recipe, scheduler: str) -> Ite
     distributed = optional("distributed", "dask")
     try:
         client = distributed.Client(scheduler, timeout=10, set_as_default=False)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         raise UsageError(f"no Dask scheduler answers at {scheduler}; check the address") from None
     with client:
         absolute = [replace(t, source=t.source.absolute(), out=t.out.absolute()) for t in tasks]

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import TypeVar
 
 from pydicom import Dataset
 
@@ -26,8 +25,6 @@ from scintra.dicom.nm.kinds import ObjectKind, kind_of
 from scintra.errors import RefusedError
 from scintra.pipeline.shared_rows import RowUser
 from scintra.protocols.patients import read_patients
-
-T = TypeVar("T")
 
 
 def planned(tasks: Sequence[Task], recipe: Recipe) -> list[Task]:
@@ -51,7 +48,9 @@ def _row_user(dataset: Dataset, thin: Thin) -> RowUser | None:
     return RowUser.of(dataset, thin) if kind_of(dataset) is ObjectKind.EMISSION else None
 
 
-def _from_headers(tasks: Sequence[Task], read: Callable[[Dataset], T]) -> Iterator[tuple[Task, T]]:
+def _from_headers[T](
+    tasks: Sequence[Task], read: Callable[[Dataset], T]
+) -> Iterator[tuple[Task, T]]:
     for task in tasks:
         with suppress(OSError, RefusedError):  # the file's own job reports the error
             if task.source.is_file():

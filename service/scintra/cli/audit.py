@@ -74,11 +74,11 @@ def _parse_time(written: str | None, *, end: bool = False) -> datetime | None:
     try:
         moment = datetime.fromisoformat(written.strip()).astimezone()
         return moment + timedelta(days=end and len(written.strip()) <= len("2026-01-31"))
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         raise UsageError(f"write {written!r} in the form 2026-01-31 or 2026-01-31T08:00") from None
 
 
-def _verify(store: "Store", logged: str | None, as_json: bool) -> None:
+def _verify(store: Store, logged: str | None, as_json: bool) -> None:
     from scintra.store.audit_records import Head
     from scintra.store.catalog.audit_rows import verify
 

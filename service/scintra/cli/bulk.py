@@ -113,7 +113,7 @@ def _act(verb: str, given: dict[str, Any]) -> None:
     raise typer.Exit(bool(outcome.skipped))
 
 
-def _show(preview: "Preview") -> None:
+def _show(preview: Preview) -> None:
     studies = preview.studies
     rows = (
         (match.patient_name, match.patient_id, match.study_date, match.study_uid, count)

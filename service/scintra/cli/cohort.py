@@ -51,7 +51,7 @@ class StoreChoice:
     def is_given(self) -> bool:
         return any(str(value or "").strip() for value in astuple(self)[1:])
 
-    def searches(self) -> list["Wanted"]:
+    def searches(self) -> list[Wanted]:
         from scintra.fetching.lists import read_list
         from scintra.fetching.wanted import Wanted
         from scintra.system.dates import read_date
@@ -75,7 +75,7 @@ def source_and_out(
 
 def open_cohort(
     source: Path | None, choice: StoreChoice, out: Path, command: str, *, xray: bool = False
-) -> "Cohort":
+) -> Cohort:
     """For stored scans, this records in the audit trail that `command` reads them."""
     from scintra.evidence.reports.cohort import Cohort
 
@@ -90,7 +90,7 @@ def open_cohort(
     return _from_store(choice, out, command, xray)
 
 
-def _from_store(choice: StoreChoice, out: Path, command: str, xray: bool) -> "Cohort":
+def _from_store(choice: StoreChoice, out: Path, command: str, xray: bool) -> Cohort:
     from scintra.cli.opening import opened
     from scintra.evidence.reports.cohort import Cohort, ScanFile
     from scintra.fetching.from_store import audit_export, choose_cohort

@@ -45,7 +45,7 @@ def demo(
                 _serve(folder, node)
 
 
-def _serve(folder: Path, node: "Node") -> None:
+def _serve(folder: Path, node: Node) -> None:
     import secrets
 
     from scintra.config.model import Console
@@ -63,7 +63,7 @@ def _serve(folder: Path, node: "Node") -> None:
     node.store.commit(lambda t: remove_user(t, user_name(), "demo"))
 
 
-def _report(folder: Path, node: "Node", scans: list["Dataset"]) -> None:
+def _report(folder: Path, node: Node, scans: list[Dataset]) -> None:
     from scintra.demo import run
     from scintra.demo.picture import draw_comparison
     from scintra.store.catalog.audit_rows import verify

@@ -186,9 +186,7 @@ def _parse_count_limit(argument: str) -> int:
     return int(limit.amount)
 
 
-def _parse_ratios(
-    arguments: list[str], regions: tuple["Region", ...]
-) -> tuple[tuple[str, str], ...]:
+def _parse_ratios(arguments: list[str], regions: tuple[Region, ...]) -> tuple[tuple[str, str], ...]:
     is_solid = {region.name: region.is_solid for region in regions}
     if len(is_solid) < len(regions):
         raise UsageError("two regions have the same name; give each --region its own name")

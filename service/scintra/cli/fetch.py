@@ -86,7 +86,7 @@ def fetch(
 
 
 @contextmanager
-def _store_with_a_node(config: "Config") -> Iterator["Store"]:
+def _store_with_a_node(config: Config) -> Iterator[Store]:
     """A running node does the work. If there is none, one runs here until the work is done."""
     from scintra.fetching.fetch import wait_until_idle
     from scintra.node import Node

@@ -46,8 +46,8 @@ def index_settings(
     arguments: Sequence[str] | None,
     backgrounds: Sequence[str] | None,
     source: Path | None,
-    common: Iterable["Region"],
-) -> "IndexSettings":
+    common: Iterable[Region],
+) -> IndexSettings:
     """`common` are the regions of --region."""
     from scintra.config.values import suggestion
     from scintra.evidence.indices.definitions import Index

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 @contextmanager
-def opened(config_file: Path | None, *, create: bool = False) -> Iterator[tuple["Config", "Store"]]:
+def opened(config_file: Path | None, *, create: bool = False) -> Iterator[tuple[Config, Store]]:
     from scintra.config.loading import load_config
     from scintra.store.store import Store
 
@@ -27,7 +27,7 @@ def opened(config_file: Path | None, *, create: bool = False) -> Iterator[tuple[
 
 
 @contextmanager
-def administrator(config_file: Path | None, *, create: bool = False) -> Iterator["Administrator"]:
+def administrator(config_file: Path | None, *, create: bool = False) -> Iterator[Administrator]:
     """Acts under the name of whoever runs the command, with this machine as the address."""
     from scintra.admin import Administrator
 
@@ -38,7 +38,7 @@ def administrator(config_file: Path | None, *, create: bool = False) -> Iterator
 @contextmanager
 def opened_for_health(
     config_file: Path | None, *, bucket: bool
-) -> Iterator[tuple["Config", "Store", "Health"]]:
+) -> Iterator[tuple[Config, Store, Health]]:
     """A node keeps running after a wrong edit to its config, so its health is still shown."""
     from scintra.config.loading import load_config
     from scintra.health.checks import check_from_command
@@ -54,7 +54,7 @@ def opened_for_health(
         yield config, store, check_from_command(store, config, bucket=bucket, config_fault=fault)
 
 
-def _config_of_running_node(config_file: Path | None) -> "Config | None":
+def _config_of_running_node(config_file: Path | None) -> Config | None:
     from scintra.config.loading import load_node_section
     from scintra.store.folder_lock import folder_is_in_use
 

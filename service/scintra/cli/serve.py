@@ -58,7 +58,7 @@ def catch_signals() -> SimpleQueue[int]:
     return signals
 
 
-def run_until_stopped(node: "Node", config_file: Path | None, signals: SimpleQueue[int]) -> None:
+def run_until_stopped(node: Node, config_file: Path | None, signals: SimpleQueue[int]) -> None:
     import structlog
 
     from scintra.config.loading import load_config
@@ -88,7 +88,7 @@ def run_until_stopped(node: "Node", config_file: Path | None, signals: SimpleQue
             next_check = time.monotonic() + _CHECK_SECONDS if file_is_the_cause else None
 
 
-def _edit_was_undone(node: "Node", config_file: Path | None) -> bool:
+def _edit_was_undone(node: Node, config_file: Path | None) -> bool:
     """Whether the file again holds the config that the node is running with."""
     from scintra.config.loading import load_config
 

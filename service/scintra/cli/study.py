@@ -267,7 +267,7 @@ def _grades(scale: Sequence[str]) -> tuple[str, ...]:
     return _tidied(scale)
 
 
-def _summary(key: "Key", out: Path) -> dict[str, Any]:
+def _summary(key: Key, out: Path) -> dict[str, Any]:
     from scintra.evidence.reading_study.formats import KEY_FILE, READER_FILE
     from scintra.evidence.reading_study.order import smallest_gap
 

@@ -72,8 +72,8 @@ class Condition(Section):
     glob: str | None = None
     regex: str | None = None
     range: tuple[str | None, str | None] | None = None
-    any: tuple["Condition", ...] | None = Field(None, min_length=1)
-    negated: "Condition | None" = Field(None, alias="not")
+    any: tuple[Condition, ...] | None = Field(None, min_length=1)
+    negated: Condition | None = Field(None, alias="not")
 
     @model_validator(mode="before")
     @classmethod
@@ -132,8 +132,8 @@ class When(Section):
     tags: dict[Annotated[str, AfterValidator(_checked_path)], Condition] = Field(
         default_factory=dict
     )
-    any: tuple["When", ...] = Field((), min_length=1)
-    negated: "When | None" = Field(None, alias="not")
+    any: tuple[When, ...] = Field((), min_length=1)
+    negated: When | None = Field(None, alias="not")
 
     @classmethod
     def never_blank(cls) -> tuple[str, ...]:
@@ -157,6 +157,6 @@ class When(Section):
     def called_ae_titles(self) -> list[str]:
         return [*self.called_ae, *(title for inner in self.any for title in inner.called_ae_titles)]
 
-    def without_ae_titles(self) -> "When":
+    def without_ae_titles(self) -> When:
         choices = tuple(choice.without_ae_titles() for choice in self.any)
         return self.model_copy(update={"called_ae": (), "calling_ae": None, "any": choices})

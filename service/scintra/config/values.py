@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable
 from decimal import Decimal
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from pydantic import (
     AfterValidator,
@@ -17,8 +17,6 @@ from pydantic import (
     ValidationInfo,
     model_validator,
 )
-
-T = TypeVar("T")
 
 ANY_AE_TITLE = "*"
 
@@ -147,8 +145,8 @@ def same_ae_title(one: str, other: str) -> bool:
     return one.upper() == other.upper()
 
 
-OneOrMore = Annotated[tuple[T, ...], BeforeValidator(_as_list)]
-AnyCase = Annotated[T, BeforeValidator(_lower)]
+type OneOrMore[T] = Annotated[tuple[T, ...], BeforeValidator(_as_list)]
+type AnyCase[T] = Annotated[T, BeforeValidator(_lower)]
 Fraction = Annotated[float, BeforeValidator(_fraction)]
 Count = Annotated[int, BeforeValidator(_count), Field(gt=0)]
 AeTitle = Annotated[str, AfterValidator(_ae_title)]

@@ -32,7 +32,7 @@ class Outcome:
     may_be_outage: bool = False  # it is not known whether the object or the peer is the cause
 
     @classmethod
-    def of_error(cls, error: Exception) -> "Outcome":
+    def of_error(cls, error: Exception) -> Outcome:
         """For an object that the node could not read or convert."""
         reason = f"can't be sent: {describe_fault(error)}"
         if isinstance(error, DamagedFileError):

@@ -120,7 +120,7 @@ def _may_replace(path: Path, ours: DicomObject, is_result: bool) -> bool:
         return existing.syntax != ours.syntax or pixel_bytes(existing.dataset) == pixel_bytes(
             ours.dataset
         )
-    except (FileNotFoundError, UnreadableError):
+    except FileNotFoundError, UnreadableError:
         return True
 
 

@@ -169,7 +169,7 @@ class DeliveryWorker:
         try:
             with metrics.DELIVERING.time():
                 return self._destination.deliver(delivery, page)
-        except (UnreachableError, ObjectMustWaitError, CatalogError):
+        except UnreachableError, ObjectMustWaitError, CatalogError:
             raise
         except Exception as error:  # noqa: BLE001 - one bad object must not block the queue
             return Outcome.of_error(error)

@@ -30,7 +30,7 @@ class Clip:
     def frame(self, index: int) -> Frames:
         return self.part(np.array([index])).counts.reshape(self.counts.shape[1:])
 
-    def part(self, frames: NDArray[np.intp]) -> "Clip":
+    def part(self, frames: NDArray[np.intp]) -> Clip:
         """A copy of some frames, as float32 counts. A long run is never converted all at once."""
         counts = self.counts[frames].astype(np.float32, copy=False)
         if self.photons is not None:

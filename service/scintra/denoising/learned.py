@@ -4,7 +4,7 @@ import os
 from functools import cache
 from importlib.resources import files
 from itertools import pairwise
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -58,7 +58,7 @@ def _near_to_counts(counts: Frames, estimate: Frames) -> Frames:
     """
     residual = counts - estimate
     variance = np.add(np.maximum(counts, estimate), 0.5, dtype=np.float32)
-    misfit = smoothed(np.square(residual) / variance, 1)
+    misfit = smoothed(cast(Frames, np.square(residual) / variance), 1)
     result: Frames = counts - residual * (_MAX_MISFIT / np.maximum(misfit, _MAX_MISFIT)) ** 2
     return result
 

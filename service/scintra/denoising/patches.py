@@ -63,7 +63,7 @@ def _filter(clip: Clip, result: Frames, side: int, *, first_pass: bool) -> None:
     def field(index: int) -> Frames:
         """From this frame to the next, at every fourth pixel."""
         pair = clip.part(np.arange(index, index + 2))
-        guides = map(guide_of, pair.counts, pair.doses.tolist(), [clip.motion] * 2)
+        guides = map(guide_of, pair.counts, pair.doses.tolist(), [clip.motion] * 2, strict=True)
         return motion_between(*guides)[:, ::4, ::4].copy()
 
     starts = [*range(0, len(clip) - length, _FRAME_STEP), len(clip) - length]

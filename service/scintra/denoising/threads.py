@@ -3,14 +3,11 @@
 import os
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 from scintra.system.worker import usable_cores
 
-T = TypeVar("T")
 
-
-def prepared_ahead(items: Iterator[T]) -> Iterator[T]:
+def prepared_ahead[T](items: Iterator[T]) -> Iterator[T]:
     """The same items. Another thread makes the next one while the caller works on this one."""
     if int(os.environ.get("SCINTRA_THREADS") or usable_cores()) < 2:
         yield from items

@@ -38,7 +38,7 @@ class CommitmentMessage:
     references: Mapping[Reference, int]
 
     @classmethod
-    def read(cls, dataset: Dataset) -> "CommitmentMessage":
+    def read(cls, dataset: Dataset) -> CommitmentMessage:
         def reference(item: Dataset) -> Reference:
             return Reference(
                 text(item, "ReferencedSOPClassUID"), text(item, "ReferencedSOPInstanceUID")

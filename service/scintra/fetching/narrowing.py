@@ -132,7 +132,7 @@ def _by_time(asked: str, seen: Sequence[str]) -> Iterator[_KeyRange]:
         return _KeyRange(f"{as_time(low)}-{as_time(high)}", contains)
 
     if cuts:
-        yield from map(part, [first, *cuts], [*cuts, last])
+        yield from map(part, [first, *cuts], [*cuts, last], strict=True)
 
 
 def _by_patient_id(asked: str, seen: Sequence[str]) -> Iterator[_KeyRange]:

@@ -17,7 +17,7 @@ class Shapes:
     # (n,): activity concentration; a negative one makes a hollow in another ellipsoid.
     levels: Floats
 
-    def __add__(self, other: "Shapes") -> "Shapes":
+    def __add__(self, other: Shapes) -> Shapes:
         return join(self, other)
 
     def __mul__(self, factor: float | Floats) -> Self:
@@ -28,7 +28,7 @@ class Shapes:
         moved = self.centres @ linear.T + np.asarray(shift, float)
         return type(self)(moved, linear @ self.forms @ linear.T, self.levels)
 
-    def on_both_sides(self) -> "Shapes":
+    def on_both_sides(self) -> Shapes:
         return self + self.transformed(np.diag([-1, 1, 1]))
 
 

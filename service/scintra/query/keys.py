@@ -32,7 +32,7 @@ class Query:
         keywords: Collection[str],
         values_of: Callable[[str], Iterable[str]],
         allowed_levels: Sequence[str] = STUDY_ROOT_LEVELS,
-    ) -> "Query":
+    ) -> Query:
         """Keep the supported keys, and add the level's unique key. Other values are never read."""
         if level not in allowed_levels:
             raise RefusedError(f"the level must be one of {', '.join(allowed_levels)}")

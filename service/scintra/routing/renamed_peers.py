@@ -20,7 +20,7 @@ class PeerSystem(NamedTuple):
     address: str
 
     @classmethod
-    def of(cls, peer: Peer) -> "PeerSystem":
+    def of(cls, peer: Peer) -> PeerSystem:
         if peer.folder:
             return cls("", str(peer.folder))
         if peer.url:

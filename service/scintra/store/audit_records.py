@@ -83,7 +83,7 @@ class Subject(NamedTuple):
     sop_uid: str = ""
 
     @classmethod
-    def of(cls, row: Description | DeliveryRow) -> "Subject":
+    def of(cls, row: Description | DeliveryRow) -> Subject:
         return cls(row.patient_id, row.patient_name, row.study_uid, row.sop_uid)
 
 

@@ -34,7 +34,7 @@ class HealthFile:
             os.close(descriptor)
 
     @classmethod
-    def read(cls, folder: Path) -> "HealthFile | None":
+    def read(cls, folder: Path) -> HealthFile | None:
         for _ in range(3):  # a read during a write may get a mixture of old and new
             with suppress(OSError, ValueError, TypeError, KeyError):
                 fields = json.loads(_path_in(folder).read_bytes())

@@ -4,7 +4,7 @@ import shutil
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager
-from typing import Self, TypeVar
+from typing import Self
 
 from sqlalchemy import select
 
@@ -23,8 +23,6 @@ from scintra.store.files.local import ObjectFiles, floor_for
 from scintra.store.folder_lock import folder_is_in_use, locked
 from scintra.store.maintenance import unfinished
 from scintra.system.files import make_folder
-
-R = TypeVar("R")
 
 _RUNNING = "a running node"
 
@@ -84,18 +82,18 @@ class Store(Reader):
     def close(self) -> None:
         self._opened.close()
 
-    def commit(self, change: Callable[[Transaction], R]) -> R:
+    def commit[R](self, change: Callable[[Transaction], R]) -> R:
         """Make a change, and wait until it is durable. It may be run twice, so must only write.
 
         At the time limit, it raises OSError if nothing was changed, or else UncertainCommitError.
         """
         return self._writer.commit(change)
 
-    def commit_shared(self, change: Callable[[Transaction], R]) -> R:
+    def commit_shared[R](self, change: Callable[[Transaction], R]) -> R:
         """As `commit`, but in a burst it may wait a moment, so as not to delay a sender's."""
         return self._writer.commit_shared(change)
 
-    def submit(self, change: Callable[[Transaction], R], *, urgent: bool = False) -> Future[R]:
+    def submit[R](self, change: Callable[[Transaction], R], *, urgent: bool = False) -> Future[R]:
         """As `commit`, without waiting. Unless `urgent`, it is delayed to share a commit."""
         return self._writer.submit(change, urgent=urgent)
 

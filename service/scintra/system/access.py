@@ -16,7 +16,7 @@ class Access:
     group: int | None = None  # the one that the group's bits are meant for; None for any
 
     @classmethod
-    def of(cls, source: Path, destination: Path) -> "Access":
+    def of(cls, source: Path, destination: Path) -> Access:
         """What `source` allows, given the folders on the way to it.
 
         Folders that `destination` is in too are left out, since they limit both in the same way.
@@ -34,13 +34,13 @@ class Access:
         return access
 
     @classmethod
-    def _of_path(cls, path: Path) -> "Access":
+    def _of_path(cls, path: Path) -> Access:
         status = path.stat()
         mode = status.st_mode & (0o700 if _has_access_list(path) else 0o777) | 0o400
         # Outside the group, its members would count as others and gain what they were denied.
         return cls(mode & (0o770 | mode >> 3), status.st_gid)
 
-    def __and__(self, other: "Access") -> "Access":
+    def __and__(self, other: Access) -> Access:
         """What both allow."""
         group = self.group if self._favours_group else other.group
         return Access(self.mode_for(group) & other.mode_for(group), group)
@@ -72,5 +72,5 @@ def _has_access_list(path: Path) -> bool:
     """With a POSIX access list, the mode no longer says who may read."""
     try:
         return "system.posix_acl_access" in os.listxattr(path)
-    except (AttributeError, OSError):  # the system or the file system has none
+    except AttributeError, OSError:  # the system or the file system has none
         return False

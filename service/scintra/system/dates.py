@@ -23,7 +23,7 @@ def read_date(written: str, place: str = "", day_first: bool | None = None) -> d
             for order in orders
             for default in (parser.isoparse("2000-01-01"), parser.isoparse("2004-03-02"))
         }
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         raise UsageError(advice) from None
     if len(readings) > 1 or not re.search(r"\d{4}", written) or min(readings).year < 1900:
         raise UsageError(f"{advice}: as it is, it could mean more than one day")

@@ -110,7 +110,7 @@ def _remove_if_abandoned(partial: Path) -> None:
     try:
         try:
             fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except (BlockingIOError, PermissionError):
+        except BlockingIOError, PermissionError:
             return
         except OSError:  # this file system has no locks, so only age can tell
             if time.time() - os.fstat(descriptor).st_mtime < _ABANDONED_SECONDS:

@@ -3,16 +3,12 @@
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from queue import LifoQueue
-from typing import TypeVar
 
 from scintra.errors import ScintraError
 from scintra.system.worker import Worker, usable_cores, use_every_core
 
-T = TypeVar("T")
-R = TypeVar("R")
 
-
-def in_parallel(
+def in_parallel[T, R](
     job: Callable[[T], R], items: Sequence[T], processes: int | None = None
 ) -> Iterator[R | ScintraError | OSError]:
     """Yield each item's result or error, in order. One item's failure does not stop the others."""

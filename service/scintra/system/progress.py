@@ -3,9 +3,7 @@
 import sys
 import time
 from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 ShowProgress = Callable[[Iterator[Any], int], Iterator[Any]]  # given steps and their total
 
@@ -13,7 +11,7 @@ ShowProgress = Callable[[Iterator[Any], int], Iterator[Any]]  # given steps and 
 _SECONDS_BETWEEN_LINES = 20
 
 
-def with_progress_in_logs(steps: Iterator[T], total: int) -> Iterator[T]:
+def with_progress_in_logs[T](steps: Iterator[T], total: int) -> Iterator[T]:
     """As `with_progress`; but with no terminal, a long job prints a line now and then."""
     started = printed = time.monotonic()
     for done, step in enumerate(with_progress(steps, total), 1):
@@ -24,7 +22,7 @@ def with_progress_in_logs(steps: Iterator[T], total: int) -> Iterator[T]:
         yield step
 
 
-def with_progress(steps: Iterator[T], total: int) -> Iterator[T]:
+def with_progress[T](steps: Iterator[T], total: int) -> Iterator[T]:
     if not sys.stderr.isatty():
         return steps
     from rich.console import Console

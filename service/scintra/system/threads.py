@@ -5,7 +5,6 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, wait
-from typing import Generic, TypeVar
 
 import structlog
 
@@ -14,7 +13,6 @@ from scintra.system.logs import describe_fault
 
 log = structlog.get_logger()
 
-R = TypeVar("R")
 
 _FIRST_PAUSE_SECONDS = 0.1
 _LONGEST_PAUSE_SECONDS = 5.0
@@ -61,7 +59,7 @@ def start_thread(
     return thread
 
 
-class SharedCall(Generic[R]):
+class SharedCall[R]:
     """A job that may hang, and that many may ask for at once. It uses at most one thread."""
 
     def __init__(

@@ -12,20 +12,17 @@ from contextlib import suppress
 from importlib import import_module
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
-from typing import ParamSpec, TypeVar, cast
+from typing import cast
 
 from scintra import limits
 from scintra.errors import ScintraError, WorkerDiedError, WorkerFaultError
 from scintra.system.logs import describe_fault, silence_libraries
 
-P = ParamSpec("P")
-R = TypeVar("R")
-
 _started_early: list[tuple[BaseProcess, Connection]] = []
 
 
 def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
 class Worker:
@@ -35,7 +32,7 @@ class Worker:
         self._child: tuple[BaseProcess, Connection] | None = None
         self._closed = False
 
-    def call(self, job: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
+    def call[**P, R](self, job: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
         """Run a module-level function. Its ScintraError or OSError is raised here."""
         if self._closed:
             raise WorkerDiedError("the worker was stopped")
@@ -49,7 +46,7 @@ class Worker:
                 process.join()
                 raise WorkerDiedError(f"it was still not done after {limits.JOB_SECONDS} s")
             succeeded, result = pipe.recv()
-        except (EOFError, OSError):
+        except EOFError, OSError:
             process.join()
             code = process.exitcode or 0
             cause = signal.strsignal(-code) if code < 0 else f"exit status {code}"

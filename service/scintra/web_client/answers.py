@@ -92,5 +92,5 @@ class Answer:
 def _moment(http_date: str) -> float | None:
     try:
         return parsedate_to_datetime(http_date).timestamp()
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return None

@@ -23,7 +23,7 @@ class Attributes:
         written = self.text(keyword)
         return int(written) if written.isdecimal() and len(written) < 20 else None
 
-    def items(self, keyword: str) -> list["Attributes"]:
+    def items(self, keyword: str) -> list[Attributes]:
         return [Attributes(item) for item in self._values(keyword) if isinstance(item, dict)]
 
     def _values(self, keyword: str) -> list[Any]:
@@ -40,7 +40,7 @@ def read_datasets(body: bytes) -> list[Attributes] | None:
             root = ElementTree.fromstring(body.lstrip())
             return [Attributes(_from_xml(root))] if root.tag.endswith("NativeDicomModel") else None
         parsed = json.loads(_decoded(body))
-    except (ValueError, LookupError, RecursionError, ElementTree.ParseError):
+    except ValueError, LookupError, RecursionError, ElementTree.ParseError:
         return None
     datasets = parsed if isinstance(parsed, list) else [parsed]
     return list(map(Attributes, datasets)) if all(map(_is_dataset, datasets)) else None

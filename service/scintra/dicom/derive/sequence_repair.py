@@ -54,6 +54,6 @@ def _is_valid(data: bytes, implicit: bool) -> bool:
                 size >>= 16
             expects_item = vr == "SQ" and size > 0
             offset += 0 if vr == "SQ" else size
-    except (struct.error, UnicodeError):
+    except struct.error, UnicodeError:
         return False
     return offset == len(data) and not expects_item

@@ -106,7 +106,7 @@ class Draft:
         self.put_items(name, [*items(self.dataset, name), *members])
 
     def edit_items(
-        self, name: Name, edit: Callable[["Draft"], None], known_vr: str | None = None
+        self, name: Name, edit: Callable[[Draft], None], known_vr: str | None = None
     ) -> None:
         drafts = [Draft(item) for item in items(self.dataset, name, known_vr)]
         for draft in drafts:

@@ -32,7 +32,7 @@ class MediaType:
 
     @classmethod
     @lru_cache(maxsize=64)
-    def parse(cls, value: str) -> "MediaType":
+    def parse(cls, value: str) -> MediaType:
         """The value of a Content-Type header, or one media type of an Accept header."""
         message = Message()
         message["Content-Type"] = value

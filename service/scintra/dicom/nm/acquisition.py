@@ -39,7 +39,7 @@ class FrameStatistics:
     totals: Counts
 
     @classmethod
-    def of(cls, counts: Counts) -> "FrameStatistics":
+    def of(cls, counts: Counts) -> FrameStatistics:
         flat = np.ascontiguousarray(counts).reshape(len(counts), -1)
         return cls(*_lowest_highest_and_total(read_only(flat)))
 

@@ -32,7 +32,7 @@ class EnergyWindow:
     def holds(self, energy_kev: float) -> bool:
         return any(low <= energy_kev <= high for low, high in self.ranges_kev)
 
-    def is_just_below(self, other: "EnergyWindow") -> bool:
+    def is_just_below(self, other: EnergyWindow) -> bool:
         if len(self.ranges_kev) != 1 or len(other.ranges_kev) != 1:
             return False
         (low, high), (other_low, other_high) = *self.ranges_kev, *other.ranges_kev

@@ -51,7 +51,7 @@ class _Requester(NamedTuple):
     address: str
 
     @classmethod
-    def of(cls, request: CommitmentRequestRow) -> "_Requester":
+    def of(cls, request: CommitmentRequestRow) -> _Requester:
         return cls(request.calling_ae, request.address)
 
 

@@ -149,7 +149,7 @@ class Listener(ThreadedAssociationServer):
             if isinstance(connection, ssl.SSLSocket):
                 connection.do_handshake()
             return bool(socket.socket.recv(connection, 1, socket.MSG_PEEK))
-        except (ssl.SSLEOFError, ssl.SSLZeroReturnError):
+        except ssl.SSLEOFError, ssl.SSLZeroReturnError:
             return False
         except ssl.SSLError as error:
             self._handshake_failed(address, error)

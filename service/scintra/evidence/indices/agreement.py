@@ -33,7 +33,7 @@ class FullScan:
     roughness: float  # the variance to allow because the index is not linear in the counts
 
     @classmethod
-    def of(cls, value: float, halves: Floats, other_halves: Floats) -> "FullScan":
+    def of(cls, value: float, halves: Floats, other_halves: Floats) -> FullScan:
         """From the index on many random halves of the counts, and on what each half leaves."""
         both = np.isfinite(halves + other_halves)
         if both.sum() < 2 or np.isnan(value):

@@ -70,7 +70,7 @@ class IndexOnScan:
         backgrounds: Mapping[str, str],
         frame: int | None,
         window: int | None = None,
-    ) -> "IndexOnScan":
+    ) -> IndexOnScan:
         """The regions are on the view that has `frame`, or else the window's with most counts."""
         chosen = {r: backgrounds.get(r) or backgrounds.get(ALL_REGIONS) for r in index.regions}
         used = {region: background for region, background in chosen.items() if background}
@@ -105,7 +105,7 @@ class IndexOnScan:
         return curves
 
     def value(self, sums: Sequence[Sums]) -> float:
-        curves = list(map(self.net_curves, self.views, sums))
+        curves = list(map(self.net_curves, self.views, sums, strict=True))
         first, last = curves[0][0], curves[0][-1]
         if self.index.is_split:
             return formulas.split_function(self.axis, *((one, other) for one, other in curves))

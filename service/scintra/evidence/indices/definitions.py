@@ -39,7 +39,7 @@ class Index:
     window_s: tuple[float, float] | None = None  # from the start of the first frame
 
     @classmethod
-    def parse(cls, argument: str) -> "Index":
+    def parse(cls, argument: str) -> Index:
         """From KIND=REGION, KIND=REGION/REGION, or either with a window, as in @1-2.5min."""
         written, _, rest = argument.partition("=")
         if not (kind := _SPELLINGS.get(re.sub("[^a-z]", "", written.lower()))):

@@ -44,7 +44,7 @@ def _draw_regions(
     """Shows the part around the regions, and returns its longer side in pixels."""
     rows, columns = image.shape
     inside = np.argwhere(np.any(list(masks.values()), axis=0))
-    margin = max(np.ptp(inside, axis=0).max() // 3, 12)
+    margin = max(int(np.ptp(inside, axis=0).max()) // 3, 12)
     top, left = (inside.min(0) - margin).clip(0)
     bottom, right = np.minimum(inside.max(0) + 1 + margin, image.shape)
     black, extent = black_level(image[None, top:bottom, left:right]), (0, columns, rows, 0)

@@ -58,7 +58,7 @@ class ScanRegions:
     entries: tuple[_Entry, ...] = field(default=(), repr=False)
 
     @classmethod
-    def read(cls, source: Path | None, common: tuple[Region, ...] = ()) -> "ScanRegions":
+    def read(cls, source: Path | None, common: tuple[Region, ...] = ()) -> ScanRegions:
         if not source:
             return cls(common)
         entries = list(_from_folder(source) if source.is_dir() else _from_table(source))

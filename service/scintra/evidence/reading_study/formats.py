@@ -5,7 +5,7 @@ Both list the cases in the order in which readers see them. Case numbers count f
 
 import math
 from pathlib import Path
-from typing import Annotated, Generic, Literal, TypeVar
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
@@ -21,8 +21,6 @@ Form = Literal["forced-choice", "preference", "grading", "search"]
 CONFIDENCE_SCALE = ("Surely none", "Probably none", "Unsure", "Probably one", "Surely one")
 
 _MAX_FILE_BYTES = 20 * 1024**2
-
-T = TypeVar("T")
 
 
 class _Record(BaseModel):
@@ -128,7 +126,7 @@ class Finding(_Record):
     mark: Mark | None  # the likeliest place; the page asks for one from "Unsure" upward
 
 
-class Answers(_Record, Generic[T]):
+class Answers[T](_Record):
     study: str
     reader: str = Field(pattern=r"\S")
     scripted: bool  # the browser was under a program's control
@@ -171,7 +169,7 @@ def read_search_answers(path: Path, key: SearchKey) -> SearchAnswers:
     return _read_answers(path, key, SearchAnswers)
 
 
-def _read_answers(path: Path, key: Key, model: type[Answers[T]]) -> Answers[T]:
+def _read_answers[T](path: Path, key: Key, model: type[Answers[T]]) -> Answers[T]:
     what = "a reader's answers"
     if _read(path, TypeAdapter(_OfStudy), what).study != key.study:
         raise UsageError(f"{path} holds answers to another study; leave it out, or check STUDY")
@@ -184,12 +182,12 @@ def _read_answers(path: Path, key: Key, model: type[Answers[T]]) -> Answers[T]:
     return given
 
 
-def _read(path: Path, adapter: TypeAdapter[T], what: str) -> T:
+def _read[T](path: Path, adapter: TypeAdapter[T], what: str) -> T:
     try:
         if path.stat().st_size <= _MAX_FILE_BYTES:
             return adapter.validate_json(path.read_text("utf-8-sig"))
     except OSError as error:
         raise UsageError(f"{path}: {error.strerror}") from None
-    except (ValidationError, UnicodeDecodeError):
+    except ValidationError, UnicodeDecodeError:
         pass
     raise UsageError(f"{path} is not {what}; give the file exactly as it was saved")

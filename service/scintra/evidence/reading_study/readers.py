@@ -4,18 +4,16 @@ import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from scintra.errors import UsageError
 from scintra.evidence.reading_study.formats import Answers
-
-T = TypeVar("T")
 
 _FEWEST_TO_SUSPECT_A_COPY = 10
 
 
 @dataclass(frozen=True)
-class Reader(Generic[T]):
+class Reader[T]:
     typed_name: str
     scripted: bool
     answers: list[T | None]
@@ -26,7 +24,7 @@ class Reader(Generic[T]):
         return self.typed_name + " (scripted)" * self.scripted
 
 
-def gather(files: Sequence[Path], read: Callable[[Path], Answers[T]]) -> list[Reader[T]]:
+def gather[T](files: Sequence[Path], read: Callable[[Path], Answers[T]]) -> list[Reader[T]]:
     """Files of one reader, such as an early and a late save, are combined if they agree."""
     readers: dict[str, Reader[T]] = {}
     for path in files:
@@ -51,7 +49,7 @@ def gather(files: Sequence[Path], read: Callable[[Path], Answers[T]]) -> list[Re
     return list(_with_notes_on_copies(list(readers.values())))
 
 
-def _with_notes_on_copies(readers: list[Reader[T]]) -> Iterator[Reader[T]]:
+def _with_notes_on_copies[T](readers: list[Reader[T]]) -> Iterator[Reader[T]]:
     """A copied file with another name would count as a reader who agrees."""
     for place, reader in enumerate(readers):
         given = [answer for answer in reader.answers if answer is not None]

@@ -70,7 +70,9 @@ def search_tables(
     key: SearchKey, readers: Sequence[Reader[Finding]], scans: Sequence[Row]
 ) -> Tables:
     """`scans` has the columns that identify each case's scan."""
-    values = np.array([list(map(_rating, key.cases, reader.answers)) for reader in readers])
+    values = np.array(
+        [list(map(_rating, key.cases, reader.answers, strict=True)) for reader in readers]
+    )
     has_lesion = np.array([case.lesion is not None for case in key.cases], bool)
     patients = np.array([case.patient for case in key.cases], np.intp)
 

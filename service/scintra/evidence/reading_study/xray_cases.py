@@ -35,10 +35,18 @@ def make_xray_cases(file: ScanFile, design: StudyDesign) -> ScanCases:
     else:
         others = [[shown.picture((design.against,), design.reference_denoiser)]] * len(means)
     if design.form == "grading":
-        cases = list(map(Case, design.conditions, [design.against, *means], others[:1] + pictures))
+        cases = list(
+            map(
+                Case,
+                design.conditions,
+                [design.against, *means],
+                others[:1] + pictures,
+                strict=True,
+            )
+        )
     else:
         rows = [tested + other for tested, other in zip(pictures, others, strict=True)]
-        cases = list(map(Case, design.questions, means, rows))
+        cases = list(map(Case, design.questions, means, rows, strict=True))
     frame_ms = sum(numbers(run.source.dataset, "FrameTime")[:1])
     layout = {
         "views": [{"name": "Cine", "sides": None, "axis": 0}],

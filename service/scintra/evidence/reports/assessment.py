@@ -61,7 +61,7 @@ class Assessment:
     curves: Shelved[list[Row]] | None = None
     index_picture: Shelved[bytes] | None = None
 
-    def lightened(self, shelf: Shelf) -> "Assessment":
+    def lightened(self, shelf: Shelf) -> Assessment:
         """With its bulky parts moved to the shelf."""
         if rows := self.tables.pop("curves"):
             self.curves = shelf.put(rows)

@@ -25,7 +25,7 @@ class Cohort:
     missing: dict[str, str] = field(default_factory=dict)  # asked for, with why it isn't here
 
     @classmethod
-    def of_path(cls, source: Path, out: Path) -> "Cohort":
+    def of_path(cls, source: Path, out: Path) -> Cohort:
         tasks = list_tasks(source, out)
         files: dict[str, ScanFile] = {task.name: task.source for task in tasks}
         return cls(str(source), files, any(task.is_single_file for task in tasks))

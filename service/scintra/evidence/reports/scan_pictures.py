@@ -25,7 +25,7 @@ class Outline:
     top: int
 
     @classmethod
-    def of(cls, name: str, mask: Mask) -> "Outline":
+    def of(cls, name: str, mask: Mask) -> Outline:
         padded = np.pad(mask, 1)
         across = (f"M{x} {y}h1" for y, x in np.argwhere(np.diff(padded, axis=0)[:, 1:]))
         down = (f"M{x} {y}v1" for y, x in np.argwhere(np.diff(padded, axis=1)[1:]))
@@ -44,7 +44,7 @@ class Picture:
     outlines: tuple[Outline, ...] = ()
 
     @classmethod
-    def of(cls, label: str, image: NDArray[Any], black: float, aspect: float = 1) -> "Picture":
+    def of(cls, label: str, image: NDArray[Any], black: float, aspect: float = 1) -> Picture:
         rows, columns = image.shape
         return cls(label, png(greys(image, black)), rows, columns, aspect)
 

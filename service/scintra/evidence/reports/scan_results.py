@@ -5,7 +5,6 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Generic, TypeVar
 
 from scintra.dicom.deidentify.pseudonyms import patient_key
 from scintra.dicom.io.reading import DicomObject
@@ -18,14 +17,13 @@ from scintra.system.pool import in_parallel
 from scintra.system.progress import ShowProgress
 from scintra.thinning.counts import fingerprint
 
-R = TypeVar("R")
 _Identity = tuple[str, tuple[str, ...]]  # a digest of the pixels, and the patient
 
 _AS_THE_STORE = Access(0o700)  # only the node's user can read the store
 
 
 @dataclass
-class ScanResults(Generic[R]):
+class ScanResults[R]:
     done: dict[str, R] = field(default_factory=dict)  # by file name
     refused: dict[str, str] = field(default_factory=dict)
     skipped: int = 0  # files that are not NM scans
@@ -35,13 +33,13 @@ class ScanResults(Generic[R]):
 
 
 @dataclass(frozen=True)
-class _Done(Generic[R]):
+class _Done[R]:
     result: R
     pixels: str  # a digest; a copy keeps it, even under other UIDs or another name
     patient: tuple[str, ...]
 
 
-def process_scans(
+def process_scans[R](
     source: Path | Cohort,
     out: Path,
     job: Callable[[ScanFile], R],
@@ -85,7 +83,7 @@ def process_scans(
     return results
 
 
-def _run(
+def _run[R](
     job: Callable[[ScanFile], R], identify: Callable[[ScanFile], _Identity], file: ScanFile
 ) -> _Done[R]:
     identity = identify(file)

@@ -5,10 +5,8 @@ import pickle
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from tempfile import TemporaryFile
-from typing import IO, Any, Generic, TypeVar
+from typing import IO, Any
 from weakref import finalize
-
-T = TypeVar("T")
 
 
 class Shelf:
@@ -18,14 +16,14 @@ class Shelf:
         self.file: IO[bytes] = TemporaryFile()  # noqa: SIM115
         finalize(self, self.file.close)
 
-    def put(self, value: T) -> "Shelved[T]":
+    def put[T](self, value: T) -> Shelved[T]:
         start = self.file.seek(0, os.SEEK_END)
         pickle.dump(value, self.file)
         return Shelved(self, start)
 
 
 @dataclass(frozen=True)
-class Shelved(Generic[T]):
+class Shelved[T]:
     shelf: Shelf
     start: int
 

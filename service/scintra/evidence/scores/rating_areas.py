@@ -19,7 +19,7 @@ class Jackknifed:
     value: float
     without_each: Floats
 
-    def __sub__(self, other: "Jackknifed") -> "Jackknifed":
+    def __sub__(self, other: Jackknifed) -> Jackknifed:
         return Jackknifed(self.value - other.value, self.without_each - other.without_each)
 
 

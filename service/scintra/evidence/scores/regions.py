@@ -29,7 +29,7 @@ class Region:
     drawn: Mask | None = None  # read from a mask file
 
     @classmethod
-    def parse(cls, argument: str) -> "Region":
+    def parse(cls, argument: str) -> Region:
         parsed = re.fullmatch(
             r"(?i)\s*([^=/]*[^=/\s])\s*=\s*(rectangle|ellipse|mask|box|ellipsoid)\s*:(.+)", argument
         )

@@ -63,7 +63,7 @@ class FullScan(NamedTuple):
     variance: Floats  # at each voxel, of the slices when they are weighed with a lesion's shape
 
     @classmethod
-    def of(cls, view: SpectView, size_mm: float, seed: int) -> "FullScan":
+    def of(cls, view: SpectView, size_mm: float, seed: int) -> FullScan:
         sigmas = insertion.sigmas_in_pixels(size_mm, view.voxel_mm)
         counts, squares = view.counts, np.zeros_like(view.full)
         volume = view.reconstruct(counts)

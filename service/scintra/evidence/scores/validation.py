@@ -72,7 +72,7 @@ def acquired_flood(full: Counts, half: Counts) -> Flood:
         raise RefusedError(
             "the two floods differ in matrix size or number of frames; use a matching pair"
         )
-    if not 0.4 < (share := half.sum() / max(full.sum(), 1)) < 0.6:
+    if not 0.4 < (share := int(half.sum()) / max(int(full.sum()), 1)) < 0.6:
         raise RefusedError(
             f"the half-count flood has {share:.0%} of the full one's counts, and must have "
             "between 40% and 60%; check the files given as --full and --half"

@@ -24,7 +24,7 @@ class ChosenFrames:
     highest: int  # the highest value that a pixel can store
 
     @classmethod
-    def of(cls, scan: Acquisition, indexes: Sequence[int]) -> "ChosenFrames":
+    def of(cls, scan: Acquisition, indexes: Sequence[int]) -> ChosenFrames:
         dataset, chosen = scan.source.dataset, {frame: n for n, frame in enumerate(indexes)}
         directions = [
             [

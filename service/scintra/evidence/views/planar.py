@@ -42,7 +42,7 @@ class PlanarView(ScanView):
         self._indexes = [np.array([[own[i] for i in run] for run in group]) for _, group in named]
         self._pixel_mm = pixel_mm(scan)
 
-    def with_view_step(self, step: int) -> "PlanarView":
+    def with_view_step(self, step: int) -> PlanarView:
         if step == 1:
             return self
         view = copy(self)

@@ -64,7 +64,7 @@ class Orientation:
     origin: Doubles
 
     @classmethod
-    def of_body(cls, box: Box, voxel_mm: tuple[float, ...]) -> "Orientation":
+    def of_body(cls, box: Box, voxel_mm: tuple[float, ...]) -> Orientation:
         shape = tuple(part.stop - part.start for part in box)
         origin = np.array([part.start for part in box], float)
         return cls(_BODY_PLANES, shape, voxel_mm, np.eye(3), origin)
@@ -72,7 +72,7 @@ class Orientation:
     @classmethod
     def of_heart(
         cls, axes: HeartAxes, centre: tuple[int, ...], voxel_mm: tuple[float, ...]
-    ) -> "Orientation":
+    ) -> Orientation:
         size = min(voxel_mm)
         half = round(_HEART_FIELD_MM / 2 / size)
         steps = heart_directions(axes).T * size / np.array(voxel_mm)[:, None]
@@ -81,7 +81,9 @@ class Orientation:
 
     def turn(self, volume: Floats) -> Floats:
         if self.planes is _BODY_PLANES:
-            return volume[tuple(map(slice, start := self.origin.astype(int), start + self.shape))]
+            return volume[
+                tuple(map(slice, start := self.origin.astype(int), start + self.shape, strict=True))
+            ]
         turned: Floats = affine_transform(volume, self.steps, self.origin, self.shape, order=1)
         return turned
 

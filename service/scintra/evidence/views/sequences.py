@@ -20,7 +20,7 @@ class FrameSequence:
     scan: Acquisition = field(repr=False)
 
     @classmethod
-    def of(cls, scan: Acquisition, frame: int | None, window: int | None = None) -> "FrameSequence":
+    def of(cls, scan: Acquisition, frame: int | None, window: int | None = None) -> FrameSequence:
         """The sequence that has `frame` (numbered from 1), or else the window's with most counts.
 
         The default window is the main photopeak.
@@ -35,7 +35,7 @@ class FrameSequence:
         shown = run.frames.index(frame - 1) if frame else int(totals[run.frames].argmax())
         return cls(scan.counts[run.frames], run, shown, scan)
 
-    def limited_to(self, pixels: int) -> "FrameSequence":
+    def limited_to(self, pixels: int) -> FrameSequence:
         """The frames around the one shown, up to `pixels` in total, but at least one frame."""
         size = max(pixels // self.counts[0].size, 1)
         if size >= len(self.counts):

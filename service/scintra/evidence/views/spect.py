@@ -65,7 +65,7 @@ class SpectView(ScanView):
         """With fewer subsets than were asked for, more iterations give as many updates."""
         return round(self.settings.iterations * self.settings.subsets / self.subsets)
 
-    def with_view_step(self, step: int) -> "SpectView":
+    def with_view_step(self, step: int) -> SpectView:
         if step == 1:
             return self
         read_projections(with_every_nth_view(self.scan, step).source)  # refuses too wide a gap
@@ -77,7 +77,7 @@ class SpectView(ScanView):
         view.geometry = Geometry(self.geometry.angles_deg[views], offsets[views])
         return view
 
-    def slab(self, slices: slice) -> "SpectView":
+    def slab(self, slices: slice) -> SpectView:
         """Only these slices, and the rows of the views that they need. It is not for pictures."""
         view = copy(self)
         view.full, view.smooth = self.full[slices], self.smooth[slices]

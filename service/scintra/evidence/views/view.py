@@ -73,7 +73,7 @@ class ScanView(ABC):
         return self._chosen.denoise(counts, method)
 
     @abstractmethod
-    def with_view_step(self, step: int) -> "ScanView":
+    def with_view_step(self, step: int) -> ScanView:
         """The same pictures and places, from every Nth view. Only SPECT has views to leave out."""
 
     @abstractmethod

@@ -4,21 +4,18 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import wraps
-from typing import Concatenate, ParamSpec, TypeVar
+from typing import Concatenate
 
 from sqlalchemy import Connection
 
 from scintra.store.catalog.faults import as_catalog_errors
-
-P = ParamSpec("P")
-R = TypeVar("R")
 
 
 class Reader(ABC):
     """What the catalog can be read through: a Store, a Transaction or a Snapshot."""
 
     @abstractmethod
-    def _connect(self, *, snapshot: bool = False) -> AbstractContextManager["CatalogConnection"]:
+    def _connect(self, *, snapshot: bool = False) -> AbstractContextManager[CatalogConnection]:
         """With `snapshot`, all queries see the catalog as it was at one moment."""
 
 
@@ -29,7 +26,7 @@ class CatalogConnection(Reader):
         self.raw, self.is_sqlite = raw, raw.dialect.name == "sqlite"
         self.execute, self.scalar, self.scalars = raw.execute, raw.scalar, raw.scalars
 
-    def _connect(self, *, snapshot: bool = False) -> AbstractContextManager["CatalogConnection"]:
+    def _connect(self, *, snapshot: bool = False) -> AbstractContextManager[CatalogConnection]:
         return nullcontext(self)
 
 
@@ -49,7 +46,7 @@ def connect(reader: Reader, *, snapshot: bool = False) -> AbstractContextManager
     return reader._connect(snapshot=snapshot)
 
 
-def reads(
+def reads[**P, R](
     function: Callable[Concatenate[CatalogConnection, P], R],
 ) -> Callable[Concatenate[Reader, P], R]:
     """Callers pass a Reader, and the function gets a connection for the length of the call."""

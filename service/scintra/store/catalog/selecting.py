@@ -3,14 +3,12 @@
 from collections.abc import Callable, Iterable
 from dataclasses import fields
 from itertools import starmap
-from typing import Any, TypeVar
+from typing import Any
 
 from sqlalchemy import ColumnElement, Enum, Select, Table, null, select, type_coerce
 
 from scintra.store.catalog.rows import ObjectRow
 from scintra.store.catalog.schema import expired_objects, objects
-
-R = TypeVar("R")
 
 
 def columns_for(row_class: Any, *tables: Table, **given: ColumnElement[Any]) -> list[Any]:
@@ -35,11 +33,11 @@ def select_objects(table: Table) -> Select[*tuple[Any, ...]]:
     return OBJECTS if table is objects else EXPIRED_OBJECTS
 
 
-def rows_from(row_class: Callable[..., R], answer: Iterable[Iterable[Any]]) -> list[R]:
+def rows_from[R](row_class: Callable[..., R], answer: Iterable[Iterable[Any]]) -> list[R]:
     return list(starmap(row_class, answer))
 
 
-def first_from(row_class: Callable[..., R], answer: Iterable[Iterable[Any]]) -> R | None:
+def first_from[R](row_class: Callable[..., R], answer: Iterable[Iterable[Any]]) -> R | None:
     return next(iter(rows_from(row_class, answer)), None)
 
 

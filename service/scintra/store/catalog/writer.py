@@ -12,7 +12,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
 from sqlalchemy import Connection, Engine
 from sqlalchemy.exc import DataError, DBAPIError, IntegrityError, SQLAlchemyError
@@ -27,8 +27,6 @@ from scintra.store.catalog.transaction import Transaction
 from scintra.system import troubles
 from scintra.system.logs import describe_fault
 from scintra.system.threads import start_thread
-
-R = TypeVar("R")
 
 _LONGEST_DELAY_SECONDS = 0.03
 _QUIET_SECONDS = 0.005  # after this long with no new change, none is waited for
@@ -62,7 +60,7 @@ class Writer:
         self.on_audit: Callable[[list[Entry]], None] = lambda entries: None
         self._thread = start_thread(_NAME, self._run, vital=True)
 
-    def submit(self, change: Callable[[Transaction], R], *, urgent: bool = False) -> Future[R]:
+    def submit[R](self, change: Callable[[Transaction], R], *, urgent: bool = False) -> Future[R]:
         """The future ends once the change is durable. It may be run twice, so must only write."""
         future: Future[R] = Future()
         with self._changed:
@@ -78,12 +76,12 @@ class Writer:
             self._due = min(now + _QUIET_SECONDS, self._latest)
         return future
 
-    def commit(self, change: Callable[[Transaction], R]) -> R:
+    def commit[R](self, change: Callable[[Transaction], R]) -> R:
         """At the time limit: OSError if the change was withdrawn, else UncertainCommitError."""
         self._last_commits = self._last_commits[1], time.monotonic()
         return self._outcome(self.submit(change, urgent=True))
 
-    def commit_shared(self, change: Callable[[Transaction], R]) -> R:
+    def commit_shared[R](self, change: Callable[[Transaction], R]) -> R:
         """As `commit`. While those are frequent, it waits a moment to be part of the next one."""
         future: Future[R] = Future()
         with self._changed:
@@ -95,7 +93,7 @@ class Writer:
                 self._sharing.append((change, future))
         return self._outcome(future if is_busy else self.submit(change, urgent=True))
 
-    def _outcome(self, future: Future[R]) -> R:
+    def _outcome[R](self, future: Future[R]) -> R:
         with suppress(TimeoutError):
             future.exception(self.time_limit_seconds)  # `result` would raise the change's errors
         if future.done():

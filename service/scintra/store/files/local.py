@@ -45,7 +45,7 @@ class StoredFile:
     sha256: str
 
     @classmethod
-    def of(cls, row: Description | DeliveryRow) -> "StoredFile":
+    def of(cls, row: Description | DeliveryRow) -> StoredFile:
         return cls(row.file, row.size, row.sha256)
 
 
@@ -85,7 +85,7 @@ class ObjectFiles:
             file.write(bytes(4096))
             os.fsync(file.fileno())
 
-    def receive(self) -> "NewFile":
+    def receive(self) -> NewFile:
         return NewFile(self, self.floor_bytes)
 
     def put(self, chunks: Iterable[bytes | memoryview], key: str | None = None) -> StoredFile:

@@ -17,7 +17,7 @@ class PageFilter:
     wanted: Filter
 
     @classmethod
-    def of(cls, visit: Visit) -> "PageFilter":
+    def of(cls, visit: Visit) -> PageFilter:
         fields = {name: visit.text(name) for name in FIELDS}
         member = None
         if key := next((name for name in ("series", "study") if fields[name]), None):

@@ -31,7 +31,7 @@ def page(visit: Visit) -> Response:
     if not (visit.text("refresh") or any(one.subject == CATALOG for one in health.troubles)):
         try:
             return visit.page("overview", **_values(visit, health))
-        except (OSError, ScintraError):  # the view can't be audited, and the page must say why
+        except OSError, ScintraError:  # the view can't be audited, and the page must say why
             health = monitor.check()
     return visit.site.render("overview", **_values(visit, health), **visit.layout_values)
 

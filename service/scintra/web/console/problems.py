@@ -1,7 +1,7 @@
 """The page of objects and deliveries that are not finished, or that need an administrator."""
 
 from dataclasses import replace
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 from starlette.responses import RedirectResponse, Response
 
@@ -18,8 +18,6 @@ from scintra.web.console.filters import PageFilter
 from scintra.web.console.outcomes import outcome_in_address
 from scintra.web.console.visit import PAGE_ROWS, Visit
 
-R = TypeVar("R")
-
 _UNFINISHED = (
     ObjectState.CONFLICT,
     ObjectState.FAILED,
@@ -31,7 +29,7 @@ _UNSENT = (DeliveryState.FAILED, DeliveryState.WAITING, DeliveryState.CANCELLED)
 _FEW = 10
 
 
-class _List(NamedTuple, Generic[R]):
+class _List[R](NamedTuple):
     rows: list[R]
     has_more: bool
     total: int  # on all of its pages

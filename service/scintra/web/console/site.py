@@ -3,7 +3,7 @@
 import re
 import threading
 from collections.abc import Callable
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from starlette.responses import HTMLResponse
@@ -16,9 +16,6 @@ from scintra.store.catalog.rows import DeliveryRow, DeliverySummary, ObjectRow
 from scintra.system.words import counted, local_time, seconds_since
 from scintra.system.worker import Worker
 from scintra.version import __version__
-
-P = ParamSpec("P")
-R = TypeVar("R")
 
 
 class Site:
@@ -50,7 +47,7 @@ class Site:
     def render(self, template: str, status: int = 200, /, **values: Any) -> HTMLResponse:
         return HTMLResponse(self._templates.get_template(f"{template}.html").render(values), status)
 
-    def in_worker(self, job: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
+    def in_worker[**P, R](self, job: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
         """Run a job in another process, so that a codec that crashes can't stop the node."""
         with self._worker_lock:
             return self._worker.call(job, *args, **kwargs)

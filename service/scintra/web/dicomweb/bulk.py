@@ -31,7 +31,7 @@ class OutgoingPart(NamedTuple):
     chunks: Iterable[Chunk]
 
 
-Parts = Generator[OutgoingPart, None, None]
+Parts = Generator[OutgoingPart]
 
 
 def instance_url(call: Call, row: ObjectRow) -> str:

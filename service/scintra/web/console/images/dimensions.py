@@ -77,7 +77,13 @@ def places_of(dataset: Dataset, vectors: Vectors) -> list[Place]:
 def _angles(dataset: Dataset, vectors: Vectors) -> list[float]:
     ones = [1] * len(vectors["view"])
     views = list(
-        map(View, vectors.get("head", ones), vectors.get("rotation", ones), vectors["view"])
+        map(
+            View,
+            vectors.get("head", ones),
+            vectors.get("rotation", ones),
+            vectors["view"],
+            strict=True,
+        )
     )
     distinct = sorted(set(views))
     angles = dict(zip(distinct, view_angles_deg(dataset, distinct), strict=True))
@@ -86,7 +92,7 @@ def _angles(dataset: Dataset, vectors: Vectors) -> list[float]:
 
 def _starts_ms(dataset: Dataset, vectors: Vectors) -> list[float]:
     """From the start of the first frame."""
-    frames = list(zip(vectors.get("phase", repeat(1)), vectors["time"], strict=False))
+    frames = list(zip(vectors.get("phase", repeat(1)), vectors["time"], strict=True))
     last = dict(sorted(frames))  # each phase's highest time slice, if it does not state its length
     counts = (
         int(_first(item, "NumberOfFramesInPhase")) or last.get(number, 0)
