@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from scintra.cli.view_options import view_settings
+from scintra.cli.view_options import ViewOptions
 from scintra.config.recipe import Denoise
 from scintra.errors import RefusedError, UsageError
 from scintra.evidence.views.settings import HeartAxes
@@ -163,8 +163,7 @@ def test_spect_without_slices_is_shown_as_projections_with_the_reason():
 
 
 def typed(**options):
-    defaults = dict.fromkeys(("window", "frame", "heart_axes", "centre"))
-    return view_settings(**defaults | {"iterations": 4, "subsets": 10, "filter_mm": 8} | options)
+    return ViewOptions(**options).settings()
 
 
 @pytest.mark.parametrize("text", ["42.5,-20", " 42.5, -20 ", "42,5; -20", "42.5° -20°"])

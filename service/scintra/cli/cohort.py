@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from scintra.cli.options import ConfigFile
 from scintra.errors import UsageError
 
 if TYPE_CHECKING:
@@ -38,14 +39,14 @@ _OPTIONS = "--rule, --since, --until, --description, --patient-id, --accession o
 class StoreChoice:
     """A scan must meet every condition that is given."""
 
-    config_file: Path | None = None
-    rule: str = ""
-    since: str = ""
-    until: str = ""
-    description: str = ""
-    patient_id: str = ""
-    accession: str = ""
-    list_file: Path | None = None
+    config_file: ConfigFile = None
+    rule: Rule = ""
+    since: Since = ""
+    until: Until = ""
+    description: Description = ""
+    patient_id: PatientId = ""
+    accession: Accession = ""
+    list_file: ListFile = None
 
     @property
     def is_given(self) -> bool:

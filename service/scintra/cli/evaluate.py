@@ -6,21 +6,18 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from scintra.cli import cohort as stored
-from scintra.cli import view_options as view
+from scintra.cli.cohort import OptionalSource, StoreChoice, open_cohort
 from scintra.cli.indices import Backgrounds, Indices, RegionsSource, index_settings
-from scintra.cli.options import (
-    METHODS,
-    AsJson,
-    ConfigFile,
-    Fractions,
-    Frame,
-    Patients,
-    ReportFolder,
-    Targets,
-    ViewStep,
-)
+from scintra.cli.option_groups import with_option_groups
+from scintra.cli.options import METHODS, AsJson, LevelOptions, ReportFolder
 from scintra.cli.output import print_error, print_json
+from scintra.cli.view_options import (
+    DEFECT_DEPTH,
+    SLICE_CONTRAST,
+    DefectDepth,
+    SliceContrast,
+    ViewOptions,
+)
 from scintra.errors import UsageError
 from scintra.system.progress import with_progress_in_logs
 
@@ -31,12 +28,11 @@ _DEFAULT_FRACTIONS = ["75%", "50%", "25%", "10%"]
 _MAX_LEVELS = 10
 
 
+@with_option_groups
 def evaluate(
-    source: stored.OptionalSource = None,
-    fraction: Fractions = None,
-    target: Targets = None,
-    patients: Patients = None,
-    view_step: ViewStep = 1,
+    *,
+    source: OptionalSource = None,
+    asked: LevelOptions,
     margin: Annotated[
         str | None,
         typer.Option(
@@ -81,23 +77,10 @@ def evaluate(
     replicates: Annotated[
         int, typer.Option(min=5, max=10_000, help="How many times to thin the scan for regions.")
     ] = 20,
-    frame: Frame = None,
-    window: view.Window = None,
-    iterations: view.Iterations = view.DEFAULT_VIEW.iterations,
-    subsets: view.Subsets = view.DEFAULT_VIEW.subsets,
-    filter_mm: view.FilterMm = view.DEFAULT_VIEW.filter_mm,
-    heart_axes: view.HeartAngles = None,
-    centre: view.Centre = None,
-    slice_contrast: view.SliceContrast = view.SLICE_CONTRAST,
-    defect_depth: view.DefectDepth = view.DEFECT_DEPTH,
-    config_file: ConfigFile = None,
-    rule: stored.Rule = "",
-    since: stored.Since = "",
-    until: stored.Until = "",
-    description: stored.Description = "",
-    patient_id: stored.PatientId = "",
-    accession: stored.Accession = "",
-    list_file: stored.ListFile = None,
+    view: ViewOptions,
+    slice_contrast: SliceContrast = SLICE_CONTRAST,
+    defect_depth: DefectDepth = DEFECT_DEPTH,
+    stored: StoreChoice,
     seed: Annotated[int, typer.Option(min=0)] = 0,
     identify: Annotated[
         bool, typer.Option("--identify", help="Include patient and file names in the report.")
@@ -113,14 +96,12 @@ def evaluate(
     from scintra.evidence.reports.evaluation_report import evaluate_cohort
     from scintra.evidence.reports.settings import EvaluationSettings
     from scintra.evidence.scores.regions import Region
-    from scintra.pipeline.recipes import make_recipe, requested_levels
+    from scintra.pipeline.recipes import make_recipe
 
-    if not (fraction or target or view_step > 1):
-        fraction = _DEFAULT_FRACTIONS
     chosen = make_recipe(UsageError, False, denoise=denoise).denoise
     regions = tuple(map(Region.parse, region or ()))
     settings = EvaluationSettings(
-        thin=requested_levels(fraction, target, patients, view_step),
+        thin=asked.levels(_DEFAULT_FRACTIONS if asked.view_step == 1 else []),
         denoiser=chosen.method if chosen else "auto",
         lesion_mm=lesion_mm,
         contrast=contrast,
@@ -133,24 +114,13 @@ def evaluate(
         ratios=_parse_ratios(ratio or [], regions),
         indices=index_settings(index, background, regions_source, regions),
         replicates=replicates,
-        view=view.view_settings(
-            window=window,
-            frame=frame,
-            iterations=iterations,
-            subsets=subsets,
-            filter_mm=filter_mm,
-            heart_axes=heart_axes,
-            centre=centre,
-        ),
+        view=view.settings(),
         seed=seed,
         identify=identify,
     )
     if not 0 < len(settings.labels) <= _MAX_LEVELS:
         raise UsageError(f"give from 1 to {_MAX_LEVELS} targets, or fractions below 100%")
-    choice = stored.StoreChoice(
-        config_file, rule, since, until, description, patient_id, accession, list_file
-    )
-    cohort = stored.open_cohort(source, choice, out, "evaluate")
+    cohort = open_cohort(source, stored, out, "evaluate")
     results, report = evaluate_cohort(cohort, settings, out, with_progress_in_logs)
     for problem in (found := problems(report, results)):
         print_error(problem)

@@ -1,11 +1,15 @@
 """Options that several commands share."""
 
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, get_args
+from typing import TYPE_CHECKING, Annotated, get_args
 
 import typer
 
 from scintra.denoising import Method
+
+if TYPE_CHECKING:
+    from scintra.config.recipe import Thin
 
 ConfigFile = Annotated[
     Path | None,
@@ -58,9 +62,22 @@ XrayDoses = Annotated[
         "from frame to frame, as 100%,25%,25%; repeatable.",
     ),
 ]
-Frame = Annotated[
-    int | None,
-    typer.Option(min=1, help="Use the image or sequence with this frame. Default: most counts."),
-]
 
 METHODS = f"{', '.join(get_args(Method))}."
+
+
+@dataclass(frozen=True)
+class LevelOptions:
+    """The levels that `evaluate` and `study` compare."""
+
+    fraction: Fractions = None
+    target: Targets = None
+    patients: Patients = None
+    view_step: ViewStep = 1
+
+    def levels(self, default_fractions: list[str]) -> Thin:
+        """The default is for when neither a fraction nor a target is given."""
+        from scintra.pipeline.recipes import requested_levels
+
+        fractions = self.fraction or (None if self.target else default_fractions)
+        return requested_levels(fractions, self.target, self.patients, self.view_step)

@@ -9,21 +9,12 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 from typer.core import TyperGroup
 
-from scintra.cli import cohort as stored
-from scintra.cli import view_options as viewing
-from scintra.cli.options import (
-    METHODS,
-    AsJson,
-    ConfigFile,
-    Fractions,
-    Frame,
-    Patients,
-    Targets,
-    ViewStep,
-    XrayDoses,
-)
+from scintra.cli.cohort import OptionalSource, StoreChoice, open_cohort, source_and_out
+from scintra.cli.option_groups import with_option_groups
+from scintra.cli.options import METHODS, AsJson, LevelOptions, XrayDoses
 from scintra.cli.output import print_error, print_json, say
 from scintra.cli.study_score import score
+from scintra.cli.view_options import DEFECT_DEPTH, ViewOptions
 from scintra.errors import UsageError
 from scintra.system.progress import with_progress
 from scintra.system.words import counted
@@ -61,19 +52,18 @@ study = typer.Typer(
 
 
 @study.command()
+@with_option_groups
 def make(
+    *,
     context: typer.Context,
-    source: stored.OptionalSource = None,
+    source: OptionalSource = None,
     out: Annotated[
         Path | None, typer.Argument(metavar="OUT", help="A new folder for the study.")
     ] = None,
     form: Annotated[
         Literal["forced-choice", "preference", "grading", "search"], typer.Option()
     ] = "forced-choice",
-    fraction: Fractions = None,
-    target: Targets = None,
-    patients: Patients = None,
-    view_step: ViewStep = 1,
+    asked: LevelOptions,
     xray_dose: XrayDoses = None,
     against: Annotated[
         str | None, typer.Option(help="The reference's fraction of the counts. Default: 100%.")
@@ -120,7 +110,7 @@ def make(
         float | None,
         typer.Option(
             help="Instead of --snr, each lesion's peak over its surroundings; negative for a "
-            f"defect. Default with --heart-axes: {-viewing.DEFECT_DEPTH:g}."
+            f"defect. Default with --heart-axes: {-DEFECT_DEPTH:g}."
         ),
     ] = None,
     twice: Annotated[
@@ -131,21 +121,8 @@ def make(
         bool | None,
         typer.Option("--dicom", help="Also write a search's cases as DICOM, for a workstation."),
     ] = None,
-    window: viewing.Window = None,
-    frame: Frame = None,
-    iterations: viewing.Iterations = viewing.DEFAULT_VIEW.iterations,
-    subsets: viewing.Subsets = viewing.DEFAULT_VIEW.subsets,
-    filter_mm: viewing.FilterMm = viewing.DEFAULT_VIEW.filter_mm,
-    heart_axes: viewing.HeartAngles = None,
-    centre: viewing.Centre = None,
-    config_file: ConfigFile = None,
-    rule: stored.Rule = "",
-    since: stored.Since = "",
-    until: stored.Until = "",
-    description: stored.Description = "",
-    patient_id: stored.PatientId = "",
-    accession: stored.Accession = "",
-    list_file: stored.ListFile = None,
+    view: ViewOptions,
+    stored: StoreChoice,
     seed: Annotated[
         int | None, typer.Option(min=0, help="Default: a random seed that readers can't guess.")
     ] = None,
@@ -159,13 +136,10 @@ def make(
     from scintra.evidence.reading_study.formats import KEY_FILE
     from scintra.evidence.reading_study.making import make_all_cases, write_study
     from scintra.evidence.reading_study.station_cases import DICOM_FOLDER, TRUTH_FILE
-    from scintra.pipeline.recipes import checked_fractions, requested_levels, requested_xray_doses
+    from scintra.pipeline.recipes import checked_fractions, requested_xray_doses
 
     _check_options_fit(form, context.params)
-    choice = stored.StoreChoice(
-        config_file, rule, since, until, description, patient_id, accession, list_file
-    )
-    source, out = stored.source_and_out(source, out, choice)
+    source, out = source_and_out(source, out, stored)
     if (out / KEY_FILE).exists():
         raise UsageError(
             f"{out} already holds a study, whose key is needed to score it. "
@@ -174,14 +148,16 @@ def make(
     is_forced = form == "forced-choice"
     patterns = requested_xray_doses(xray_dose) if xray_dose else ()
     if patterns:
-        if fraction or target or patients or view_step > 1:
+        if asked.fraction or asked.target or asked.patients or asked.view_step > 1:
             raise UsageError(
                 "a study has either X-ray runs or NM scans; with --xray-dose, leave out "
                 "--fraction, --target, --patients and --view-step"
             )
-        fraction = [f"{fmean(pattern):.12g}" for pattern in patterns]
-    if not (fraction or target) and (is_forced or view_step == 1):
-        fraction = ["25%" if is_forced else "50%"]
+        fractions = [f"{fmean(pattern):.12g}" for pattern in patterns]
+    elif is_forced:
+        fractions = ["25%"]
+    else:
+        fractions = ["50%"] if asked.view_step == 1 else []
     denoise = denoise or ("auto" if is_forced else "none")
     (reference,), method = checked_fractions(
         [against or "100%"], None if denoise.lower() == "none" else denoise
@@ -192,8 +168,8 @@ def make(
     if form == "search":
         if snr is not None and contrast is not None:
             raise UsageError("--snr and --contrast both set the lesions' strength; give only one")
-        if heart_axes and snr is None and contrast is None:
-            contrast = -viewing.DEFECT_DEPTH
+        if view.heart_axes and snr is None and contrast is None:
+            contrast = -DEFECT_DEPTH
         search = Search(
             _LESION_MM if lesion_mm is None else lesion_mm,
             contrast,
@@ -203,26 +179,18 @@ def make(
         )
     design = StudyDesign(
         form,
-        requested_levels(fraction, target, patients, view_step),
+        asked.levels(fractions),
         method,
         reference,
         bool(raw_reference),
-        viewing.view_settings(
-            window=window,
-            frame=frame,
-            iterations=iterations,
-            subsets=subsets,
-            filter_mm=filter_mm,
-            heart_axes=heart_axes,
-            centre=centre,
-        ),
+        view.settings(),
         secrets.randbits(52) if seed is None else seed,
         _MARGIN if margin is None else margin,
         grading,
         search,
         patterns,
     )
-    cohort = stored.open_cohort(source, choice, out, "study", xray=bool(patterns))
+    cohort = open_cohort(source, stored, out, "study", xray=bool(patterns))
     results = make_all_cases(cohort, design, out, with_progress)
     for name, reason in results.refused.items():
         print_error(f"{name}: {reason}")

@@ -2,6 +2,7 @@
 
 import math
 import re
+from dataclasses import dataclass
 from typing import Annotated
 
 import typer
@@ -13,6 +14,10 @@ from scintra.evidence.views.settings import HeartAxes, ViewSettings
 _PANEL = "SPECT"
 _MOST_ITERATIONS, _MOST_SUBSETS = 100, 60  # a report reconstructs each scan dozens of times
 
+Frame = Annotated[
+    int | None,
+    typer.Option(min=1, help="Use the image or sequence with this frame. Default: most counts."),
+]
 Window = Annotated[
     int | None,
     typer.Option(min=1, help="The energy window, from 1. Default: the main photopeak."),
@@ -68,25 +73,27 @@ DefectDepth = Annotated[
     ),
 ]
 
-DEFAULT_VIEW = ViewSettings()
 SLICE_CONTRAST, DEFECT_DEPTH = 1.0, 0.5
 
 
-def view_settings(
-    *,
-    window: int | None,
-    frame: int | None,
-    iterations: int,
-    subsets: int,
-    filter_mm: float,
-    heart_axes: str | None,
-    centre: str | None,
-) -> ViewSettings:
-    if not 0 <= filter_mm <= limits.POST_FILTER_MM:
-        raise UsageError(f"--filter-mm must be from 0 to {limits.POST_FILTER_MM}")
-    axes = None if heart_axes is None else _heart_axes(heart_axes)
-    voxel = None if centre is None else _voxel(centre)
-    return ViewSettings(window, frame, iterations, subsets, filter_mm, axes, voxel)
+@dataclass(frozen=True)
+class ViewOptions:
+    frame: Frame = None
+    window: Window = None
+    iterations: Iterations = ViewSettings.iterations
+    subsets: Subsets = ViewSettings.subsets
+    filter_mm: FilterMm = ViewSettings.filter_mm
+    heart_axes: HeartAngles = None
+    centre: Centre = None
+
+    def settings(self) -> ViewSettings:
+        if not 0 <= self.filter_mm <= limits.POST_FILTER_MM:
+            raise UsageError(f"--filter-mm must be from 0 to {limits.POST_FILTER_MM}")
+        axes = None if self.heart_axes is None else _heart_axes(self.heart_axes)
+        voxel = None if self.centre is None else _voxel(self.centre)
+        return ViewSettings(
+            self.window, self.frame, self.iterations, self.subsets, self.filter_mm, axes, voxel
+        )
 
 
 def _heart_axes(argument: str) -> HeartAxes:
