@@ -18,6 +18,7 @@ from scintra.evidence.reports.scan_pictures import Outline, Picture
 from scintra.phantoms.datasets import nm_object
 from scintra.phantoms.studies import study_of
 from tests.support.objects import changed, halved, save
+from tests.support.protocols import injection, small_scan, table
 from tests.support.tools import scintra_in_process
 
 QUICK = "--denoise", "hanning", "--lesion-mm", 9.42  # a sigma of 2 pixels
@@ -239,3 +240,39 @@ def test_an_outline_follows_the_edges_of_its_pixels():
 def test_a_wrong_margin_or_limit_is_a_usage_error(evaluate, option, cause):
     done, _, page = evaluate([flat(0)], option)
     assert (done.returncode, cause in done.stderr, page) == (2, True, False)
+
+
+@pytest.fixture
+def shared_row(tmp_path):
+    """Three people's scans, of which the first two fit one row; and the options that use it."""
+    accessions = enumerate(("SAME", "SAME", "OWN"))
+    scans = [flat(n, AccessionNumber=each, **injection(0)) for n, each in accessions]
+    patients = table(tmp_path / "patients.csv", "Accession,MBq", "SAME,200", "OWN,400")
+    return scans, ("--target", "100MBq", "--patients", patients)
+
+
+def test_a_report_does_not_use_one_row_for_two_people(evaluate, shared_row):
+    scans, options = shared_row
+    done, found, _ = evaluate(scans, *options)
+    assert done.returncode == 1
+    assert [row["fraction"] for row in found["counts"]] == [1, 0.25]
+    reasons = [row["reason"].partition(";")[0] for row in found["refused"]]
+    assert reasons == ["line 2 of patients.csv fits the scans of different people"] * 2
+
+
+@pytest.mark.usefixtures("evaluate")
+def test_a_study_does_not_use_one_row_for_two_people(shared_row, tmp_path):
+    scans, options = shared_row
+    for number, dataset in enumerate(scans):
+        save(dataset, tmp_path / "in" / str(number))
+    done = scintra_in_process("study", "in", "out", "--form", "grading", *options, cwd=tmp_path)
+    assert (done.returncode, done.stderr.count("fits the scans of different people")) == (1, 2)
+    key = json.loads((tmp_path / "out" / "key.json").read_text())
+    assert {case["file"] for case in key["cases"]} == {"2"}
+
+
+def test_a_count_is_refused_for_the_parts_of_one_acquisition(evaluate):
+    parts = [small_scan("DYNAMIC", n, SeriesInstanceUID="1.2") for n in (1, 2)]
+    _, found, _ = evaluate(parts, "--target", "1k")
+    reasons = [row["reason"].partition(".")[0] for row in found["refused"]]
+    assert reasons == ["its series has 2 DYNAMIC objects"] * 2

@@ -14,8 +14,6 @@ from scintra.dicom.io.attributes import text
 from scintra.dicom.io.draft import Draft
 from scintra.dicom.people import Person, are_different_people
 from scintra.dicom.uids import simulation_study_uid
-from scintra.pipeline.shared_rows import RowUser, SharedRows
-from scintra.protocols.patients import PatientTable
 
 _UIDS = ("StudyInstanceUID", "SeriesInstanceUID", "SOPInstanceUID", "FrameOfReferenceUID")
 _SHARED_ID_REFUSAL = (
@@ -46,16 +44,6 @@ def with_separate_studies(tasks: Sequence[Task], members: Mapping[Task, StudyMem
     shared = {study for study, found in people.items() if study and are_different_people(found)}
     apart = {task for task, member in members.items() if member.study in shared}
     return [replace(task, uids_by_patient=True) if task in apart else task for task in tasks]
-
-
-def with_rows_of_their_own(
-    tasks: Sequence[Task], users: Mapping[Task, RowUser | None], table: PatientTable
-) -> list[Task]:
-    """Refuse the scans that would get the weight or activity of another person or visit."""
-    scans = {task: user for task, user in users.items() if user}
-    rows = SharedRows(table, scans.values())
-    refusals = {task: rows.refusal(user) for task, user in scans.items()}
-    return [replace(task, refusal=refusals.get(task) or task.refusal) for task in tasks]
 
 
 @dataclass(frozen=True)

@@ -46,7 +46,7 @@ def make_all_cases(
 
     is_xray = bool(design.xray_doses)
     job = partial(make_xray_cases if is_xray else make_cases, design=design)
-    return process_scans(cohort, out, job, until_too_large, xray=is_xray)
+    return process_scans(cohort, design.levels, out, job, until_too_large, xray=is_xray)
 
 
 def write_study(results: ScanResults[ScanCases], design: StudyDesign, out: Path) -> Key:

@@ -36,7 +36,8 @@ def evaluate_cohort(
     """Measure the scans, and write the report. With no usable scan, nothing is written."""
     shows_all = len(cohort.files) <= MAX_SCANS_SHOWN
     job = partial(assess, settings=settings, with_pictures=shows_all)
-    results = process_scans(cohort, out, job, watch, partial(Assessment.lightened, shelf=Shelf()))
+    keep = partial(Assessment.lightened, shelf=Shelf())
+    results = process_scans(cohort, settings.thin, out, job, watch, keep)
     # Scans are numbered, since file names often contain patient names.
     names = dict(enumerate(results.done, 1))
     members = [Member(n, results.patients[name], results.done[name]) for n, name in names.items()]

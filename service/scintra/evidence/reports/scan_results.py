@@ -6,11 +6,19 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
+from scintra.config.recipe import Recipe, Thin
 from scintra.dicom.deidentify.pseudonyms import patient_key
 from scintra.dicom.io.reading import DicomObject
 from scintra.errors import RefusedError
 from scintra.evidence.reports.cohort import Cohort, ScanFile
-from scintra.evidence.reports.scans import XRAY_HINT, NotAScanError, read_scan, read_xray_run
+from scintra.evidence.reports.scans import (
+    XRAY_HINT,
+    NotAScanError,
+    read_headers,
+    read_scan,
+    read_xray_run,
+)
+from scintra.pipeline.across_scans import refusals_across_scans
 from scintra.system.access import OPEN, Access
 from scintra.system.logs import describe_fault
 from scintra.system.pool import in_parallel
@@ -40,7 +48,8 @@ class _Done[R]:
 
 
 def process_scans[R](
-    source: Path | Cohort,
+    cohort: Cohort,
+    levels: Thin,
     out: Path,
     job: Callable[[ScanFile], R],
     watch: ShowProgress,
@@ -52,13 +61,11 @@ def process_scans[R](
 
     With `xray`, the scans are the X-ray runs, and NM scans are skipped.
     """
-    cohort = Cohort.of_path(source, out) if isinstance(source, Path) else source
+    refusals = refusals_across_scans(Recipe(thin=levels), partial(read_headers, cohort.files))
+    tasks = [(file, refusals.get(name, "")) for name, file in cohort.files.items()]
     results = ScanResults[R](refused=dict(cohort.missing))
     outcomes: Iterator[_Done[R] | Exception] = watch(
-        in_parallel(
-            partial(_run, job, _identity_of_run if xray else _identity), list(cohort.files.values())
-        ),
-        len(cohort.files),
+        in_parallel(partial(_run, job, _identity_of_run if xray else _identity), tasks), len(tasks)
     )
     hint = ""
     first_with_pixels: dict[str, str] = {}
@@ -84,9 +91,14 @@ def process_scans[R](
 
 
 def _run[R](
-    job: Callable[[ScanFile], R], identify: Callable[[ScanFile], _Identity], file: ScanFile
+    job: Callable[[ScanFile], R],
+    identify: Callable[[ScanFile], _Identity],
+    task: tuple[ScanFile, str],
 ) -> _Done[R]:
+    file, refusal = task
     identity = identify(file)
+    if refusal:
+        raise RefusedError(refusal)
     return _Done(job(file), *identity)
 
 
