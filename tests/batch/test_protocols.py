@@ -55,3 +55,11 @@ def test_one_row_is_not_used_for_visits_that_are_far_apart(reduce, tmp_path):
     reports = reduce(tmp_path / "in", tmp_path / "out", thin=thin)
     assert [report["outcome"] for report in reports.values()] == ["refused", "refused", "reduced"]
     assert "fits visits that are over 31 days apart" in reports["0.dcm"]["reason"]
+
+
+@pytest.mark.long
+def test_the_summary_says_that_a_refused_scan_has_its_other_levels(tmp_path):
+    file = save(small_scan(), tmp_path / "a.dcm")
+    done = scintra("reduce", file, tmp_path / "out", "--target", "10s", "--target", "30s")
+    assert "1 file: 1 refused.\n1 refused file gave some of the results" in done.stdout
+    assert len(read_all(tmp_path / "out")) == 1

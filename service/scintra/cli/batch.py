@@ -74,6 +74,8 @@ def _show(reports: list[Report], summary: dict[str, int], out: Path) -> None:
     _show_notes(reports)
     outcomes = ", ".join(f"{count:,} {outcome}" for outcome, count in summary.items() if count)
     say(f"{counted(len(reports), 'file')}: {outcomes or 'nothing to do'}.")
+    if partly := sum(report.outcome == "refused" for report in reports if report.results):
+        say(f"{counted(partly, 'refused file')} gave some of the results that were asked for.")
     if results:
         already_there = sum(result.already_there for result in results)
         say(
