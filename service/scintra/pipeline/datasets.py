@@ -8,6 +8,7 @@ from pydicom import Dataset, dcmread
 from pydicom.dataelem import RawDataElement
 from pydicom.valuerep import CUSTOMIZABLE_CHARSET_VR, PersonName
 
+from scintra.denoising import Method
 from scintra.dicom.derive.exposure import Simulate
 from scintra.dicom.io import syntaxes
 from scintra.dicom.io.attributes import elements, encodings_of, text
@@ -30,6 +31,7 @@ def reduce(
     patients: str | PathLike[str] | None = None,
     view_step: int = 1,
     xray_dose: float | str | Sequence[float] | None = None,
+    denoise: Method | None = None,
     seed: int = 0,
     simulate: Simulate | None = None,
     same_study: bool = False,
@@ -43,6 +45,9 @@ def reduce(
 
     For an XA or RF run, give only `xray_dose`: a share of its dose, or a pattern of shares that
     repeats from frame to frame.
+
+    With `denoise`, a method such as "auto", the result is the denoised one. Unlike
+    `scintra.denoise`, this reads the header, so it keeps energy windows and heads apart.
 
     The result has the pixels and UIDs that the node and `scintra reduce` make for the same
     settings, and `dataset` is left as it was. Raises RefusedError if the dataset does not hold raw
@@ -59,9 +64,10 @@ def reduce(
         "simulate": simulate,
     }
     if xray_dose is None:
-        recipe = make_recipe(RefusedError, same_study, thin=thin)
+        recipe = make_recipe(RefusedError, same_study, thin=thin, denoise=denoise)
     elif (fraction, target, patients, view_step, simulate) == (None, None, None, 1, None):
-        recipe = make_recipe(RefusedError, same_study, xray={"doses": [xray_dose], "seed": seed})
+        xray = {"doses": [xray_dose], "seed": seed}
+        recipe = make_recipe(RefusedError, same_study, xray=xray, denoise=denoise)
     else:
         raise RefusedError("give either xray_dose or the settings for an NM scan, not both")
     source = as_object(dataset)
@@ -71,7 +77,7 @@ def reduce(
     if recipe.thin and kind not in (ObjectKind.EMISSION, ObjectKind.MADE_BY_SCINTRA):
         hint = "; for an X-ray run, give xray_dose" if kind is ObjectKind.XRAY else ""
         raise RefusedError(f"it is not an NM emission scan, so it has no counts to thin{hint}")
-    (result,) = apply_recipe(source, recipe)
+    *_, result = apply_recipe(source, recipe)  # a denoised result comes after the plain one
     return dcmread(BytesIO(b"".join(file_chunks(result.dicom))))
 
 

@@ -1,0 +1,23 @@
+"""`scintra.reduce` with `denoise`."""
+
+import pytest
+
+import scintra
+from tests.support.objects import results
+from tests.support.protocols import small_scan
+from tests.support.xray import at_doses, xa
+
+
+def test_python_gives_the_denoised_result_of_a_recipe():
+    scan = small_scan("TOMO", windows=(20, 3))
+    _, expected = results(scan, denoise="hanning")
+    found = scintra.reduce(scan, 0.5, denoise="hanning")
+    assert found.SeriesDescription.startswith("SIM 50% DN")
+    assert (found.SOPInstanceUID, found.PixelData) == (expected.SOPInstanceUID, expected.PixelData)
+
+
+@pytest.mark.long
+def test_python_gives_the_denoised_x_ray_run_of_a_recipe():
+    _, expected = at_doses(xa(), 0.25, denoise="hanning")
+    found = scintra.reduce(xa(), xray_dose=0.25, denoise="hanning")
+    assert (found.SOPInstanceUID, found.PixelData) == (expected.SOPInstanceUID, expected.PixelData)
