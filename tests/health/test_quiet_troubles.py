@@ -4,7 +4,10 @@ import shutil
 
 import pytest
 
+from scintra.config.loading import load_config
 from scintra.store.catalog.times import ago
+from scintra.store.maintenance import missing_files
+from scintra.store.store import Store
 from tests.health.test_health import WITH_CONSOLE, readiness, signed_in, subjects
 from tests.support.dcmtk import query
 from tests.support.node import RunningNode, peer
@@ -83,10 +86,45 @@ def test_nothing_is_accepted_into_a_catalog_whose_file_has_gone(node, tmp_path, 
     wait_for(lambda: not subjects(node))
 
 
+@pytest.mark.long
+def test_files_that_were_moved_away_are_a_trouble_until_they_are_back(tmp_path):
+    node = RunningNode(tmp_path, rules=[], console={"port": 0})
+    objects, aside = node.data / "objects", tmp_path / "aside"
+
+    def reasons():
+        return {trouble["subject"]: trouble["reason"] for trouble in node.status()["troubles"]}
+
+    with node.start_with({"health.monitor._CHECK_SECONDS": 0.1}):
+        assert send(node.port, scan(1), called="SCINTRA") == [0]
+        objects.rename(aside)
+        assert send(node.port, scan(2), called="SCINTRA") == [0]  # into a new objects/
+        wait_for(lambda: "missing files" in subjects(node))
+        assert "at least 1 object, such as object 1;" in reasons()["missing files"]
+        wait_for(lambda: readiness(node)[0] == 200)
+        shutil.copytree(aside, objects, dirs_exist_ok=True)
+        wait_for(lambda: "missing files" not in subjects(node))
+    shutil.rmtree(objects)
+    assert "at least 2 objects" in reasons()["missing files"]
+
+
+def test_a_missing_file_is_found_in_its_turn_and_is_remembered(node, tmp_path, monkeypatch):
+    assert send(node.port, *map(scan, range(10, 15))) == [0] * 5
+    copy = RunningNode(tmp_path, node.pacs_port)
+    node.command("backup", copy.data)
+    [(key,)] = copy.sql("SELECT file FROM objects WHERE id = 3")
+    (copy.data / "objects" / key).unlink()
+    monkeypatch.setattr(missing_files, "_AT_ONCE", 2)
+    with Store(load_config(copy.config).node) as store:
+        files = missing_files.MissingFiles(store)
+        assert [files.look() for _ in range(3)] == [[], [3], [3]]
+        copy.sql("DELETE FROM objects WHERE id = 3")
+        assert files.look() == []
+
+
 def test_a_station_that_may_not_retrieve_is_on_the_problems_page_with_the_right_it_lacks(node):
     query("getscu", node.port, StudyInstanceUID="1.2")
     page = wait_for(lambda: subjects(node)) and signed_in(node).get("problems").text
-    assert "lacks `may: [retrieve]`" in page
+    assert "lacks <code>may: [retrieve]</code>" in page
     assert "There are no problems here" not in page
 
 

@@ -2,25 +2,30 @@
 
 import time
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
 from scintra.config.model import Config
+from scintra.errors import CatalogError
 from scintra.store.catalog.backlog import Backlog, Destinations, read_backlog
 from scintra.store.catalog.replica_troubles import share_troubles
 from scintra.store.catalog.times import timestamp
 from scintra.store.files.bucket import BucketFiles
 from scintra.store.folder_lock import folder_is_in_use
 from scintra.store.health_file import HealthFile
+from scintra.store.maintenance.missing_files import MissingFiles
 from scintra.store.store import Store
 from scintra.system import troubles
 from scintra.system.logs import describe_fault
 from scintra.system.threads import SharedCall
 from scintra.system.troubles import Trouble
+from scintra.system.words import counted
 
 CATALOG = "writing to the catalog"
 MOST_COUNTED_FOR_A_PAGE = 10_000
 
+_MISSING_FILES = "missing files"
 _ANSWER_SECONDS = 4.0  # a load balancer's check gives up at about 5
 _MAX_REPORT_AGE_SECONDS = 10
 _WRITES_TRUSTED_SECONDS = 1.0  # by a page, after they all worked
@@ -71,6 +76,7 @@ class HealthChecks:
         for_a_page = partial(self._read_backlog, MOST_COUNTED_FOR_A_PAGE)
         self._reading_for_a_page = SharedCall(for_a_page, _ANSWER_SECONDS, spacing_seconds=0)
         self._writes_trusted_until = 0.0
+        self._looking = SharedCall(MissingFiles(store).look, _ANSWER_SECONDS)
 
     def try_writes(self) -> bool:
         """Report or clear the trouble of each, and return whether all worked."""
@@ -85,6 +91,21 @@ class HealthChecks:
                 worked = False
         self._writes_trusted_until = time.monotonic() + _WRITES_TRUSTED_SECONDS if worked else 0
         return worked
+
+    def look_for_missing_files(self) -> None:
+        """A write still works after `objects/` was moved away, since the folder is made again."""
+        if isinstance(self._store.files, BucketFiles):
+            return
+        with suppress(OSError, CatalogError):  # the other checks report these
+            if missing := self._looking.start()():
+                troubles.report(
+                    _MISSING_FILES,
+                    f"{self._store.files.root} has no file for at least "
+                    f"{counted(len(missing), 'object')}, such as object {missing[0]}; "
+                    "put the files back, or send the scans again. `scintra verify` lists them all",
+                )
+            else:
+                troubles.clear(_MISSING_FILES)
 
     def check(self, also: Iterable[Trouble] = ()) -> Health:
         as_of, reading = timestamp(), self._reading.start()
@@ -140,4 +161,5 @@ def check_from_command(
     store.limit_commits_to(_ANSWER_SECONDS)
     checks = HealthChecks(store, lambda: destinations, node, bucket=bucket)
     checks.writer_name = "a command"
+    checks.look_for_missing_files()
     return checks.check(reported)

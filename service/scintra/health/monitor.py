@@ -75,6 +75,7 @@ class Monitor:
         if self._logged_fault or subjects != self._checked or time.monotonic() > self._next_check:
             self._checked, self._next_check = subjects, time.monotonic() + _CHECK_SECONDS
             self._log_readiness(self.why_not_ready())
+            self._checks.look_for_missing_files()
 
     def _log_readiness(self, fault: str | None) -> None:
         if fault and fault != self._logged_fault:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
 from starlette.responses import HTMLResponse
 
 from scintra.node import Node
@@ -40,7 +41,7 @@ class Site:
             size,
             delivery_state,
         )
-        filters += (grouped, rule_names, sentence)
+        filters += (grouped, rule_names, sentence, with_code)
         self._templates.filters.update({f.__name__: f for f in filters})
         self._templates.globals.update(version=__version__, ae_title=node.config.node.ae_title)
 
@@ -77,6 +78,11 @@ def rule_names(row: ObjectRow) -> str:
 def sentence(text: str) -> str:
     """With a capital, unless it starts with a path or a file's name."""
     return text[0].upper() + text[1:] if re.match(r"[a-z][a-z']*[,:;.]?(\s|$)", text) else text
+
+
+def with_code(text: str) -> Markup:
+    """Messages are shared with the commands, which mark what to type with backticks."""
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text))))
 
 
 def grouped(number: int) -> str:
