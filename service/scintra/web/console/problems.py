@@ -1,5 +1,6 @@
 """The page of objects and deliveries that are not finished, or that need an administrator."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -9,10 +10,13 @@ from scintra.health.checks import MOST_COUNTED_FOR_A_PAGE
 from scintra.routing.replacements import SameUid, replaced_by_delivery
 from scintra.routing.settling import read_conflict
 from scintra.store.audit_records import Event
-from scintra.store.catalog import selection
 from scintra.store.catalog.reading import Reader
-from scintra.store.catalog.rows import DeliveryRow, ObjectRow
-from scintra.store.catalog.selection import Filter
+from scintra.store.catalog.selection import (
+    Filter,
+    count_listed,
+    page_of_deliveries,
+    page_of_objects,
+)
 from scintra.store.catalog.states import DeliveryState, ObjectState, Relation
 from scintra.web.console.filters import PageFilter
 from scintra.web.console.outcomes import outcome_in_address
@@ -52,7 +56,7 @@ def page(visit: Visit) -> Response:
             kind.value: found
             for kind in (*_UNFINISHED, ObjectState.DISMISSED)
             if kind == fate or (shows_all_kinds and kind in _UNFINISHED)
-            if (found := _objects(snapshot, chosen.wanted, kind, before, most)).rows
+            if (found := _list(page_of_objects, snapshot, chosen.wanted, kind, before, most)).rows
         }
         unsent = {
             (name, kind.value): sent
@@ -60,7 +64,7 @@ def page(visit: Visit) -> Response:
             for wanted in [replace(chosen.wanted, destination=name)]
             for kind in _UNSENT
             if state in ("", kind) and queue[kind]
-            if (sent := _deliveries(snapshot, wanted, kind, after, most)).rows
+            if (sent := _list(page_of_deliveries, snapshot, wanted, kind, after, most)).rows
         }
         previews = {
             row.id: SameUid(snapshot, row).preview(
@@ -97,21 +101,17 @@ def page(visit: Visit) -> Response:
     )
 
 
-def _objects(
-    reader: Reader, wanted: Filter, state: ObjectState, before: int | None, most: int
-) -> _List[ObjectRow]:
-    rows = selection.page_of_objects(reader, wanted, state, before, most + 1)
+def _list[S: (ObjectState, DeliveryState), R](
+    read_page: Callable[[Reader, Filter, S, int | None, int], list[R]],
+    reader: Reader,
+    wanted: Filter,
+    state: S,
+    past: int | None,
+    most: int,
+) -> _List[R]:
+    """`past` is the last row of the page before."""
+    rows = read_page(reader, wanted, state, past, most + 1)
     total = len(rows)
-    if before or total > most:
-        total = selection.count_listed(reader, wanted, state, MOST_COUNTED_FOR_A_PAGE)
-    return _List(rows[:most], len(rows) > most, total)
-
-
-def _deliveries(
-    reader: Reader, wanted: Filter, state: DeliveryState, after: int | None, most: int
-) -> _List[DeliveryRow]:
-    rows = selection.page_of_deliveries(reader, wanted, state, after, most + 1)
-    total = len(rows)
-    if after or total > most:
-        total = selection.count_listed(reader, wanted, state, MOST_COUNTED_FOR_A_PAGE)
+    if past or total > most:
+        total = count_listed(reader, wanted, state, MOST_COUNTED_FOR_A_PAGE)
     return _List(rows[:most], len(rows) > most, total)
