@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import given, settings, strategies
 
-from scintra.config.loading import load_config, parse_config, template
+from scintra.config.loading import load_config, parse_config, starter_for, template
 from scintra.errors import ConfigError
 from tests.support.tools import ROOT
 
@@ -42,6 +42,17 @@ def test_without_a_file_the_default_is_closed_to_other_machines(tmp_path, monkey
     assert config.node.data_dir == tmp_path / "scintra-data"
     (tmp_path / "scintra.yaml").write_bytes(template("starter"))
     assert load_config().called_ae_titles == ["SCINTRA", "HALF"]
+
+
+def test_a_starter_in_etc_writes_only_where_the_service_can():
+    config = parse(starter_for(Path("/etc/scintra/scintra.yaml")).decode())
+    assert config.node.data_dir == Path("/var/lib/scintra")
+    assert config.peers["results"].folder == Path("/var/lib/scintra/results")
+    assert starter_for(Path("/home/ada/scintra.yaml")) == template("starter")
+
+
+def test_one_port_can_be_used_on_two_addresses():
+    assert parse("node: {host: 192.0.2.1, port: 8080}\nconsole:").console.port == 8080
 
 
 def test_paths_are_relative_to_the_file():
@@ -107,6 +118,13 @@ def test_a_file_saved_as_utf_16_reads_as_the_clean_one():
         ('"*bone*"', '{regex: "("}', 9, "not a regular expression"),
         ('SeriesDescription: "*bone*"', "StudyDate: {range: [01/02/2026, ~]}", 9, "2026-01-31"),
         ("  port: 11112", "\tport: 11112", 2, "not tabs"),
+        ("port: 11112", "port:\N{NO-BREAK SPACE}11112", 2, "no-break spaces"),
+        ("peers:", "console: {port: 11112}\npeers:", 3, "also node.port"),
+        ("peers:", "tls: {port: 11112, certificate: a}\npeers:", 3, "also node.port"),
+        ("peers:", "peers:\n  share: {folder: \\\\server\\physics}", 4, "mount the share"),
+        ("peers:", "peers:\n  share: {folder: smb://server/physics}", 4, "mount the share"),
+        ("port: 11112", "data_dir: D:\\scintra", 2, "Windows path"),
+        ("port: 11112", "data_dir: $HOME/data", 2, "write it in full"),
         ("node:", "```yaml\nnode:", 1, "remove the lines"),
         ("    send_to", '    label: ""\n    send_to', 13, "not removed"),
         ("  - name: half\n   ", "  -", 6, "required"),

@@ -3,6 +3,7 @@
 Nothing is typed here, because plain YAML would read the AE title NO as false and 0010 as 8.
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -13,6 +14,7 @@ from scintra.errors import ConfigError
 
 Location = tuple[str | int, ...]
 
+_NO_BREAK_SPACES = "the file has no-break spaces, as web pages do: replace them with plain ones"
 _HINTS = {
     "found character '\\t'": "indent with spaces, not tabs",
     "found character '`'": "remove the lines that start with ```",
@@ -49,6 +51,9 @@ class Document:
             return [self._convert(item, (*location, at)) for at, item in enumerate(node.value)]
         if isinstance(node, yaml.MappingNode):
             return self._mapping(node, location)
+        is_plain = isinstance(node, yaml.ScalarNode) and not node.style
+        if is_plain and re.match(r"[\w-]+:\N{NO-BREAK SPACE}", node.value):
+            raise ConfigError(f"{self.name}:{node.start_mark.line + 1}: {_NO_BREAK_SPACES}")
         return None if node.tag.endswith(":null") else node.value.strip()
 
     def _mapping(self, node: yaml.MappingNode, location: Location) -> dict[str, object]:
@@ -93,7 +98,7 @@ def read_document(source: bytes, name: str) -> Document:
 def _explain(error: yaml.YAMLError, source: bytes, name: str) -> str:
     hint = next((f"; {fix}" for sign, fix in _HINTS.items() if sign in str(error)), "")
     if "\N{NO-BREAK SPACE}".encode() in source:
-        hint = "; the file has no-break spaces, as web pages do: replace them with plain ones"
+        hint = f"; {_NO_BREAK_SPACES}"
     if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
         return f"{name}:{error.problem_mark.line + 1}: this is not YAML: {error.problem}{hint}"
     line = source[: getattr(error, "position", 0)].count(b"\n") + 1

@@ -35,6 +35,17 @@ def template(name: str) -> bytes:
     return files("scintra.config").joinpath(f"{name}.yaml").read_bytes()
 
 
+def starter_for(file: Path) -> bytes:
+    """A config in /etc is a service's, which can write only to /var/lib/scintra."""
+    starter = template("starter")
+    if file.absolute().is_relative_to("/etc"):
+        starter = starter.replace(
+            b"scintra-data   # relative to this file;", b"/var/lib/scintra   #"
+        )
+        starter = starter.replace(b"scintra-results", b"/var/lib/scintra/results")
+    return starter
+
+
 def config_in_use(path: Path | None) -> Path | None:
     """The given file; else ./scintra.yaml; else None, for the built-in default."""
     return path or (DEFAULT_FILE if DEFAULT_FILE.exists() else None)

@@ -1,7 +1,7 @@
 """The sections of the configuration file. docs/configuration.md describes each key."""
 
-import ipaddress
 from collections.abc import Iterator
+from itertools import combinations
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -21,6 +21,7 @@ from scintra.config.values import (
     OneOrMore,
     Port,
     Section,
+    is_loopback,
     suggestion,
     url_like,
 )
@@ -31,6 +32,8 @@ from scintra.errors import UsageError
 Right = Literal["store", "query", "retrieve", "identified", "originals"]
 Compression = Literal["jpeg-ls", "jpeg-2000", "rle", "deflated"]
 Syntax = Literal["explicit", "implicit", "jpeg-lossless", Compression]
+
+_EVERY_ADDRESS = {"0.0.0.0", "::"}
 
 
 class NodeSettings(Section):
@@ -56,9 +59,7 @@ class Console(Section):
 
     @property
     def is_local(self) -> bool:
-        if self.host[0].isalpha() and ":" not in self.host:
-            return self.host.lower() == "localhost"
-        return ipaddress.ip_network(self.host, strict=False).is_loopback
+        return is_loopback(self.host)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -231,6 +232,16 @@ class Config(Section):
     def destinations(self) -> dict[str, Peer]:
         return {name: peer for name, peer in self.peers.items() if peer.is_destination}
 
+    @property
+    def callers_shut_out(self) -> list[str]:
+        """DIMSE callers on other machines, if the node listens only on loopback."""
+        return [
+            name
+            for name, peer in self.peers.items()
+            if is_loopback(self.node.host) and peer.may and not peer.token_file
+            if peer.host and not is_loopback(peer.host)
+        ]
+
     def check_destination(self, name: str | None) -> None:
         if name is not None and name not in self.destinations:
             offer = suggestion(name, self.destinations)
@@ -238,6 +249,7 @@ class Config(Section):
 
     def cross_section_faults(self) -> Iterator[tuple[Location, str]]:
         """Faults that involve more than one section."""
+        yield from self._shared_ports()
         files = {n: (p.token_file, bool(p.may)) for n, p in self.peers.items() if p.token_file}
         for name, fault in token_faults(files):
             yield ("peers", name, "token_file"), fault
@@ -258,3 +270,14 @@ class Config(Section):
                     elif not self.peers[name].is_destination:
                         fix = "give that peer a port or a url"
                         yield where, f"nothing can be sent to {name!r}; {fix}"
+
+    def _shared_ports(self) -> Iterator[tuple[Location, str]]:
+        listeners = [("node", self.node.host, self.node.port)]
+        if self.tls and self.tls.port:
+            listeners.append(("tls", self.node.host, self.tls.port))
+        if self.console:
+            listeners.append(("console", self.console.host, self.console.port))
+        for (first, host, port), (second, other_host, other_port) in combinations(listeners, 2):
+            overlap = host == other_host or {host, other_host} & _EVERY_ADDRESS
+            if overlap and port == other_port != 0:
+                yield (second, "port"), f"{port} is also {first}.port; give each its own port"

@@ -117,6 +117,14 @@ def _host(host: str) -> str:
     return host
 
 
+def is_loopback(host: str) -> bool:
+    """For an address, a range or a host name."""
+    try:
+        return ipaddress.ip_network(host, strict=False).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
 def _addresses(written: str) -> str:
     try:
         return str(ipaddress.ip_network(written, strict=False))
@@ -134,9 +142,24 @@ def url_like(example: str, *other_schemes: str) -> AfterValidator:
     return AfterValidator(check)
 
 
+def path_fault(path: Path) -> str | None:
+    """Linux would take these as odd local names, so files would go to the wrong place unnoticed."""
+    written = str(path)
+    if "\0" in written:
+        return "a path can't hold a NUL character"
+    if re.match(r"\\\\|[A-Za-z]:\\|[A-Za-z][A-Za-z0-9]*:/", written):
+        return (
+            "this is a Windows path or a network address; mount the share on this machine, "
+            "and give its path here, such as /mnt/physics"
+        )
+    if re.match(r"\$[{A-Za-z_]|%\w+%", written):
+        return "variables are not replaced in a path; write it in full"
+    return None
+
+
 def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
-    if "\0" in str(path):
-        raise ValueError("a path can't hold a NUL character")
+    if fault := path_fault(path):
+        raise ValueError(fault)
     folder: Path = info.context["folder"] if info.context else Path.cwd()
     return folder / (path.expanduser() if path.parts[:1] == ("~",) else path)
 

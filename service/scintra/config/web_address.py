@@ -1,11 +1,12 @@
 """A peer's DICOMweb address. No message repeats it, since it may hold a password."""
 
-import ipaddress
 import re
 from typing import Annotated
 from urllib.parse import quote, urlsplit
 
 from pydantic import AfterValidator
+
+from scintra.config.values import is_loopback
 
 _FORM = "write it in the form https://pacs.example.org/dicom-web"
 _DEFAULT_PORTS = {"http": 80, "https": 443}
@@ -21,11 +22,7 @@ def is_encrypted(url: str) -> bool:
 
 
 def is_on_loopback(url: str) -> bool:
-    host, _ = host_and_port(url)
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
+    return is_loopback(host_and_port(url)[0])
 
 
 def _base_url(written: str) -> str:
