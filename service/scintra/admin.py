@@ -4,6 +4,7 @@ Routing and DIMSE are imported where they are needed, so that the other commands
 """
 
 import secrets
+import tempfile
 from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -11,12 +12,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from scintra.config.model import Config, NodeSettings
-from scintra.config.values import suggestion
+from scintra.config.values import path_fault, suggestion
 from scintra.errors import CatalogError, ScintraError, UsageError
 from scintra.store.audit_records import Entry, Event
 from scintra.store.catalog import (
     accounts,
-    deliveries,
     known_peers,
     object_rows,
     recent_records,
@@ -28,12 +28,12 @@ from scintra.store.catalog.database import sqlite_file
 from scintra.store.catalog.repairs import ChangeCounts
 from scintra.store.catalog.rows import ObjectRow
 from scintra.store.catalog.selection import Filter
-from scintra.store.catalog.states import DeliveryState
 from scintra.store.catalog.transaction import Transaction
 from scintra.store.maintenance import purging, unfinished
 from scintra.store.maintenance.copying import CopyResult, copy_store
 from scintra.store.store import Store
 from scintra.system.logs import describe_fault
+from scintra.system.mounts import looks_unmounted
 from scintra.system.progress import ShowProgress
 
 if TYPE_CHECKING:
@@ -184,21 +184,22 @@ class Administrator:
     def preview_purge(self, patient_id: str, study_uid: str) -> PurgePreview:
         with self.store.snapshot() as snapshot:
             rows = purging.objects_to_purge(snapshot, patient_id, study_uid)
-            delivered_to = {
-                delivery.destination
-                for row in rows
-                for delivery in deliveries.of_objects(snapshot, [row.id])
-                if delivery.state == DeliveryState.DELIVERED
-            }
+            delivered_to = purging.destinations_with_copies(snapshot, rows)
         if not rows:
             raise ScintraError("the node holds no such patient or study")
         return PurgePreview(rows, sorted(delivered_to))
 
     def purge(self, patient_id: str, study_uid: str) -> int:
         """Erase a patient or a study, with its results. Returns how many objects were erased."""
-        return purging.purge(self.store, self.user, patient_id, study_uid)
+        return purging.purge(self.store, self.user, patient_id, study_uid, **self._where)
 
     def back_up(self, folder: Path, show_progress: ShowProgress) -> CopyResult:
+        if fault := path_fault(folder):
+            raise UsageError(f"{folder}: {fault}")
+        if folder.resolve().is_relative_to(self.store.folder.resolve()):
+            raise UsageError(
+                f"{folder} is in the data folder, so it would be lost with it; choose another place"
+            )
         target = NodeSettings(data_dir=folder, min_free_mb=0)
         is_a_copy = sqlite_file(target).exists() or unfinished.mark_file(folder).exists()
         if folder.is_dir() and any(folder.iterdir()) and not is_a_copy:
@@ -233,6 +234,10 @@ class Administrator:
         self._commit(lambda t: accounts.remove_user(t, self.user, user.name))
         return user
 
+    @property
+    def _where(self) -> dict[str, str]:
+        return {"address": self.address} if self.address else {}
+
     def _act_on_all(self, verb: str, destination: str | None, *states: str) -> ChangeCounts:
         from scintra.routing.bulk import Request, Verb
 
@@ -249,8 +254,8 @@ class Administrator:
             entries, first = transaction.entries, len(transaction.entries)
             result = change(transaction)
             for at, entry in enumerate(entries[first:], first):
-                if self.address and "user" in entry.details:
-                    details = {**entry.details, "address": self.address}
+                if "user" in entry.details:
+                    details = {**entry.details, **self._where}
                     entries[at] = Entry(entry.event, entry.subject, entry.peer, details)
             return result
 
@@ -265,7 +270,7 @@ class Administrator:
     def _copy_store(self, settings: NodeSettings, show_progress: ShowProgress) -> CopyResult:
         try:
             with Store(settings, as_node=True, to_fill=True) as target:
-                return copy_store(self.store, target, self.user, show_progress)
+                return copy_store(self.store, target, self.user, show_progress, **self._where)
         except (OSError, CatalogError) as error:
             raise ScintraError(
                 f"the copy in {settings.data_dir} is unfinished, and can't be used: "
@@ -287,6 +292,18 @@ def echo(config: Config, name: str) -> str | None:
             Client(config, peer).echo()
     except (ScintraError, OSError) as error:
         return str(error)
+    return None
+
+
+def folder_fault(folder: Path) -> str | None:
+    """Why this user could not deliver to a folder. Only the node makes the folder."""
+    try:
+        if looks_unmounted(folder):
+            return f"{folder} is not there; mount its share, or make the folder"
+        nearest = next(path for path in (folder, *folder.parents) if path.exists())
+        tempfile.TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        return f"can't write to {folder}: {error.strerror}"
     return None
 
 

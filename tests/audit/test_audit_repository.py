@@ -3,6 +3,8 @@ import json
 import signal
 from xml.etree.ElementTree import fromstring
 
+import pytest
+
 from tests.support.certificates import Authority
 from tests.support.dcmtk import background, query, storescu
 from tests.support.node import RunningNode, peer
@@ -86,3 +88,22 @@ def test_every_record_reaches_rsyslog_through_outages_and_delays_no_image(tmp_pa
     assert patient.get("ParticipantObjectID") == "PHANTOM0000"
     assert patient.findtext("ParticipantObjectName").startswith("Ünal^<b>&")
     assert b"PHANTOM*" in base64.b64decode(by_event["110112"].findtext(".//ParticipantObjectQuery"))
+
+
+@pytest.mark.long
+def test_check_tries_the_repository_and_sends_it_nothing(tmp_path):
+    authority, port = Authority(tmp_path / "ca"), free_port()
+    repository = {"host": "127.0.0.1", "port": port}
+    node = RunningNode(
+        tmp_path / "node",
+        peers={"pacs": {"folder": "."}},
+        tls=authority.section(),
+        audit_repository=repository,
+    )
+    done = node.command("check", "--echo")
+    assert (done.returncode, "the audit repository: can't connect" in done.stdout) == (1, True)
+    with rsyslog(tmp_path, port, authority, authority):
+        assert node.command("check", "--echo").returncode == 0
+    with rsyslog(tmp_path, port, authority, Authority(tmp_path / "other")):
+        assert node.command("check", "--echo").returncode == 1
+    assert received(tmp_path) == {}

@@ -1,4 +1,5 @@
 import json
+import socket
 import sys
 
 import pytest
@@ -47,6 +48,43 @@ def test_check_echoes_each_peer_that_has_a_port(tmp_path, pacs):
     assert done.returncode == 1
     assert "pacs: answered" in done.stdout
     assert "off: can't connect" in done.stdout
+
+
+def test_check_tries_each_folder_and_makes_none(tmp_path):
+    (tmp_path / "mnt").mkdir()
+    (tmp_path / "file").touch()
+    folders = {"new": "a/b", "unmounted": "mnt/physics", "blocked": "file/physics"}
+    peers = {name: {"folder": folder} for name, folder in folders.items()}
+    done = RunningNode(tmp_path, peers=peers | {"pacs": {"folder": "."}}).command("check", "--echo")
+    assert done.returncode == 1
+    assert f"new: files can be written to {tmp_path}/a/b" in done.stdout
+    assert f"unmounted: {tmp_path}/mnt/physics is not there" in done.stdout
+    assert f"blocked: can't write to {tmp_path}/file/physics" in done.stdout
+    assert {path.name for path in tmp_path.rglob("*")} == {"mnt", "file", "scintra.yaml"}
+
+
+@pytest.mark.parametrize(("host", "is_shut_out"), [("127.0.0.1", True), ("0.0.0.0", False)])
+def test_check_names_the_callers_that_cannot_reach_the_node(tmp_path, host, is_shut_out):
+    peers = {"far": peer("FAR", host="192.0.2.21"), "sink": peer("S", 104, (), host="192.0.2.9")}
+    done = RunningNode(tmp_path, node={"host": host}, peers=peers).command("check")
+    assert (done.returncode, "so far can't call" in done.stdout) == (0, is_shut_out)
+
+
+def test_a_backup_is_not_made_where_it_would_be_lost(node, tmp_path):
+    for folder, cause in ((node.data / "b", "in the data folder"), (r"\\server\b", "mount the")):
+        done = node.command("backup", folder, cwd=tmp_path)
+        assert (done.returncode, cause in done.stderr) == (2, True)
+    assert not (node.data / "b").exists()
+
+
+def test_the_record_of_a_backup_names_the_machine(node, tmp_path):
+    assert node.command("backup", tmp_path / "b").returncode == 0
+    assert node.audit("--event", "copied")[-1]["details"]["address"] == socket.gethostname()
+
+
+def test_an_unknown_event_gets_the_list_of_events(node):
+    done = node.command("audit", "--event", "deleted")
+    assert (done.returncode, "expired" in done.stderr, "purged" in done.stderr) == (2, True, True)
 
 
 def test_explain_shows_what_matches_what_fails_and_what_would_be_made(tmp_path):

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import socket
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -106,6 +107,9 @@ def test_the_node_deletes_what_retention_allows_and_audits_it(tmp_path, pacs):
         wait_for(lambda: len(read_all(pacs[1])) == 2 and len(node.files()) == 1)
         assert node.column("patient_id FROM objects") == [scan(0).PatientID]
         assert len(node.audit("--event", "expired")) == 3
+        done = node.command("purge", "--patient", scan(0).PatientID, "--yes")
+        assert "delivered to pacs" in done.stdout  # though the result that went there has expired
+        assert node.audit("--event", "purged")[0]["details"]["address"] == socket.gethostname()
 
 
 def test_purge_asks_first_then_erases_one_patient_and_their_results(node_on_each_backend):

@@ -7,7 +7,7 @@ from typing import cast
 
 from scintra.audit.messages import syslog_frame
 from scintra.config.connections import NetworkError, connect
-from scintra.config.model import Config
+from scintra.config.model import AuditRepository, Config
 from scintra.config.tls import describe_network_fault
 from scintra.store.catalog import audit_rows
 from scintra.store.store import Store
@@ -30,14 +30,27 @@ def send_audit_records(config: Config, store: Store) -> bool:
         syslog_frame(record, config, ends_study=record.number in last_of_a_study)
         for record in records
     )
+    _send(config, repository, b"".join(frames))
+    store.commit(lambda t: audit_rows.mark_sent(t, records[-1].number))
+    return len(records) == _BATCH_SIZE
+
+
+def connection_fault(config: Config, repository: AuditRepository) -> str | None:
+    """Connect and close as for a batch, but send no record."""
+    try:
+        _send(config, repository, b"")
+    except NetworkError as error:
+        return str(error)
+    return None
+
+
+def _send(config: Config, repository: AuditRepository, frames: bytes) -> None:
     with connect(config, repository.host, repository.port, tls=True) as tls_socket:
         try:
-            tls_socket.sendall(b"".join(frames))
+            tls_socket.sendall(frames)
             _close_and_confirm(cast(ssl.SSLSocket, tls_socket))
         except OSError as error:
             raise NetworkError(describe_network_fault(error)) from None
-    store.commit(lambda t: audit_rows.mark_sent(t, records[-1].number))
-    return len(records) == _BATCH_SIZE
 
 
 def _close_and_confirm(connection: ssl.SSLSocket) -> None:

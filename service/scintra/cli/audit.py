@@ -45,7 +45,6 @@ def audit(
     ] = None,
 ) -> None:
     """Search, export or verify the audit trail."""
-    from scintra.config.values import suggestion
     from scintra.store.audit_records import COLUMNS, Event
     from scintra.store.catalog.audit_search import AuditSearch, search
 
@@ -56,7 +55,7 @@ def audit(
             raise UsageError(f"--{option} is empty; give it a value, or leave it out")
     events = [written.strip().lower() for written in event or ()]
     for wrong in set(events) - set(Event):
-        raise UsageError(f"there is no event {wrong!r}; {suggestion(wrong, map(str, Event))}")
+        raise UsageError(f"there is no event {wrong!r}; choose from {', '.join(sorted(Event))}")
     times = _parse_time(since), _parse_time(until, end=True)
     wanted = AuditSearch(patient and patient.strip(), uid, events, peer, *times, name)
     with opened(config_file) as (_, store):

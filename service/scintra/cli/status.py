@@ -40,6 +40,8 @@ def status(
 def _show(found: dict[str, Any]) -> None:
     states = ", ".join(f"{count:,} {state}" for state, count in found["objects"].items() if count)
     _show_health(found)
+    if found["troubles"]:
+        say()
     say(f"Objects: {states or 'none yet'}. {counted(found['results'], 'result')} made.")
     if found["commitment_reports_due"]:
         say(f"{counted(found['commitment_reports_due'], 'commitment report')} still to be sent.")
@@ -103,6 +105,8 @@ def _show_health(found: dict[str, Any]) -> None:
             say(f"{caller['calling_ae'] or 'A caller'} at {caller['address']}: {caller['advice']}")
             for line in caller["config_lines"].splitlines():
                 say(f"    {line}")
+    if any(caller["config_lines"] for caller in found["refused_callers"]):
+        say("If the config has such a section already, add the lines to it. Then reload the node.")
 
 
 def _cell(key: str, value: Any) -> object:

@@ -28,14 +28,16 @@ class CopyResult:
     faults: dict[int, str]  # by object
 
 
-def copy_store(source: Store, target: Store, user: str, watch: ShowProgress) -> CopyResult:
+def copy_store(
+    source: Store, target: Store, user: str, watch: ShowProgress, **details: str
+) -> CopyResult:
     """The catalog is copied last and at once, so an interrupted copy can be run again."""
     mark = unfinished.mark_file(target.folder)
     if audit_rows.read_head(target).number:
         mark.unlink(missing_ok=True)
         raise UsageError(f"the store of {target.folder} is not empty, and was left as it is")
     target.commit(lambda t: unfinished.mark_catalog(t._connection))
-    source.commit(lambda t: t.audit(Event.COPIED, into=str(target.folder), user=user))
+    source.commit(lambda t: t.audit(Event.COPIED, into=str(target.folder), user=user, **details))
     copied: set[str] = set()
     with connect(source) as snapshot:
         while True:

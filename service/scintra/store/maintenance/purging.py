@@ -1,17 +1,18 @@
 """Erase a patient or a study that should never have been sent, with all that was made from it."""
 
+import json
 from collections.abc import Collection, Iterator
 
 from sqlalchemy import ColumnElement, Table, delete, or_, select, tuple_, union, update
 
 from scintra.store.audit_records import Event
-from scintra.store.catalog import expired, trail_index, versions
+from scintra.store.catalog import deliveries, expired, trail_index, versions
 from scintra.store.catalog.database import is_sqlite
 from scintra.store.catalog.reading import CatalogConnection, connect, reads
 from scintra.store.catalog.rows import ObjectRow
 from scintra.store.catalog.schema import expired_objects, fetches, objects
 from scintra.store.catalog.selecting import OBJECTS, rows_from
-from scintra.store.catalog.states import ObjectState, Relation
+from scintra.store.catalog.states import DeliveryState, ObjectState, Relation
 from scintra.store.catalog.transaction import Transaction
 from scintra.store.maintenance.deletion import delete_objects, delete_pending_files
 from scintra.store.store import Store
@@ -45,11 +46,28 @@ def objects_to_purge(
     return rows_from(ObjectRow, connection.execute(query))
 
 
-def purge(store: Store, user: str, patient_id: str | None, study_uid: str | None) -> int:
+@reads
+def destinations_with_copies(
+    connection: CatalogConnection, rows: Collection[ObjectRow]
+) -> set[str]:
+    """Where these objects were delivered, and the originals and results of theirs that expired."""
+    sent = [
+        (d.destination, d.state) for r in rows for d in deliveries.of_objects(connection, [r.id])
+    ]
+    for source in {row.source_id or row.id for row in rows}:
+        related = (expired_objects.c.id == source) | (expired_objects.c.source_id == source)
+        for kept in connection.scalars(select(expired_objects.c.deliveries).where(related)):
+            sent += [(d["destination"], d["state"]) for d in json.loads(kept)]
+    return {destination for destination, state in sent if state == DeliveryState.DELIVERED}
+
+
+def purge(
+    store: Store, user: str, patient_id: str | None, study_uid: str | None, **details: str
+) -> int:
     def change(transaction: Transaction) -> int:
         rows = objects_to_purge(transaction, patient_id, study_uid)
         _detach(transaction._connection, rows)
-        delete_objects(transaction, rows, Event.PURGED, user=user)
+        delete_objects(transaction, rows, Event.PURGED, user=user, **details)
         expired.forget_finished(transaction._connection, rows)
         trail_index.forget(transaction._connection, rows, patient_id, study_uid)
         for sop_uid in {row.sop_uid for row in rows}:
