@@ -126,6 +126,8 @@ def test_a_station_that_may_not_retrieve_is_on_the_problems_page_with_the_right_
     page = wait_for(lambda: subjects(node)) and signed_in(node).get("problems").text
     assert "lacks <code>may: [retrieve]</code>" in page
     assert "There are no problems here" not in page
+    said = wait_for(lambda: "peers:" in (text := node.command("status").stdout) and text)
+    assert "add the lines to it. Then reload the node.\n\nObjects:" in said
 
 
 def test_a_fault_in_the_config_file_does_not_hide_the_running_nodes_health(node):
