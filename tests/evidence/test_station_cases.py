@@ -14,6 +14,7 @@ from scintra.evidence.reading_study.formats import SearchCase, SearchKey
 from scintra.evidence.reading_study.station_cases import station_case, write_station_cases
 from scintra.evidence.reports.scans import read_scan
 from scintra.evidence.views.choice import view_of
+from scintra.evidence.views.insertion import random_place
 from scintra.evidence.views.settings import ViewSettings
 from scintra.evidence.views.view import Lesion
 from scintra.pipeline.apply import apply_recipe
@@ -29,7 +30,7 @@ def write_cases(source, out, lesion=LESION, seed=1, view_step=1, denoiser=None):
     """Four cases: at 100% and 50% without the lesion, and then with it."""
     view = view_of(read_scan(source), ViewSettings())
     rng = np.random.default_rng(seed)
-    lesion = lesion or Lesion(view.random_place(20, rng), 20, 3)
+    lesion = lesion or Lesion(random_place(view.lesion_places(20), rng), 20, 3)
     options = {"denoiser": denoiser, "view_step": view_step, "seed": seed}
     cases, listed = [], []
     for inserted in (None, lesion):

@@ -6,6 +6,7 @@ import pytest
 from scintra.cli.view_options import ViewOptions
 from scintra.config.recipe import Denoise
 from scintra.errors import RefusedError, UsageError
+from scintra.evidence.views.insertion import random_place
 from scintra.evidence.views.settings import HeartAxes
 from scintra.evidence.views.view import Lesion
 from scintra.phantoms.datasets import nm_object
@@ -118,7 +119,8 @@ def test_a_heart_is_found_beside_a_hotter_organ_and_turned_to_its_axes():
         for hot, cold in (("lateral", "septal"), ("anterior", "inferior"), ("apex", "base")):
             if hot in walls:
                 assert walls[hot] > 1.3 * walls[cold], plane.name
-    places = [shown.random_place(20, np.random.default_rng(n), cold=True) for n in range(5)]
+    allowed = shown.lesion_places(20, cold=True)
+    places = [random_place(allowed, np.random.default_rng(n)) for n in range(5)]
     assert min(wall[place] for place in places) > 0.3
 
 

@@ -10,7 +10,7 @@ from scipy.ndimage import gaussian_filter
 
 from scintra.evidence.reading_study.design import MOST_CONTRAST, Search
 from scintra.evidence.reading_study.pictures import ScanPictures
-from scintra.evidence.views.insertion import sigmas_in_pixels
+from scintra.evidence.views.insertion import random_place, sigmas_in_pixels
 from scintra.evidence.views.view import Lesion, Panel, Place
 from scintra.thinning.draws import thin_several
 
@@ -23,6 +23,7 @@ _MOST_TEXTURE = 2.5  # over the noise; with more, it is the anatomy that hides a
 _GOOD_ENOUGH = 0, 1.5  # a place's hindrance
 _TINY = 1e-9
 _REACH = 7  # sigmas around the lesion in which noise and texture are measured
+_FILTER_REACH = 8  # the surroundings' Gaussian is twice as wide, and SciPy ends it at 4 sigmas
 _SD_PER_MEDIAN = 1.4826  # of the absolute values of normal noise
 _CORRECTIONS = 2  # a reconstruction is not linear, so one is not enough
 
@@ -30,12 +31,13 @@ _CORRECTIONS = 2  # a reconstruction is not linear, so one is not enough
 def choose_lesion(shown: ScanPictures, search: Search, rng: np.random.Generator) -> Lesion:
     view, size = shown.view, search.lesion_mm
     if search.contrast and search.is_cold:
-        return Lesion(view.random_place(size, rng, cold=True), size, search.contrast)
+        return Lesion(random_place(view.lesion_places(size, cold=True), rng), size, search.contrast)
     split = thin_several(view.counts, [0.5, 0.5], draw="split", seed=int(rng.integers(2**52)))
     halves = [view.panels(half) for half in split]
+    places = view.lesion_places(size)
     spots: list[_Spot] = []
     while len(spots) < _DRAWS and all(spot.hindrance > _GOOD_ENOUGH for spot in spots):
-        spots.append(_Spot(shown, halves, view.random_place(size, rng), size))
+        spots.append(_Spot(shown, halves, random_place(places, rng), size))
     spot = min(spots, key=lambda spot: spot.hindrance)
     return Lesion(spot.place, size, search.contrast or spot.contrast_for(search.snr, rng))
 
@@ -51,8 +53,12 @@ class _Spot:
         panel = shown.full_panels[mark.panel]
         self._panel, self._black = mark.panel, shown.black[panel.scale]
         self._frame = panel.start if mark.frame is None else round(mark.frame)
-        self._pixel = round(mark.row), round(mark.column)
         self._sigmas = np.array(sigmas_in_pixels(size_mm, panel.pixel_mm))
+        # Pixels beyond the reach of the widest filter change nothing, so they are cut off.
+        pixel = np.array([round(mark.row), round(mark.column)])
+        reach = np.ceil((_REACH + _FILTER_REACH) * self._sigmas).astype(int) + 1
+        (top, left), (bottom, right) = np.maximum(pixel - reach, 0), pixel + reach + 1
+        self._part, self._pixel = np.s_[top:bottom, left:right], tuple(pixel - (top, left))
         self._image = self._image_in(shown.full_panels)
         smooth = gaussian_filter(self._image, self._sigmas)
         darkness = float(smooth[self._pixel])
@@ -75,7 +81,7 @@ class _Spot:
         return float(f"{contrast:.3g}")
 
     def _image_in(self, panels: list[Panel]) -> Image:
-        image: Image = panels[self._panel].frames[self._frame] / self._black
+        image: Image = panels[self._panel].frames[self._frame][self._part] / self._black
         return image
 
     def _near(self) -> NDArray[np.bool_]:

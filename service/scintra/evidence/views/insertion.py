@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scintra.errors import RefusedError
+from scintra.evidence.views.view import Place
 from scintra.reconstruction.post_filter import FWHM_PER_SIGMA
 from scintra.thinning.counts import Counts
 
@@ -59,10 +60,11 @@ def inside_patient(smooth: Values, cold: bool) -> NDArray[np.bool_]:
     return inside
 
 
-def random_index(allowed: NDArray[np.bool_], rng: np.random.Generator) -> tuple[int, ...]:
+def random_place(allowed: NDArray[np.bool_], rng: np.random.Generator) -> Place:
     if not allowed.any():
         raise RefusedError("the scan has no room for a lesion of this size; try a smaller one")
-    return tuple(map(int, np.unravel_index(rng.choice(np.flatnonzero(allowed)), allowed.shape)))
+    layer, row, column = np.unravel_index(rng.choice(np.flatnonzero(allowed)), allowed.shape)
+    return int(layer), int(row), int(column)
 
 
 def away_from_edges(allowed: NDArray[np.bool_], sigmas: tuple[float, ...]) -> NDArray[np.bool_]:

@@ -2,7 +2,6 @@
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.signal import fftconvolve
 
 from scintra.evidence.views.insertion import inside_patient
 from scintra.evidence.views.planes import Box, heart_directions
@@ -37,6 +36,8 @@ def hottest(volume: Floats) -> Place:
 
 def left_ventricle(volume: Floats, voxel_mm: tuple[float, ...], axes: HeartAxes) -> Place:
     """The place that best matches a cup with these axes: a hot wall round a colder cavity."""
+    from scipy.signal import fftconvolve  # it takes half a second to import
+
     # The root keeps a very hot gall bladder or bowel from outweighing the shape.
     values, best = np.sqrt(volume), np.full(volume.shape, -np.inf, np.float32)
     reach = np.minimum(1.7 * max(_WALL_RADII_MM) // np.array(voxel_mm), volume.shape).astype(int)

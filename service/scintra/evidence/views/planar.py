@@ -4,6 +4,7 @@ import re
 from copy import copy
 
 import numpy as np
+from numpy.typing import NDArray
 from pydicom import Dataset
 from scipy.ndimage import gaussian_filter
 
@@ -65,7 +66,7 @@ class PlanarView(ScanView):
             for name, indexes in zip(self._names, self._indexes, strict=True)
         ]
 
-    def random_place(self, size_mm: float, rng: np.random.Generator, cold: bool = False) -> Place:
+    def lesion_places(self, size_mm: float, cold: bool = False) -> NDArray[np.bool_]:
         sigmas = insertion.sigmas_in_pixels(size_mm, self._pixel_mm)
         sums = [self.counts[indexes.ravel()].sum(0, np.float32) for indexes in self._indexes]
         smooth = gaussian_filter(np.array(sums), (0, *sigmas))
@@ -73,8 +74,7 @@ class PlanarView(ScanView):
             insertion.away_from_edges(image, sigmas)
             for image in insertion.inside_patient(smooth, cold)
         ]
-        panel, row, column = insertion.random_index(np.array(inside), rng)
-        return panel, row, column
+        return np.array(inside)
 
     def insert(
         self, counts: Counts, lesion: Lesion, fraction: float, rng: np.random.Generator

@@ -182,10 +182,8 @@ class SpectView(ScanView):
             inside = insertion.inside_patient(self.smooth, cold)
         return insertion.away_from_edges(inside, sigmas)
 
-    def random_place(self, size_mm: float, rng: np.random.Generator, cold: bool = False) -> Place:
-        allowed = self.allowed_places(size_mm, cold, in_heart=True)
-        index, row, column = insertion.random_index(allowed, rng)
-        return index, row, column
+    def lesion_places(self, size_mm: float, cold: bool = False) -> NDArray[np.bool_]:
+        return self.allowed_places(size_mm, cold, in_heart=True)
 
     def insert(
         self, counts: Counts, lesion: Lesion, fraction: float, rng: np.random.Generator

@@ -81,8 +81,8 @@ class ScanView(ABC):
         """The same names and shapes for any counts."""
 
     @abstractmethod
-    def random_place(self, size_mm: float, rng: np.random.Generator, cold: bool = False) -> Place:
-        """A place inside the patient for a lesion. A cold one is put where the uptake is high."""
+    def lesion_places(self, size_mm: float, cold: bool = False) -> NDArray[np.bool_]:
+        """The places inside the patient for a lesion. A cold one goes where the uptake is high."""
 
     @abstractmethod
     def insert(
