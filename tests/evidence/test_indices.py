@@ -142,6 +142,12 @@ def test_a_scan_whose_times_are_unknown_is_refused(change, reason):
         value(acquired(changed(renogram(EVEN), **change)), "time-to-peak=left")
 
 
+@pytest.mark.parametrize("index", ["ejection-fraction=left@0-60min", "half-time=left@20-40min"])
+def test_a_scan_that_ends_too_early_for_a_curve_says_so(index):
+    with pytest.raises(RefusedError, match="it ends at 20 min, before the window does"):
+        value(acquired(renogram(EVEN)), index)
+
+
 def test_an_index_that_no_scan_can_give_is_reported_with_the_reason():
     asked = ["split=left/right", "split=left/right@15-25min"]
     settings = index_settings(asked, None, None, BOXES.values())

@@ -21,13 +21,17 @@ class TimeAxis:
     durations_s: Floats
     window_s: tuple[float, float] | None = None
 
+    def require_whole_window(self) -> None:
+        end = self.starts_s[-1] + self.durations_s[-1]
+        if self.window_s and self.window_s[1] > end + self.durations_s[-1] / 2:
+            raise RefusedError(f"it ends at {end / 60:.4g} min, before the window does")
+
     @cached_property
     def shares_in_window(self) -> Floats:
         """The share of each frame that is in the window, which must be within the scan."""
+        self.require_whole_window()
         ends = self.starts_s + self.durations_s
         start, end = self.window_s or (0, ends[-1])
-        if end > ends[-1] + self.durations_s[-1] / 2:
-            raise RefusedError(f"it ends at {ends[-1] / 60:.4g} min, before the window does")
         overlap = np.minimum(ends, end) - np.maximum(self.starts_s, start)
         if overlap.max() <= 0:
             raise RefusedError("it has no frame in the window")
@@ -39,6 +43,7 @@ class TimeAxis:
         middles = self.starts_s + self.durations_s / 2
         inside = (start <= middles) & (middles <= end)
         if inside.sum() < _FEWEST_FRAMES:
+            self.require_whole_window()
             raise RefusedError(f"a curve needs {_FEWEST_FRAMES} frames, and it has {inside.sum()}")
         return np.asarray(inside)
 
@@ -113,6 +118,7 @@ def systolic_gates(gates: int) -> slice:
 
 def emptied_fraction(axis: TimeAxis, full: Floats, empty: Floats) -> float:
     """In percent, from the highest point of a dynamic curve to the lowest point after it."""
+    axis.require_whole_window()  # a shorter scan has emptied less
     rates = axis.smooth_rates(full)
     return _fall(rates.max(), axis.smooth_rates(empty)[rates.argmax() :].min())
 
