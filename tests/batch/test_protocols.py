@@ -58,6 +58,13 @@ def test_one_row_is_not_used_for_visits_that_are_far_apart(reduce, tmp_path):
 
 
 @pytest.mark.long
+def test_the_summary_of_denoise_does_not_say_reduced(tmp_path):
+    file = save(small_scan(), tmp_path / "a.dcm")
+    done = scintra("denoise", file, tmp_path / "out", "--method", "hanning")
+    assert "1 file: 1 denoised." in done.stdout
+
+
+@pytest.mark.long
 def test_the_summary_says_that_a_refused_scan_has_its_other_levels(tmp_path):
     file = save(small_scan(), tmp_path / "a.dcm")
     done = scintra("reduce", file, tmp_path / "out", "--target", "10s", "--target", "30s")

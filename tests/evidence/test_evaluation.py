@@ -242,6 +242,12 @@ def test_a_wrong_margin_or_limit_is_a_usage_error(evaluate, option, cause):
     assert (done.returncode, cause in done.stderr, page) == (2, True, False)
 
 
+def test_no_denoiser_is_not_taken_for_the_default_one(evaluate):
+    done, _, page = evaluate([flat(0)], "--denoise", "none")
+    assert (done.returncode, page) == (2, False)
+    assert "both with and without denoising" in done.stderr
+
+
 @pytest.fixture
 def shared_row(tmp_path):
     """Three people's scans, of which the first two fit one row; and the options that use it."""

@@ -1,4 +1,4 @@
-"""`scintra.reduce` with `denoise`."""
+"""Denoising a dataset in Python."""
 
 import pytest
 
@@ -14,6 +14,17 @@ def test_python_gives_the_denoised_result_of_a_recipe():
     found = scintra.reduce(scan, 0.5, denoise="hanning")
     assert found.SeriesDescription.startswith("SIM 50% DN")
     assert (found.SOPInstanceUID, found.PixelData) == (expected.SOPInstanceUID, expected.PixelData)
+
+
+def test_none_means_no_denoiser_as_it_does_in_a_study():
+    assert scintra.reduce(small_scan(), 0.5, denoise="none") == scintra.reduce(small_scan(), 0.5)
+
+
+def test_a_dataset_or_a_percentage_is_refused_with_what_to_give():
+    with pytest.raises(scintra.RefusedError, match=r"such as dataset\.pixel_array, not a Dataset"):
+        scintra.denoise(small_scan())
+    with pytest.raises(scintra.RefusedError, match=r"such as 0\.25, not '25%'"):
+        scintra.simulate_dose(small_scan().pixel_array, "25%")
 
 
 @pytest.mark.long

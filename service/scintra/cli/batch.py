@@ -37,12 +37,14 @@ def run_and_report(
     if as_json:
         print_json({"summary": summary, "files": list(map(asdict, reports))})
     else:
-        _show(reports, summary, out)
+        _show(reports, summary, out, only_denoised=not (recipe.thin or recipe.xray))
     if totals["refused"] or totals["failed"]:
         raise typer.Exit(1)
 
 
-def _show(reports: list[Report], summary: dict[str, int], out: Path) -> None:
+def _show(
+    reports: list[Report], summary: dict[str, int], out: Path, *, only_denoised: bool
+) -> None:
     for report in reports:
         if report.reason:
             say(f"{report.outcome}: {report.file}: {report.reason}")
@@ -73,6 +75,8 @@ def _show(reports: list[Report], summary: dict[str, int], out: Path) -> None:
         say()
     _show_notes(reports)
     outcomes = ", ".join(f"{count:,} {outcome}" for outcome, count in summary.items() if count)
+    if only_denoised:
+        outcomes = outcomes.replace("reduced", "denoised")
     say(f"{counted(len(reports), 'file')}: {outcomes or 'nothing to do'}.")
     if partly := sum(report.outcome == "refused" for report in reports if report.results):
         say(f"{counted(partly, 'refused file')} gave some of the results that were asked for.")

@@ -98,11 +98,12 @@ def evaluate(
     from scintra.evidence.scores.regions import Region
     from scintra.pipeline.recipes import make_recipe
 
-    chosen = make_recipe(UsageError, False, denoise=denoise).denoise
+    if not (chosen := make_recipe(UsageError, False, denoise=denoise).denoise):
+        raise UsageError("a report has figures both with and without denoising; name a denoiser")
     regions = tuple(map(Region.parse, region or ()))
     settings = EvaluationSettings(
         thin=asked.levels(_DEFAULT_FRACTIONS if asked.view_step == 1 else []),
-        denoiser=chosen.method if chosen else "auto",
+        denoiser=chosen.method,
         lesion_mm=lesion_mm,
         contrast=contrast,
         slice_contrast=slice_contrast,

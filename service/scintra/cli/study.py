@@ -159,9 +159,7 @@ def make(
     else:
         fractions = ["50%"] if asked.view_step == 1 else []
     denoise = denoise or ("auto" if is_forced else "none")
-    (reference,), method = checked_fractions(
-        [against or "100%"], None if denoise.lower() == "none" else denoise
-    )
+    (reference,), method = checked_fractions([against or "100%"], denoise)
     grading = search = None
     if form == "grading":
         grading = Grading(_tidied(criterion or _CRITERIA), _grades(scale or _SCALE), repeats)

@@ -67,6 +67,10 @@ def denoise_clip(clip: Clip, method: Method) -> Frames:
 
 def as_frames(counts: ArrayLike) -> NDArray[Any]:
     values = np.asarray(counts)
+    if values.dtype == object:
+        raise RefusedError(
+            f"expected an array, such as dataset.pixel_array, not a {type(counts).__name__}"
+        )
     if values.ndim not in (2, 3):
         raise RefusedError(
             f"expected (rows, columns) or (frames, rows, columns), not {values.shape}"
@@ -79,7 +83,10 @@ def as_frames(counts: ArrayLike) -> NDArray[Any]:
 
 
 def as_doses(dose: ArrayLike, frames: int) -> NDArray[np.float64]:
-    doses = np.asarray(dose, np.float64)
+    try:
+        doses = np.asarray(dose, np.float64)
+    except ValueError:
+        raise RefusedError(f"dose must be a number, such as 0.25, not {dose!r}") from None
     if doses.shape not in ((), (frames,)) or not (np.isfinite(doses) & (doses > 0)).all():
         raise RefusedError(f"dose must be one positive number, or one for each of {frames} frames")
     return np.broadcast_to(doses, frames)

@@ -14,6 +14,8 @@ from scintra.errors import UsageError
 
 def make_recipe(error_type: type[Exception], same_study: bool, **settings: object) -> Recipe:
     """Validate the settings like a recipe in a config file. Errors are raised as `error_type`."""
+    if str(settings.get("denoise")).lower() == "none":
+        settings["denoise"] = None
     try:
         recipe = Recipe.model_validate(settings | {"study": "same" if same_study else "simulation"})
     except ValidationError as error:
