@@ -2,12 +2,11 @@
 
 Python goes from a file to a result in memory, and a command from its start to its exit. The node
 is already running: its time is from the start of storescu until the destination has every result,
-or that of the console's request. Each figure is the median of three runs, which leaves out a first
-run that loads or compiles code. `python -m benchmarks.features cpu` gives all processes' CPU time.
+or that of the console's request. Each figure is the best of three runs, since each process's first
+run loads or compiles code. `python -m benchmarks.features cpu` gives all processes' CPU time.
 """
 
 import itertools
-import statistics
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -176,7 +175,7 @@ class Interfaces:
             action, start = prepare(), self._clock()
             action()
             times.append(self._clock() - start)
-        return f"{1000 * statistics.median(times):,.0f}"
+        return f"{1000 * min(times):,.0f}"
 
 
 def rows(through: Interfaces, folder: Path, measured: list[Feature]) -> Iterator[list[str]]:
