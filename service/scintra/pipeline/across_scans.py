@@ -9,7 +9,6 @@ from scintra.config.recipe import Recipe, Thin
 from scintra.dicom.io.attributes import text
 from scintra.dicom.nm.frames import sequence_type, target_counts_refusal
 from scintra.dicom.nm.kinds import ObjectKind, kind_of
-from scintra.pipeline.shared_rows import RowUser, SharedRows
 from scintra.protocols.patients import read_patients
 
 type Headers[K] = Iterable[tuple[K, Dataset]]
@@ -25,6 +24,8 @@ def _of_shared_rows[K](headers: Callable[[], Headers[K]], thin: Thin) -> dict[K,
     """These would get the weight or activity of another person or visit."""
     if not thin.patients:
         return {}
+    from scintra.pipeline.shared_rows import RowUser, SharedRows  # it loads numba
+
     users = {
         key: RowUser.of(dataset, thin)
         for key, dataset in headers()
