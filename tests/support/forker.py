@@ -205,6 +205,8 @@ def main():
                 stream.flush()
         os._exit(status)
 
+    # multiprocessing blocks some signals while it starts its resource tracker, and so this process.
+    signal.pthread_sigmask(signal.SIG_SETMASK, ())
     load_everything()
     arguments = _serve(socket.socket(fileno=int(sys.argv[1])))
     if arguments[0] != "-c":  # no worker, so it may start workers: they need a warm parent too
