@@ -1,6 +1,6 @@
 """All use of pynetdicom's private parts. For that reason, pyproject.toml limits its version.
 
-pynetdicom still negotiates, runs the state machine and reads each message. What changes is how
+pynetdicom still negotiates, runs the state machine and reads unusual messages. What changes is how
 bytes move: without polling, within limits, and between the socket and a file with no queue between.
 Only associations made here are changed.
 tests/dimse/test_tuning.py fails if a change stops working.

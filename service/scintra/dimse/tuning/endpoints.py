@@ -1,9 +1,10 @@
 """Make tuned associations, as acceptor or as requestor."""
 
 import socket
+from functools import lru_cache
 from typing import Any, cast
 
-from pynetdicom import AE, _config
+from pynetdicom import AE, _config, dimse_primitives, pdu_items, pdu_primitives, presentation, utils
 from pynetdicom.association import Association
 from pynetdicom.presentation import PresentationContext
 from pynetdicom.transport import RequestHandler
@@ -17,6 +18,10 @@ from scintra.dimse.tuning.wire import Wire
 # Its loggers format every PDU, and print identifiers, which are patient data.
 _config.LOG_HANDLER_LEVEL = "none"
 _config.LOG_REQUEST_IDENTIFIERS = _config.LOG_RESPONSE_IDENTIFIERS = False
+# It checks each UID several times, and a viewer's association request names hundreds.
+_checked_uid = lru_cache(maxsize=1024, typed=True)(utils.set_uid)
+for _module in (dimse_primitives, pdu_items, pdu_primitives, presentation):
+    vars(_module)["set_uid"] = _checked_uid
 
 
 class Entity(AE):

@@ -6,7 +6,6 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import cache
 from queue import Empty
 from struct import Struct
 from typing import Any, Protocol
@@ -18,15 +17,13 @@ from pynetdicom.dimse_primitives import C_CANCEL, C_FIND, C_GET, C_MOVE
 from pynetdicom.pdu_primitives import P_DATA
 
 from scintra import limits
-from scintra.dicom.io.attributes import standard_vr, tag_of
-from scintra.dicom.io.encoding import Chunk, padded
-from scintra.dimse.commands import command_elements
+from scintra.dicom.io.encoding import Chunk
+from scintra.dimse.commands import encode_command, read_store_command
 from scintra.dimse.tuning.wire import TICK_SECONDS, ConnectionLostError, Wire
 from scintra.errors import ScintraError
 
 _COMMAND, _LAST = 1, 2  # the bits of a fragment's first byte (PS3.8 E.2)
 _PDU_HEAD = Struct(">BxIIBB").pack  # of a PDU with one value
-_COMMAND_ELEMENT = Struct("<2xHI").pack
 _MOST_QUEUED, _MOST_UNANSWERED = 4, 16  # messages; then the peer must wait, or is aborted
 _PENDING = set(itertools.product((C_FIND, C_GET, C_MOVE), (0xFF00, 0xFF01)))
 
@@ -47,13 +44,16 @@ class Messages(DIMSEServiceProvider):
         super().__init__(assoc)
         self.wire, self._open_spool = wire, open_spool
         self.activity = threading.Event()  # there may be something for the association to do
-        self.spools: dict[Any, Spool] = {}  # by request; under None, the one still arriving
+        self.spools: dict[Any, Spool] = {}  # by request
+        self._storing: Any = None  # a C-STORE request whose dataset is arriving
+        self._reading: tables.DIMSEMessage | None = None  # any other such message
+        self._held = bytearray()
         self.serving: Any = object()  # the peer's request
         self.awaited: Any = None  # our request, until its last response
         self._requests: deque[tuple[int, Any]] = deque()
         self._requesting, self._sending = threading.Lock(), threading.Lock()
         self._message_ids = itertools.cycle(range(1, 0x100))
-        self._held_bytes = self._interruptions = 0
+        self._interruptions = 0
 
     @property
     def peer_has_finished(self) -> bool:
@@ -65,33 +65,47 @@ class Messages(DIMSEServiceProvider):
         return not ended and self.dul.state_machine.current_state in ("Sta6", "Sta8")
 
     def receive_fragment(self, context_id: int, fragment: memoryview) -> None:
-        flags, message = fragment[0], self.message or tables.DIMSEMessage()
-        if bool(flags & _COMMAND) == (type(message) is not tables.DIMSEMessage):
+        flags, has_command = fragment[0], self._storing or self._reading
+        if bool(flags & _COMMAND) == bool(has_command):
             raise ScintraError("the peer sent a command and its dataset out of order")
-        if (spool := self.spools.get(None)) is not None:
-            spool.write(fragment[1:])
-            if not flags & _LAST:
-                return
-            fragment = fragment[:1]
-        self._held_bytes += len(fragment)
-        if self._held_bytes > limits.MESSAGE_BYTES or len(self.spools) > _MOST_UNANSWERED:
+        if self._storing:
+            self.spools[self._storing].write(fragment[1:])
+            if flags & _LAST:
+                request, self._storing = self._storing, None
+                self._dispatch(request)
+            return
+        self._held += fragment[1:]
+        if len(self._held) > limits.MESSAGE_BYTES or len(self.spools) > _MOST_UNANSWERED:
             raise ScintraError("the peer sent too large a message, or too many at once")
-        self.message, data = message, P_DATA()
-        data.presentation_data_value_list.append((context_id, bytes(fragment)))
-        if message.decode_msg(data, self.assoc):
-            self.message, self._held_bytes = None, 0
-            vars(message)["command_set"] = command_elements(message.command_set)
-            self._dispatch(message.context_id or 0, message.message_to_primitive())
-        elif flags & _COMMAND and isinstance(message, tables.C_STORE_RQ) and self._open_spool:
-            command, context = message.command_set, self.assoc._accepted_cx[context_id]
-            uids = command.AffectedSOPClassUID, command.AffectedSOPInstanceUID
-            self.spools[None] = self._open_spool(self.assoc, *uids, context.transfer_syntax[0])
+        if flags & _LAST:
+            data, self._held = bytes(self._held), bytearray()
+            self._receive_part(context_id, flags, data)
 
-    def _dispatch(self, context_id: int, message: Any) -> None:
+    def _receive_part(self, context_id: int, flags: int, data: bytes) -> None:
+        """A whole command, or a whole dataset that is not a C-STORE's."""
+        primitive: Any = read_store_command(data) if flags & _COMMAND else None
+        if primitive and (self._open_spool or primitive.DataSet is None):
+            command, is_whole, primitive._context_id = primitive, not primitive.DataSet, context_id
+        else:
+            message, part = self._reading or tables.DIMSEMessage(), P_DATA()
+            part.presentation_data_value_list.append((context_id, bytes([flags]) + data))
+            is_whole, self._reading = message.decode_msg(part, self.assoc), None
+            if not (is_whole or (self._open_spool and type(message) is tables.C_STORE_RQ)):
+                self._reading = message
+                return
+            command, primitive = message.command_set, message.message_to_primitive()
+        if is_whole:
+            self._dispatch(primitive)
+        elif self._open_spool:
+            uids = command.AffectedSOPClassUID, command.AffectedSOPInstanceUID
+            syntax = self.assoc._accepted_cx[context_id].transfer_syntax[0]
+            self.spools[primitive] = self._open_spool(self.assoc, *uids, syntax)
+            self._storing = primitive
+
+    def _dispatch(self, message: Any) -> None:
         answered, awaited = message.MessageIDBeingRespondedTo, self.awaited
-        if None in self.spools:
-            self.spools[message] = self.spools.pop(None)
-        elif awaited and not isinstance(message, type(awaited)):
+        context_id = message._context_id
+        if awaited and message not in self.spools and not isinstance(message, type(awaited)):
             self._interruptions += 1  # only an object may delay our response for long
         if max(self._interruptions, len(self._requests)) > _MOST_UNANSWERED:
             raise ScintraError("the peer sends other messages in place of an answer")
@@ -127,7 +141,8 @@ class Messages(DIMSEServiceProvider):
                 return None, None
 
     def send_msg(self, primitive: Any, context_id: int) -> None:
-        keyword = tables._DATASET_KEYWORDS.get(_message_type(primitive).__name__, "")
+        kinds = _RQ_TO_MESSAGE if primitive.MessageIDBeingRespondedTo is None else _RSP_TO_MESSAGE
+        keyword = tables._DATASET_KEYWORDS.get(kinds[type(primitive)].__name__, "")
         given = getattr(primitive, keyword, None)
         with suppress(ConnectionLostError):  # whoever awaits the answer finds the association ended
             self.send_with_dataset(primitive, context_id, given and iter([given.getvalue()]))
@@ -157,7 +172,7 @@ class Messages(DIMSEServiceProvider):
             raise ConnectionLostError
         if primitive.MessageIDBeingRespondedTo is None:
             self.awaited, self._interruptions = primitive, 0
-        command = _command_set(primitive, has_dataset=dataset is not None)
+        command = encode_command(primitive, has_dataset=dataset is not None)
         pdus = self._frame(command, context_id, _COMMAND, last=True)
         with self._sending:
             chunk = next(dataset, b"") if dataset else None
@@ -178,30 +193,3 @@ class Messages(DIMSEServiceProvider):
         pdus[1::2], size = parts, len(parts[-1])
         pdus[-2] = _PDU_HEAD(4, size + 6, size + 2, context_id, kind | _LAST * last)
         return pdus
-
-
-def _message_type(primitive: Any) -> Any:
-    is_request = primitive.MessageIDBeingRespondedTo is None
-    return (_RQ_TO_MESSAGE if is_request else _RSP_TO_MESSAGE)[type(primitive)]
-
-
-@cache
-def _layout(message_type: Any) -> tuple[int, list[tuple[int, str, str]]]:
-    """A message's command field; and its elements' numbers, keywords and VRs, in order."""
-    name = message_type.__name__.replace("_", "-")
-    field = next(code for code, known in tables._MESSAGE_TYPES.items() if known[0] == name)
-    keywords = set(tables._COMMAND_SET_KEYWORDS[name]) - {"CommandGroupLength"}
-    return field, sorted((int(tag_of(k)), k, standard_vr(tag_of(k))) for k in keywords)
-
-
-def _command_set(primitive: Any, has_dataset: bool) -> bytes:
-    """From pynetdicom's tables. Its own way, through a Dataset encoded twice, is far slower."""
-    field, layout = _layout(_message_type(primitive))
-    fixed = {"CommandField": field, "CommandDataSetType": 0x0001 if has_dataset else 0x0101}
-    body = b""
-    for number, keyword, vr in layout:
-        value: Any = fixed.get(keyword) or getattr(primitive, keyword, None)
-        if value is not None and vr != "AT":
-            data = value.to_bytes(2, "little") if vr == "US" else padded(value.encode(), vr)
-            body += _COMMAND_ELEMENT(number, len(data)) + data
-    return _COMMAND_ELEMENT(0, 4) + len(body).to_bytes(4, "little") + body
