@@ -115,6 +115,7 @@ def test_colour_keeps_its_three_samples(stored):
 @pytest.mark.parametrize("syntax", [uid.RLELossless, uid.JPEGLSLossless])
 def test_a_large_compressed_object_is_decoded_one_frame_at_a_time(stored, monkeypatch, syntax):
     monkeypatch.setattr(frame_reader, "WHOLE_BYTES", 0)
+    monkeypatch.setattr(reading, "CHUNK_BYTES", 0)
     for module in (reading, regular):
         monkeypatch.setattr(module, "COPIED_FRAGMENT_BYTES", 1)
     dataset = scan(kind="GATED")

@@ -87,7 +87,7 @@ def vr_of(found: Element, known: str | None = None) -> str:
 
 def encodings_of(dataset: Dataset) -> list[str]:
     """The codecs for the dataset's text. A sequence item has its parent's, if not its own."""
-    if element(dataset, _CHARACTER_SET) is not None:
+    if _CHARACTER_SET in dataset._dict:
         names = texts(dataset, _CHARACTER_SET)
     else:
         inherited = dataset.original_character_set or dataset._character_set
@@ -254,7 +254,7 @@ def _is_encapsulated(found: RawDataElement) -> bool:
 
 def _with_parent_encodings(item: Dataset, encodings: list[str]) -> Dataset:
     """An item that pydicom has parsed, with its parent's character sets as Scintra reads them."""
-    if element(item, _CHARACTER_SET) is not None or encodings_of(item) == encodings:
+    if _CHARACTER_SET in item._dict or encodings_of(item) == encodings:
         return item
     item = copy.copy(item)
     implicit, little = item.original_encoding

@@ -12,6 +12,7 @@ from scintra import limits
 from scintra.dicom.io import syntaxes
 from scintra.dicom.io.attributes import text
 from scintra.dicom.io.encoding import UNDEFINED_LENGTH, Chunk, file_header
+from scintra.dicom.io.reading import read_meta
 from scintra.errors import NotDicomError, UnreadableError
 
 _MOST_HEADER_BYTES = 64 * 1024
@@ -43,18 +44,16 @@ def read_file_meta(chunks: Iterable[Chunk]) -> IncomingFile:
     has_prefix = head[128:132] == b"DICM"
     if not has_prefix and head[:2] != b"\x02\0":
         raise NotDicomError("it is not a DICOM file with file meta information (PS3.10)")
-    stream = BytesIO(head[:_MOST_HEADER_BYTES])
-    stream.seek(132 * has_prefix)
     damaged = UnreadableError("its file meta information is damaged, or gives no transfer syntax")
     try:
-        meta = read_dataset(stream, False, True, stop_when=lambda tag, _vr, _size: tag >> 16 != 2)
+        meta, end = read_meta(bytes(head[:_MOST_HEADER_BYTES]), 132 * has_prefix)
     except Exception as error:  # pydicom raises a dozen unrelated types on damaged input
         raise damaged from error
     keywords = "MediaStorageSOPClassUID", "MediaStorageSOPInstanceUID", "TransferSyntaxUID"
     sop_class, sop_uid, syntax = (text(meta, keyword)[:64] for keyword in keywords)
-    if not syntax or stream.tell() >= _MOST_HEADER_BYTES:
+    if not syntax or end >= _MOST_HEADER_BYTES:
         raise damaged
-    return IncomingFile(sop_class, sop_uid, syntax, memoryview(head)[stream.tell() :], rest)
+    return IncomingFile(sop_class, sop_uid, syntax, memoryview(head)[end:], rest)
 
 
 def declares_too_much(incoming: IncomingFile) -> bool:

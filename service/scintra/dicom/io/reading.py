@@ -1,6 +1,7 @@
 """Parse a DICOM file within Scintra's limits, without copying its pixels."""
 
 import mmap
+import os
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -21,6 +22,7 @@ from scintra.dicom.io.encoding import UNDEFINED_LENGTH, encode
 from scintra.dicom.io.parse_limits import within_limits
 from scintra.dicom.io.regular import COPIED_FRAGMENT_BYTES, COPIED_VALUE_BYTES, Source
 from scintra.errors import NotDicomError, UnreadableError
+from scintra.system.files import CHUNK_BYTES
 
 
 @dataclass(frozen=True)
@@ -50,9 +52,11 @@ class DicomObject:
 def read_file(source: Path | BinaryIO) -> DicomObject:
     """Parse a DICOM file. If `source` is an open file, this closes it."""
     with source.open("rb") if isinstance(source, Path) else source as file:
-        if not file.read(1):
+        if os.fstat(file.fileno()).st_size > CHUNK_BYTES:  # else to map it takes longer
+            return read_bytes(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+        if not (content := file.read()):
             raise NotDicomError("it is an empty file")
-        return read_bytes(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+        return read_bytes(content)
 
 
 def read_bytes(source: Source) -> DicomObject:
@@ -71,7 +75,7 @@ def read_bytes(source: Source) -> DicomObject:
 
 def _parse(source: Source, start: int) -> DicomObject:
     try:
-        meta, start = regular.read_meta(source, start) or _read_any_meta(source, start)
+        meta, start = read_meta(source, start)
         syntax = text(meta, "TransferSyntaxUID") or _guess_syntax(source[start : start + 6])
         if syntax == syntaxes.DEFLATED:
             source, start = _inflate(memoryview(source)[start:]), 0
@@ -91,7 +95,10 @@ def _parse(source: Source, start: int) -> DicomObject:
     return found
 
 
-def _read_any_meta(source: Source, start: int) -> tuple[Dataset, int]:
+def read_meta(source: Source, start: int) -> tuple[Dataset, int]:
+    """The file meta information, and where it ends. If it is damaged, pydicom raises any error."""
+    if found := regular.read_meta(source, start):
+        return found
     stream = _stream(source, start)
     meta = read_dataset(stream, False, True, stop_when=lambda tag, _vr, _size: tag >> 16 != 2)
     return meta, stream.tell()
