@@ -105,4 +105,4 @@ def record_unknown_destination(store: Store, caller: Caller, ae_title: str) -> N
 
 
 def _count_by_study(rows: Sequence[ObjectRow]) -> Counter[Subject]:
-    return Counter(Subject.of(row)._replace(sop_uid="") for row in rows)
+    return Counter(Subject(row.patient_id, row.patient_name, row.study_uid) for row in rows)

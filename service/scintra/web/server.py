@@ -13,9 +13,9 @@ from scintra.node import Node
 from scintra.store.catalog.accounts import list_users
 from scintra.system.threads import start_thread
 from scintra.web.app import make_app
+from scintra.web.connection_limits import drop_callers_that_stop_reading, protocol_with_limits
 from scintra.web.console.site import Site
 from scintra.web.dicomweb.service import DicomWeb
-from scintra.web.idle_connections import drop_callers_that_stop_reading, protocol_with_idle_limit
 
 log = structlog.get_logger()
 
@@ -41,7 +41,8 @@ class WebServer:
         self._server = uvicorn.Server(
             uvicorn.Config(
                 make_app(self._site, self._dicomweb),
-                http=protocol_with_idle_limit(idle_seconds),
+                http=protocol_with_limits(idle_seconds),
+                loop="uvloop",
                 ssl_certfile=settings.certificate,
                 ssl_keyfile=settings.key,
                 forwarded_allow_ips=list(settings.proxy),

@@ -168,3 +168,21 @@ def test_without_free_space_a_sender_is_told_to_try_later(tmp_path):
         (failed,) = answer.json()["00081198"]["Value"]
         assert (answer.status, failed["00081197"]["Value"]) == (503, [0xA700])
         assert not node.files()
+
+
+@pytest.mark.parametrize(
+    ("start", "again"),
+    [
+        (b"GET /", b"a" * 1024),
+        (b"GET / HTTP/1.1\r\nHost: a\r\n", b"Name: value\r\n" * 80),
+        (b"", b"GET /healthz HTTP/1.1\r\nHost: a\r\n\r\n" * 300),
+    ],
+    ids=["an address", "headers", "requests"],
+)
+def test_a_caller_that_sends_without_end_is_disconnected(served, start, again):
+    root = root_of(served)
+    with socket.create_connection(("127.0.0.1", urlsplit(root).port), timeout=20) as caller:
+        caller.sendall(start)
+        with pytest.raises(ConnectionError):
+            caller.sendall(again * (32 * 1024**2 // len(again)))
+    assert ask(root, "studies?PatientID=nobody").status in (200, 204)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -95,8 +95,9 @@ class Match(NamedTuple):
     values: dict[str, str]  # by keyword
 
 
-def supported_at(level: str) -> list[str]:
-    return [key for key, own in SUPPORTED.items() if LEVELS.index(own) <= LEVELS.index(level)]
+@cache
+def supported_at(level: str) -> tuple[str, ...]:
+    return tuple(key for key, own in SUPPORTED.items() if LEVELS.index(own) <= LEVELS.index(level))
 
 
 def find(reader: Reader, level: str, wanted: Wanted, scope: Scope) -> Iterator[Match]:

@@ -16,7 +16,7 @@ from scintra.query.keys import STUDY_ROOT_LEVELS, Query
 from scintra.query.retrieval import Retrieval, RetrievalProgress
 from scintra.query.selection import select_objects
 from scintra.store.catalog.rows import ObjectRow
-from scintra.store.files.local import StoredFile
+from scintra.store.files.digests import StoredFile
 from scintra.system.logs import describe_fault
 from scintra.web.dicomweb.answers import Answers
 from scintra.web.dicomweb.bulk import (
@@ -131,7 +131,7 @@ class RetrieveService:
 
 def _query(call: Call) -> Query:
     """A patient's ID, name and birth date can choose between patients who share a study UID."""
-    asked = read_parameters(call.connection.request.query_params.multi_items()).keys
+    asked = read_parameters(call.parameters).keys
     keys = {keyword: values for keyword, values in asked.items() if keyword.startswith("Patient")}
     keys |= {keyword: [uid] for keyword, uid in call.uids.items()}
     return Query.of(STUDY_ROOT_LEVELS[len(call.uids) - 1], keys, keys.__getitem__)

@@ -1,9 +1,15 @@
-"""Close connections that make no progress. uvicorn limits only the wait between two requests."""
+"""Close connections that make no progress, or whose headers or pipelined requests have no end.
+
+uvicorn limits only the wait between two requests.
+"""
 
 import asyncio
 import socket
 
-from uvicorn.protocols.http.h11_impl import H11Protocol
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+_MOST_HEADER_BYTES = 64 * 1024
+_MOST_PIPELINED = 64
 
 
 def drop_callers_that_stop_reading(listener: socket.socket, idle_seconds: float) -> None:
@@ -12,13 +18,30 @@ def drop_callers_that_stop_reading(listener: socket.socket, idle_seconds: float)
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, int(1000 * idle_seconds))
 
 
-def protocol_with_idle_limit(idle_seconds: float) -> type[asyncio.Protocol]:
-    class Protocol(H11Protocol):
+def protocol_with_limits(idle_seconds: float) -> type[asyncio.Protocol]:
+    class Protocol(HttpToolsProtocol):
         """A request's headers must arrive in time, as must the rest of a refused request."""
 
         def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
             super().connection_made(transport)
+            self._header_bytes = 0
             self._start_timer()
+
+        def data_received(self, data: bytes | memoryview) -> None:
+            self._header_bytes += len(data)
+            super().data_received(data)
+            if self._header_bytes > _MOST_HEADER_BYTES:
+                self.send_400_response("The request's address and headers are too long.")
+            elif len(self.pipeline) > _MOST_PIPELINED:
+                self.transport.abort()
+
+        def on_body(self, body: bytes) -> None:
+            self._header_bytes = 0
+            super().on_body(body)
+
+        def on_message_complete(self) -> None:
+            self._header_bytes = 0
+            super().on_message_complete()
 
         def on_response_complete(self) -> None:
             self._timer.cancel()
