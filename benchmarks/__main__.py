@@ -16,6 +16,7 @@ ALL = (
     "console",
     "cine",
     "commands",
+    "features",
     "cohort",
     "soak",
     "denoising",

@@ -23,6 +23,9 @@ class Collector(list):
     def new_file(self):
         return self
 
+    def sender_has_finished(self):
+        pass
+
     def serve(self, caller, exchange):
         take_spool(exchange.assoc)
         exchange.answer(0)

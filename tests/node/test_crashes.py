@@ -10,8 +10,8 @@ from tests.support.tools import ROOT
 
 # Each step, and whether the object is in the catalog by then.
 STEPS = {
-    "after scintra.store.files.local.NewFile.write": False,
-    "after scintra.store.files.local.NewFile.finish": False,
+    "after scintra.store.files.new_file.NewFile.write": False,
+    "after scintra.store.files.new_file.NewFile.finish": False,
     "after scintra.intake.receive._accept": False,
     "after scintra.intake.receive.Intake._keep": True,
     "after scintra.dimse.exchange.Exchange.answer": True,

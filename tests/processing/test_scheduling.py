@@ -54,27 +54,47 @@ def store(tmp_path):
 
 
 def add_job(store, size):
-    columns = dict.fromkeys([*keys.COLUMNS, "file", "sha256", "syntax"], "") | {"size": size}
+    columns = dict.fromkeys([*keys.COLUMNS, "file", "sha256", "checksum", "syntax"], "") | {
+        "size": size
+    }
     work = {"state": "waiting", "plan": write_plan([Rule.model_validate(HALF)], [])}
     return store.commit(lambda t: object_rows.add_object(t, Description(**columns), **work))
+
+
+def ids(batch):
+    return [row.id for row in batch]
 
 
 def test_the_next_small_job_is_taken_while_the_last_is_being_recorded(store):
     large, *small = (add_job(store, size) for size in (10**9, 10**5, 10**5))
     queue = WorkQueue(store, Wakeups(), workers=1)
-    assert queue.take_oldest().id == large
+    assert ids(queue.take_oldest()) == [large]
     assert [getattr(queue.take_small(), "id", None) for _ in small] == small
 
 
 def test_an_object_that_is_routed_again_no_longer_waits_for_space_for_its_old_results(store):
     first, queue = add_job(store, 1), WorkQueue(store, Wakeups(), workers=1)
-    queue.release(queue.take_oldest(), delay_seconds=1, needed_bytes=2**60)
+    queue.release(*queue.take_oldest(), delay_seconds=1, needed_bytes=2**60)
     store.commit(lambda t: object_rows.change_object(t, first, reason="no room"))
     second = add_job(store, 1)
-    assert queue.take_oldest().id == second
+    assert ids(queue.take_oldest()) == [second]
     store.commit(lambda t: object_rows.set_waiting(t, first))
-    add_job(store, 1)
-    assert queue.take_oldest().id == first
+    third = add_job(store, 1)
+    assert ids(queue.take_oldest()) == [first, third]
+
+
+def test_only_small_jobs_share_a_batch_and_one_that_is_tried_again_runs_alone(store):
+    jobs = [add_job(store, size) for size in (1, 1, 10**7, 1, 1, 1, 1)]
+    for number in jobs[4:6]:
+        store.commit(lambda t, number=number: object_rows.count_attempt(t, number))
+    (wakeups := Wakeups()).work.set()
+    queue = WorkQueue(store, wakeups, workers=1)
+    batches = [queue.take_oldest() for _ in range(5)]
+    assert list(map(ids, batches)) == [jobs[:2], jobs[2:3], jobs[3:4], jobs[4:5], jobs[6:]]
+    store.commit(lambda t: object_rows.change_object(t, jobs[4], state="done"))
+    queue.release(*batches[3])
+    assert wakeups.work.is_set()
+    assert ids(queue.take_oldest()) == jobs[5:6]
 
 
 def test_a_process_that_converts_for_a_peer_ends_afterwards(tmp_path, pacs):

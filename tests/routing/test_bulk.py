@@ -34,7 +34,9 @@ class Catalog:
         def change(transaction):
             for _ in range(times):
                 uid = f"2.25.{next(self._uids)}"
-                columns = dict.fromkeys([*COLUMNS, "sha256", "syntax"], "") | {"size": 0}
+                columns = dict.fromkeys([*COLUMNS, "sha256", "checksum", "syntax"], "") | {
+                    "size": 0
+                }
                 columns |= {"file": uid, "sop_uid": uid, "study_uid": "1.1"} | described
                 own = given if "source_id" in given else values | {"state": state} | given
                 number = object_rows.add_object(transaction, Description(**columns), **own)

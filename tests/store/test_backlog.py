@@ -21,7 +21,7 @@ def store(tmp_path):
 
 
 def add(store, **columns):
-    blank = dict.fromkeys([*COLUMNS, "file", "sha256", "syntax"], "") | {"size": 0}
+    blank = dict.fromkeys([*COLUMNS, "file", "sha256", "checksum", "syntax"], "") | {"size": 0}
 
     def change(transaction):
         number = object_rows.add_object(transaction, Description(**blank), **columns)

@@ -23,7 +23,9 @@ from scintra.store.catalog.schema import audit, deliveries, expired_objects, met
 from scintra.store.catalog.states import DeliveryState, ObjectState
 from scintra.store.catalog.transaction import Transaction
 
-BLANK = dict.fromkeys([*COLUMNS, "created", "file", "sha256", "syntax"], "") | {"size": 0}
+BLANK = dict.fromkeys([*COLUMNS, "created", "file", "sha256", "checksum", "syntax"], "") | {
+    "size": 0
+}
 
 
 def catalog(studies):

@@ -12,7 +12,7 @@ from scintra.store.catalog.selection import Filter
 from scintra.store.catalog.states import DeliveryState, ObjectState
 from scintra.store.store import Store
 
-BLANK = Description(**dict.fromkeys([*COLUMNS, "file", "sha256", "syntax"], ""), size=0)
+BLANK = Description(**dict.fromkeys([*COLUMNS, "file", "sha256", "checksum", "syntax"], ""), size=0)
 FILTERS = [
     ({"sender": "A"}, [1, 5]),
     ({"sender": "cam_b", "since": date(2020, 1, 1)}, [3]),

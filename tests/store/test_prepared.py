@@ -11,7 +11,7 @@ from scintra.store.catalog.schema import attempts, fetches
 from scintra.store.store import Store
 
 FETCH = {"study_uid": "1.2", "peer": "pacs", "rule": "half", "action": "{}", "changed": ""}
-ADD = Prepared(insert(fetches))
+ADD = Prepared(insert(fetches), [*FETCH, "done"])
 
 
 @pytest.fixture
@@ -31,18 +31,18 @@ def test_it_binds_its_own_values_and_those_given_and_converts_the_answer(store):
         assert not query.rows(connection, {"uid": "1.3"})
 
 
-def test_a_change_sets_only_the_columns_that_each_call_gives(store):
-    change = Prepared(update(fetches).where(fetches.c.rule == bindparam("name")))
-    calls = {"name": "half", "action": "a"}, {"name": "third", "changed": "c"}
-    calls += ({"name": "none", "changed": "c"},)
-    assert store.commit(lambda t: [change.change(t._connection, v) for v in calls]) == [1, 1, 0]
+def test_a_change_sets_only_its_own_columns(store):
+    change = Prepared(update(fetches).where(fetches.c.rule == bindparam("name")), ["action"])
+    calls = {"name": "half", "action": "a"}, {"name": "none", "action": "b"}
+    assert store.commit(lambda t: [change.change(t._connection, v) for v in calls]) == [1, 0]
     with connect(store) as connection:
-        found = connection.execute(select(*fetches.c["action", "changed"]).order_by("rule")).all()
-    assert found == [("a", ""), ("{}", "c")]
+        found = connection.execute(select(*fetches.c["action", "peer"]).order_by("rule")).all()
+    assert found == [("a", "pacs"), ("{}", "pacs")]
 
 
 def test_an_insert_gives_the_new_id(store):
-    add, row = Prepared(insert(attempts)), {"time": "", "name_hash": "", "address": ""}
+    row = {"time": "", "name_hash": "", "address": ""}
+    add = Prepared(insert(attempts), row)
     assert store.commit(lambda t: [add.insert(t._connection, row) for _ in range(2)]) == [1, 2]
 
 

@@ -71,7 +71,10 @@ def test_a_transaction_sees_its_own_changes_and_reading_does_not_undo_them(store
 
 def test_a_search_that_is_left_unfinished_holds_no_connection(store):
     store.commit(lambda t: (add(t), add(t)))
-    in_use = store._engine.pool.checkedout
+
+    def in_use():
+        return store._engine.pool.checkedout() - len(store._connections._kept)
+
     usual = in_use()
     matches = search.find(store, "IMAGE", {}, search.Scope())
     next(matches)

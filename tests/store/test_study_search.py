@@ -66,7 +66,7 @@ def receive(transaction, patient_id, name, study=None, **attributes):
     uids = {"StudyInstanceUID": f"1.2.{study or 1000 + next(NUMBERS)}"}
     uids["SOPInstanceUID"] = f"1.3.{next(NUMBERS)}"
     found = Description(
-        f"{next(NUMBERS)}.dcm", 0, "", "", **key_columns(item(**attributes, **uids))
+        f"{next(NUMBERS)}.dcm", 0, "", "", "", **key_columns(item(**attributes, **uids))
     )
     object_rows.add_object(transaction, found, state="done", peer="archive")
     transaction.audit(Event.RECEIVED, Subject.of(found))

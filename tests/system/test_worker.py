@@ -1,6 +1,7 @@
 import os
 import signal
 import sys
+from functools import partial
 
 import pytest
 
@@ -23,6 +24,19 @@ def test_a_crash_ends_only_its_own_job(worker):
     with pytest.raises(WorkerDiedError, match="Abort"):
         worker.call(os.abort)
     assert worker.call(abs, -1) == 1
+
+
+def test_a_crash_in_a_batch_ends_only_its_own_job(worker):
+    jobs = [partial(abs, -1), os.abort, partial(os.stat, ""), partial(abs, -4)]
+    first, crash, error, last = worker.call_each(jobs)
+    assert (first, type(crash), type(error), last) == (1, WorkerDiedError, FileNotFoundError, 4)
+
+
+def test_answers_that_were_not_read_do_not_reach_the_next_caller(worker):
+    outcomes = worker.call_each([partial(abs, -1), partial(abs, -2)])
+    assert next(outcomes) == 1
+    outcomes.close()
+    assert worker.call(abs, -3) == 3
 
 
 def test_a_job_that_hangs_is_ended(worker, monkeypatch):

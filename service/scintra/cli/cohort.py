@@ -95,8 +95,8 @@ def _from_store(choice: StoreChoice, out: Path, command: str, xray: bool) -> Coh
     from scintra.cli.opening import opened
     from scintra.evidence.reports.cohort import Cohort, ScanFile
     from scintra.fetching.from_store import audit_export, choose_cohort
+    from scintra.store.files.digests import StoredFile
     from scintra.store.files.handle import FileHandle
-    from scintra.store.files.local import StoredFile
     from scintra.system.user import user_name
 
     searches = choice.searches()

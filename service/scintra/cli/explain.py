@@ -69,10 +69,10 @@ def _compare_with_stored_scans(
     from scintra.store.catalog import series
     from scintra.store.catalog.database import sqlite_file
     from scintra.store.catalog.object_rows import describe
-    from scintra.store.files.local import StoredFile
+    from scintra.store.files.digests import StoredFile
     from scintra.store.store import Store
 
-    found = describe(source, StoredFile("", 0, ""))
+    found = describe(source, StoredFile("", 0, "", ""))
     try:
         if not config.node.catalog_url:
             sqlite_file(config.node).stat()

@@ -10,27 +10,21 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from scintra.config.model import Peer
-from scintra.delivery.read_ahead import ReadAhead
 from scintra.dicom.io import syntaxes
 from scintra.dicom.io.conversion import can_be_sent_as_stored, file_chunks
 from scintra.dicom.io.encoding import dataset_offset
 from scintra.dicom.io.spool import in_pieces
-from scintra.store.files.local import ObjectFiles, StoredFile
+from scintra.store.files.digests import RowWithFile, StoredFile
+from scintra.store.files.local import ObjectFiles
 from scintra.store.files.reading import read_stored
 from scintra.store.store import Store
 from scintra.system.files import read_chunks
 from scintra.system.occasional_worker import OccasionalWorker
 
 
-class OutgoingObject(Protocol):
+class OutgoingObject(RowWithFile, Protocol):
     """What is needed to send an object. The rows of objects and of deliveries both have it."""
 
-    @property
-    def file(self) -> str: ...
-    @property
-    def size(self) -> int: ...
-    @property
-    def sha256(self) -> str: ...
     @property
     def syntax(self) -> str: ...
     @property
@@ -59,15 +53,13 @@ class ContentReader:
     @contextmanager
     def file(self, row: OutgoingObject, syntax: str, receiver: str) -> Iterator[OutgoingFile]:
         """As `dataset`, but in the DICOM file format."""
-        files = self._store.files
+        files, file = self._store.files, StoredFile.of(row)
         if syntax == row.syntax and can_be_sent_as_stored(row.size):
-            read = partial(files.checked_chunks, row.file, row.sha256)
-            yield OutgoingFile(row.size, row.checked_chunks if isinstance(row, ReadAhead) else read)
+            yield OutgoingFile(row.size, partial(files.checked_chunks, file))
             return
         converted = self._store.scratch / uuid.uuid4().hex
         try:
             with self._converters[receiver].reserved() as worker:
-                file = StoredFile(row.file, row.size, row.sha256)
                 worker.call(convert, files, file, syntax, converted)
             yield OutgoingFile(converted.stat().st_size, partial(read_chunks, converted))
         finally:
@@ -90,7 +82,7 @@ def syntaxes_to_send(stored: str, peer: Peer) -> list[str]:
 
 def stored_dataset(files: ObjectFiles, row: OutgoingObject) -> Iterator[bytes]:
     """The data set as it was stored. If the file is damaged, that raises before the last chunk."""
-    return _without_file_meta(files.checked_chunks(row.file, row.sha256))
+    return _without_file_meta(files.checked_chunks(StoredFile.of(row)))
 
 
 def convert(files: ObjectFiles, file: StoredFile, syntax: str, target: Path) -> None:

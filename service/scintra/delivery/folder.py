@@ -19,7 +19,7 @@ from scintra.errors import UnreadableError
 from scintra.store.catalog import known_peers
 from scintra.store.catalog.rows import DeliveryRow
 from scintra.store.catalog.states import Relation
-from scintra.store.files.local import StoredFile
+from scintra.store.files.digests import StoredFile
 from scintra.store.files.reading import read_stored
 from scintra.store.store import Store
 from scintra.system.files import make_folder, staged, sync_folder, write_atomically

@@ -23,7 +23,7 @@ from scintra.store.catalog.object_rows import describe
 from scintra.store.catalog.rows import Description
 from scintra.store.catalog.states import Audience, ObjectState, Relation
 from scintra.store.catalog.transaction import Transaction
-from scintra.store.files.local import NewFile
+from scintra.store.files.new_file import NewFile
 from scintra.store.store import Store
 from scintra.system.logs import describe_fault
 from scintra.system.wakeups import Wakeups
@@ -80,6 +80,11 @@ class Intake:
             fate=receipt.state.value,
         )
 
+    def sender_has_finished(self) -> None:
+        """Its last objects need not wait for others to join their batch."""
+        self._wakeups.sender_has_finished.set()
+        self._wakeups.work.set()
+
     def audit_refusal(self, origin: Origin, reason: str) -> None:
         """Record that a caller was refused, entirely or for one request."""
         self._audit_refusal(Event.ASSOCIATION_REFUSED, origin, reason)
@@ -88,10 +93,11 @@ class Intake:
         files = self._store.files
         with ExitStack() as undo:
             undo.callback(file.discard)
-            stored = file.finish()
-            source = read_file(file.path)
+            stored = file.end()  # the disk syncs it while it is being read
+            source = read_file(file.read_back())
             arrival = Arrival(source.dataset, origin.called_ae, origin.calling_ae)
             description = describe(source, stored)
+            file.finish()
             files.publish(stored.key)
             undo.callback(files.delete, stored.key)
             try:

@@ -1,7 +1,8 @@
-"""One attempt on a waiting object: a worker compares it, or carries out its plan."""
+"""One attempt on each object of a batch: a worker compares it, or carries out its plan."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
+from typing import NamedTuple
 
 import structlog
 
@@ -23,7 +24,7 @@ from scintra.routing.plan import read_plan
 from scintra.store.catalog import object_rows, series, versions
 from scintra.store.catalog.rows import ObjectRow, WaitingRow
 from scintra.store.catalog.states import ObjectState, Relation
-from scintra.store.files.local import StoredFile
+from scintra.store.files.digests import StoredFile
 from scintra.store.store import Store
 from scintra.system.wakeups import Wakeups
 from scintra.system.worker import Worker
@@ -31,6 +32,12 @@ from scintra.system.worker import Worker
 log = structlog.get_logger()
 
 _KILLED_THE_NODE = f"the node was killed {MAX_ATTEMPTS} times while it worked on this object"
+
+
+class _Job(NamedTuple):
+    row: ObjectRow
+    source: ObjectRow  # the version that the work is done on
+    in_worker: Callable[[], jobs.JobResult] | None  # none if there is nothing to derive
 
 
 class AttemptRunner:
@@ -41,30 +48,47 @@ class AttemptRunner:
         self._failures = FailureHandler(store, wakeups, queue)
         self._after_commit = AfterCommit(store, wakeups, queue, self._failures)
 
-    def run(self, worker: Worker, queued: WaitingRow) -> None:
-        """Whatever happens, the object is released in the queue, now or once it is recorded."""
+    def run(self, worker: Worker, batch: Sequence[WaitingRow]) -> None:
+        """Whatever happens, each object is released in the queue, now or once it is recorded."""
         try:
-            row = self._store.commit_shared(partial(object_rows.count_attempt, queued.id))
-            if row:
-                self._attempt(worker, row)
-            else:
-                self._queue.release(queued)
+            rows = self._store.commit(lambda t: [object_rows.count_attempt(t, q.id) for q in batch])
         except Exception as error:  # noqa: BLE001 - the thread must survive a catalog fault
-            self._queue.release(queued)
             report_trouble(error)
+            rows, must_pause = [None] * len(batch), True
+        else:
+            must_pause = False
+        for queued, row in zip(batch, rows, strict=True):
+            if not row:
+                self._queue.release(queued)
+        for row, fault in self._attempt_each(worker, filter(None, rows)):
+            must_pause |= self._failures.attempt_failed(row, fault)
+        if must_pause:
             self._wakeups.stopping.wait(PAUSE_SECONDS)
 
-    def _attempt(self, worker: Worker, row: ObjectRow) -> None:
-        try:
-            if row.attempts > MAX_ATTEMPTS:
-                raise WorkerDiedError(_KILLED_THE_NODE)
-            with metrics.PROCESSING.time():
+    def _attempt_each(
+        self, worker: Worker, rows: Iterable[ObjectRow]
+    ) -> Iterator[tuple[ObjectRow, Exception]]:
+        """Gives the objects whose attempts fail."""
+        to_run: list[_Job] = []
+        for row in rows:
+            try:
+                if row.attempts > MAX_ATTEMPTS:
+                    raise WorkerDiedError(_KILLED_THE_NODE)
                 if row.relation == Relation.UNCHECKED:
-                    self._compare(worker, row)
+                    with metrics.PROCESSING.time():
+                        self._compare(worker, row)
                 else:
-                    self._carry_out_plan(worker, row)
-        except Exception as error:  # noqa: BLE001 - it is recorded as the object's reason
-            self._failures.attempt_failed(row, error)
+                    to_run.append(self._job_for(row))
+            except Exception as error:  # noqa: BLE001 - it is recorded as the object's reason
+                yield row, error
+        outcomes = worker.call_each([job.in_worker for job in to_run if job.in_worker])
+        for job in to_run:
+            with metrics.PROCESSING.time():
+                outcome = next(outcomes) if job.in_worker else jobs.JobResult()
+            if isinstance(outcome, Exception):
+                yield job.row, outcome
+            else:
+                self._record(job, outcome)
 
     def _compare(self, worker: Worker, row: ObjectRow) -> None:
         with_uid = versions.with_uid(self._store, row.sop_uid)
@@ -86,26 +110,26 @@ class AttemptRunner:
         if comparison and comparison.difference and comparison.difference.is_conflict:
             log.warning(ObjectState.CONFLICT.value, object=row.id, other=comparison.version_id)
 
-    def _carry_out_plan(self, worker: Worker, row: ObjectRow) -> None:
-        source, files, plan = row, self._store.files, read_plan(row.plan)
+    def _job_for(self, row: ObjectRow) -> _Job:
+        source, plan = row, read_plan(row.plan)
         if row.relation == Relation.REPEAT or row.replaced_by:
             with self._store.snapshot() as snapshot:
                 source = versions.current_version(snapshot, row)
-        job_result = jobs.JobResult()
-        if plan.derives and versions.is_active(source):
-            file = StoredFile.of(source)
-            by_counts = any(action.aims_at_counts for action in plan.all_actions)
-            in_series = series.count_like_objects(self._store, source) if by_counts else 1
-            by_table = any(action.thin and action.thin.patients for action in plan.all_actions)
-            visits = series.related_visits(self._store, source) if by_table else []
-            job_result = worker.call(
-                jobs.process, files, file, row.plan, source.uids_by_patient, in_series, visits
-            )
-        # The worker takes its next object while this is committed.
-        commit = self._store.submit(partial(record_job_result, row, source, job_result))
-        self._after_commit.finish_job_after(commit, row, job_result)
-        if not (job_result.unchanged or plan.originals_to):
-            files.drop_from_cache(row.file)
+        if not (plan.derives and versions.is_active(source)):
+            return _Job(row, source, None)
+        by_counts = any(action.aims_at_counts for action in plan.all_actions)
+        in_series = series.count_like_objects(self._store, source) if by_counts else 1
+        by_table = any(action.thin and action.thin.patients for action in plan.all_actions)
+        visits = series.related_visits(self._store, source) if by_table else []
+        given = self._store.files, StoredFile.of(source), row.plan, source.uids_by_patient
+        return _Job(row, source, partial(jobs.process, *given, in_series, visits))
+
+    def _record(self, job: _Job, job_result: jobs.JobResult) -> None:
+        """The worker goes on with its next object while this is committed."""
+        commit = self._store.submit(partial(record_job_result, job.row, job.source, job_result))
+        self._after_commit.finish_job_after(commit, job.row, job_result)
+        if not (job_result.unchanged or read_plan(job.row.plan).originals_to):
+            self._store.files.drop_from_cache(job.row.file)
 
 
 def _must_be_compared_first(other: ObjectRow, row: ObjectRow) -> bool:

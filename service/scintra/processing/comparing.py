@@ -15,7 +15,8 @@ from scintra.errors import DamagedFileError
 from scintra.store.catalog.keys import storable
 from scintra.store.catalog.object_rows import describe
 from scintra.store.catalog.rows import Description
-from scintra.store.files.local import ObjectFiles, StoredFile
+from scintra.store.files.digests import StoredFile
+from scintra.store.files.local import ObjectFiles
 from scintra.store.files.reading import read_stored
 
 
@@ -74,5 +75,5 @@ def _difference(
 def _copy_for_repair(
     files: ObjectFiles, version: EarlierVersion, file: StoredFile, new: DicomObject
 ) -> Comparison:
-    copy = files.put(files.checked_chunks(file.key, file.sha256))
+    copy = files.put(files.checked_chunks(file))
     return Comparison(version.id, replacement=describe(new, copy))

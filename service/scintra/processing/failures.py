@@ -33,7 +33,8 @@ class FailureHandler:
     def __init__(self, store: Store, wakeups: Wakeups, queue: WorkQueue) -> None:
         self._store, self._wakeups, self._queue = store, wakeups, queue
 
-    def attempt_failed(self, row: ObjectRow, error: Exception) -> None:
+    def attempt_failed(self, row: ObjectRow, error: Exception) -> bool:
+        """Returns whether other objects would fail too, so that the worker should pause."""
         reason: str | None = describe_fault(error)
         is_fault_of_node = is_temporary(error) or isinstance(error, _FAULTS_OF_THE_NODE)
         if self._wakeups.stopping.is_set():
@@ -45,7 +46,7 @@ class FailureHandler:
             self._store.commit(partial(record, row, reason))
         except Exception as fault:  # noqa: BLE001 - whatever it was, the catalog is not available
             self.commit_failed(row, fault)
-            return
+            return False
         if isinstance(error, NoRoomError):
             over_quota = self._store.files.room_for_results() >= error.needed_bytes
             delay = _PAUSE_OVER_QUOTA_SECONDS if over_quota else POLL_SECONDS
@@ -54,8 +55,8 @@ class FailureHandler:
             self._queue.release(row, PAUSE_SECONDS)
         else:
             self._queue.release(row)
-            self._wakeups.stopping.wait(PAUSE_SECONDS if is_fault_of_node else 0)
         self._wakeups.work.set()
+        return is_fault_of_node and not isinstance(error, NoRoomError | TableError)
 
     def commit_failed(self, row: ObjectRow, fault: BaseException) -> None:
         """Hold the object until the catalog works again and the attempt can be undone."""

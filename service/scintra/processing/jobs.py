@@ -17,7 +17,8 @@ from scintra.routing.plan import read_plan
 from scintra.store.catalog.object_rows import describe
 from scintra.store.catalog.rows import Description
 from scintra.store.catalog.series import Visit
-from scintra.store.files.local import ObjectFiles, StoredFile
+from scintra.store.files.digests import StoredFile
+from scintra.store.files.local import ObjectFiles
 from scintra.store.files.reading import read_stored
 from scintra.thinning.counts import as_counts
 from scintra.thinning.dispersion import common_divisor, dispersion

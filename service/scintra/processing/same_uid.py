@@ -16,7 +16,7 @@ from scintra.store.catalog.object_rows import delete_file_later
 from scintra.store.catalog.rows import Description, ObjectRow
 from scintra.store.catalog.states import Audience, DeliveryState, ObjectState, Relation
 from scintra.store.catalog.transaction import Transaction
-from scintra.store.files.local import StoredFile
+from scintra.store.files.digests import StoredFile
 
 
 def earlier_versions(row: ObjectRow, with_uid: Sequence[ObjectRow]) -> list[EarlierVersion]:

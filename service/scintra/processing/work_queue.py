@@ -1,6 +1,11 @@
-"""Choose the waiting object that a worker takes next: the oldest, or a much smaller one."""
+"""Choose the waiting objects that a worker takes next: the oldest, or a much smaller one.
+
+Small jobs are taken in batches. One after another they use about half the CPU time that they use
+one at a time, because their code stays in the processor's caches.
+"""
 
 import heapq
+import math
 import threading
 import time
 from collections import deque
@@ -17,6 +22,9 @@ from scintra.system.wakeups import POLL_SECONDS, Wakeups
 _DENOISING_COST = 100  # for each byte, where thinning costs 1
 _SMALLER_BY = 10  # a job may start early if it costs this many times less than the running ones
 _MIN_RUNNING_COST = 10**7  # below this, a running job ends too soon to delay others
+_BATCH_SIZE, _BATCH_COST = 16, 5 * 10**6
+_GATHERING_SECONDS = 0.025  # how long a burst's small objects wait for others to join their batch
+_PAUSE_SECONDS = 0.012  # with no new object for this long, a burst is over
 _LONGEST_WAIT_FOR_SPACE_SECONDS = 600  # by then it may have been cancelled
 
 
@@ -35,6 +43,8 @@ class WorkQueue:
         self._ready: deque[WaitingRow] = deque()
         self._taken: dict[int, WaitingRow] = {}
         self._delayed: dict[int, _Delay] = {}
+        self._gathering_until, self._burst_has_ended = 0.0, False
+        self._after_retry: set[int] = set()  # they start once no other object is being retried
         # No job up to this id costs this much or less, so the next search can start after it.
         self._searched_to_id = self._searched_cost = 0
 
@@ -42,17 +52,42 @@ class WorkQueue:
     def is_busy(self) -> bool:
         return bool(self._taken)
 
-    def take_oldest(self) -> WaitingRow | None:
-        """Wait for an object. None once the node is stopping."""
+    def take_oldest(self) -> list[WaitingRow]:
+        """Wait for an object, or a batch of small ones. Empty once the node is stopping."""
         with self._watching:  # one idle thread watches for work, and the others wait for it
             while not self._wakeups.stopping.is_set():
                 if not self._ready:
-                    self._wakeups.work.wait(POLL_SECONDS)
-                    self._wakeups.work.clear()
+                    self._wait_for_work()
                     self._refill()
                 elif self._try_to_take(row := self._ready.popleft()):
-                    return row
-        return None
+                    return self._batch_from(row)
+        return []
+
+    def _wait_for_work(self) -> None:
+        """In a burst, it ends as an object arrives: the catalog is then free until the next."""
+        wakeups, seconds = self._wakeups, POLL_SECONDS
+        while wakeups.work.wait(seconds):
+            wakeups.work.clear()
+            if wakeups.sender_has_finished.is_set() or time.monotonic() >= self._gathering_until:
+                break
+            seconds = _PAUSE_SECONDS
+        self._burst_has_ended = wakeups.sender_has_finished.is_set()
+        wakeups.sender_has_finished.clear()
+
+    def _batch_from(self, first: WaitingRow) -> list[WaitingRow]:
+        batch, room = [first], _BATCH_COST - _cost_in_batch(first)
+        most = _BATCH_SIZE
+        if self._burst_has_ended:  # so that all workers finish it together
+            most = min(most, 1 + len(self._ready) // self._workers)
+        while self._ready and len(batch) < most:
+            if (cost := _cost_in_batch(self._ready[0])) > room:
+                return batch
+            if self._try_to_take(row := self._ready.popleft()):
+                batch.append(row)
+                room -= cost
+        if len(batch) < most and room > _cost_in_batch(first):
+            self._gathering_until = time.monotonic() + _GATHERING_SECONDS
+        return batch
 
     def take_small(self) -> WaitingRow | None:
         """An object that would otherwise wait behind far larger ones, if there is one now."""
@@ -76,15 +111,19 @@ class WorkQueue:
             if delay_seconds:
                 self._delayed[row.id] = _Delay(time.monotonic() + delay_seconds, needed_bytes)
             self._store.locks.release(_lock_name(row))
-            self._taken.pop(row.id, None)
+            if (taken := self._taken.pop(row.id, None)) and taken.attempts and self._after_retry:
+                self._after_retry.clear()
+                self._wakeups.work.set()
 
     def _try_to_take(self, row: WaitingRow) -> bool:
         with self._choosing:
             if row.id in self._taken or row.id in self._delayed:
                 return False
             # Jobs that a crash interrupted run one at a time, so that only the cause of it fails.
-            must_wait = row.attempts and any(other.attempts for other in self._taken.values())
-            if must_wait or not self._store.locks.take(_lock_name(row)):
+            if row.attempts and any(other.attempts for other in self._taken.values()):
+                self._after_retry.add(row.id)
+                return False
+            if not self._store.locks.take(_lock_name(row)):
                 self._delayed[row.id] = _Delay(time.monotonic() + POLL_SECONDS / 2, 0)
                 return False
             self._taken[row.id] = row
@@ -117,7 +156,7 @@ class WorkQueue:
 
     def _available_rows(self, after: int, largest: int = 2**62) -> Iterator[WaitingRow]:
         # Copies, since another thread may release an object while these are read.
-        taken, delayed = set(self._taken.copy()), self._delayed.copy()
+        taken, delayed = self._after_retry.union(self._taken.copy()), self._delayed.copy()
         while True:
             rows = object_rows.waiting_objects(self._store, after, largest)
             for row in rows:
@@ -139,6 +178,11 @@ def _cost(row: WaitingRow) -> int:
         if action.derives
     )
     return int(row.size) * max(for_each_byte, 1)
+
+
+def _cost_in_batch(row: WaitingRow) -> float:
+    """A job that is being tried again runs alone, in case it is what killed the node."""
+    return math.inf if row.attempts else _cost(row)
 
 
 def _series_made(action: Action, modality: str) -> int:

@@ -49,11 +49,11 @@ class Processing:
     def _run(self, worker: Worker) -> None:
         with suppress(ScintraError, OSError):
             worker.call(jobs.warm_up)
-        while row := self._queue.take_oldest():
-            self._attempts.run(worker, row)
+        while batch := self._queue.take_oldest():
+            self._attempts.run(worker, batch)
 
     def _run_small_jobs(self) -> None:
         while not self._wakeups.stopping.wait(POLL_SECONDS):
             while not self._wakeups.stopping.is_set() and (row := self._queue.take_small()):
                 with self._for_small_jobs.reserved() as worker:
-                    self._attempts.run(worker, row)
+                    self._attempts.run(worker, [row])

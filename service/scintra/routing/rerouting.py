@@ -22,7 +22,7 @@ from scintra.store.catalog.reading import Reader
 from scintra.store.catalog.rows import ObjectRow
 from scintra.store.catalog.states import DeliveryState, ObjectState, Relation
 from scintra.store.catalog.transaction import Transaction
-from scintra.store.files.local import StoredFile
+from scintra.store.files.digests import StoredFile
 from scintra.store.files.reading import read_stored
 from scintra.store.store import Store
 

@@ -3,7 +3,7 @@
 import shutil
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import Self
 
 from sqlalchemy import select
@@ -11,9 +11,11 @@ from sqlalchemy import select
 from scintra.config.model import NodeSettings
 from scintra.errors import UsageError
 from scintra.store.audit_records import Entry, Head
-from scintra.store.catalog.database import begin_snapshot, open_database, sqlite_file
+from scintra.store.catalog.connections import ReadConnections
+from scintra.store.catalog.database import open_database, sqlite_file
 from scintra.store.catalog.faults import as_catalog_errors
 from scintra.store.catalog.locks import Locks
+from scintra.store.catalog.prepared import compile_all
 from scintra.store.catalog.reading import CatalogConnection, Reader, Snapshot
 from scintra.store.catalog.schema import objects
 from scintra.store.catalog.transaction import Transaction
@@ -62,6 +64,8 @@ class Store(Reader):
                 ) from None
             self._engine = open_database(settings, create=as_node or create, upgrade=as_node)
             opened.callback(self._engine.dispose)
+            self._connections = ReadConnections(self._engine)
+            opened.callback(self._connections.close)
             with self._connect() as connection:
                 if not to_fill and unfinished.is_unfinished(folder, connection):
                     raise unfinished.unfinished_error(folder)
@@ -71,6 +75,8 @@ class Store(Reader):
                 raise UsageError("another node uses this catalog; replicas need node.objects_url")
             self._writer = Writer(self._engine)
             opened.callback(self._writer.close)
+            if as_node:
+                compile_all(self._engine)
             self._opened = opened.pop_all()
 
     def __enter__(self) -> Self:
@@ -89,10 +95,6 @@ class Store(Reader):
         """
         return self._writer.commit(change)
 
-    def commit_shared[R](self, change: Callable[[Transaction], R]) -> R:
-        """As `commit`, but in a burst it may wait a moment, so as not to delay a sender's."""
-        return self._writer.commit_shared(change)
-
     def submit[R](self, change: Callable[[Transaction], R], *, urgent: bool = False) -> Future[R]:
         """As `commit`, without waiting. Unless `urgent`, it is delayed to share a commit."""
         return self._writer.submit(change, urgent=urgent)
@@ -102,13 +104,13 @@ class Store(Reader):
         self._writer.time_limit_seconds = seconds
 
     def on_audit(self, listener: Callable[[list[Entry]], None]) -> None:
-        """After each commit, the listener is given its audit entries, in the writer's thread."""
-        self._writer.on_audit = listener
+        """After each commit, the listener is given its audit entries, in the same thread."""
+        self._writer.committer.on_audit = listener
 
     @property
     def audit_head(self) -> Head | None:
         """The last audit record that this process wrote."""
-        return self._writer.head
+        return self._writer.committer.head
 
     @property
     def allows_replicas(self) -> bool:
@@ -139,12 +141,8 @@ class Store(Reader):
 
         return self.files.set_aside_unlisted(known_from, self.folder / "unclaimed")
 
-    @contextmanager
-    def _connect(self, *, snapshot: bool = False) -> Iterator[CatalogConnection]:
-        with as_catalog_errors(), self._engine.connect() as connection:
-            if snapshot:
-                begin_snapshot(connection)
-            yield CatalogConnection(connection)
+    def _connect(self, *, snapshot: bool = False) -> AbstractContextManager[CatalogConnection]:
+        return self._connections.one(snapshot=snapshot)
 
     def _take_folder(self, opened: ExitStack) -> None:
         if self.folder.stat().st_mode & 0o077:

@@ -18,12 +18,12 @@ Chunks = Iterable[bytes | memoryview]
 
 _PARTIAL_START, _PARTIAL_END = ".scintra-", ".partial"
 _ABANDONED_SECONDS = 3600
-_CHUNK_BYTES = 256 * 1024  # small enough to stay in the processor's cache
+CHUNK_BYTES = 256 * 1024  # small enough to stay in the processor's cache
 _sync_file_range = getattr(ctypes.CDLL(None), "sync_file_range", None)
 _SYNC_FILE_RANGE_WRITE = 2
 
 
-def sync_folder(folder: Path) -> None:
+def sync_folder(folder: Path | str) -> None:
     """Make the names in a folder durable, which syncing a file does not."""
     descriptor = os.open(folder, os.O_RDONLY)
     try:
@@ -144,7 +144,7 @@ def read_chunks(file: Path | BinaryIO, start: int = 0) -> Iterator[bytes]:
     """The file is closed after its last chunk."""
     with file.open("rb") if isinstance(file, Path) else file as stream:
         stream.seek(start)
-        while chunk := stream.read(_CHUNK_BYTES):
+        while chunk := stream.read(CHUNK_BYTES):
             yield chunk
 
 

@@ -2,6 +2,7 @@
 
 import errno
 import io
+import json
 import logging
 import os
 import select
@@ -70,12 +71,17 @@ class _Log:
 
 
 _log = _Log()
+_encode_json = json.JSONEncoder(default=repr).encode  # `json.dumps` would make one for each line
+
+
+def _as_json(event: object, **_: object) -> str:
+    return _encode_json(event)
 
 
 def configure_logging(stream: TextIO | None = None, *, quiet: bool = False) -> None:
     _log.stream = stream = stream or sys.stderr
     silence_libraries()
-    renderer: structlog.typing.Processor = structlog.processors.JSONRenderer()
+    renderer: structlog.typing.Processor = structlog.processors.JSONRenderer(_as_json)
     if stream and stream.isatty():
         renderer = structlog.dev.ConsoleRenderer(repr_native_str=True, sort_keys=False)
     structlog.configure(

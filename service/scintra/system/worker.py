@@ -7,12 +7,12 @@ import select
 import signal
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from importlib import import_module
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
-from typing import cast
 
 from scintra import limits
 from scintra.errors import ScintraError, WorkerDiedError, WorkerFaultError
@@ -34,26 +34,50 @@ class Worker:
 
     def call[**P, R](self, job: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
         """Run a module-level function. Its ScintraError or OSError is raised here."""
+        (outcome,) = self.call_each([partial(job, *args, **kwargs)])
+        if isinstance(outcome, Exception):
+            raise outcome
+        return outcome
+
+    def call_each[R](self, jobs: Sequence[Callable[[], R]]) -> Iterator[R | Exception]:
+        """Each job's result or error, in order. Read them all before the next call.
+
+        The process runs them without a pause. If it dies, a new one runs those that are left.
+        """
+        done = 0
+        while done < len(jobs):
+            try:
+                for outcome in self._outcomes(jobs[done:]):
+                    done += 1
+                    yield outcome
+            except (WorkerDiedError, OSError) as error:  # OSError if no process could be started
+                done += 1
+                yield error
+
+    def _outcomes[R](self, jobs: Sequence[Callable[[], R]]) -> Iterator[R | Exception]:
         if self._closed:
             raise WorkerDiedError("the worker was stopped")
         if self._child is None or not self._child[0].is_alive():
             self._child = _started_early.pop() if _started_early else _start()
         process, pipe = self._child
         try:
-            pipe.send((job, args, kwargs))
-            if not _has_answer(pipe, limits.JOB_SECONDS):
-                process.kill()
-                process.join()
-                raise WorkerDiedError(f"it was still not done after {limits.JOB_SECONDS} s")
-            succeeded, result = pipe.recv()
+            pipe.send(jobs)
+            for unread in reversed(range(len(jobs))):  # noqa: B007 - it is used below
+                if not _has_answer(pipe, limits.JOB_SECONDS):
+                    process.kill()
+                    process.join()
+                    raise WorkerDiedError(f"it was still not done after {limits.JOB_SECONDS} s")
+                yield pipe.recv()
         except EOFError, OSError:
             process.join()
             code = process.exitcode or 0
             cause = signal.strsignal(-code) if code < 0 else f"exit status {code}"
             raise WorkerDiedError(f"the process that worked on it died ({cause})") from None
-        if not succeeded:
-            raise result
-        return cast(R, result)
+        except GeneratorExit:
+            if unread:  # or the next call would get these answers
+                process.kill()
+                process.join()
+            raise
 
     def close(self) -> None:
         """End the process, even during a job. Any thread may call this."""
@@ -103,17 +127,21 @@ def _serve(pipe: Connection, modules: tuple[str, ...]) -> None:
         import_module(module)
     with suppress(EOFError, BrokenPipeError):
         while True:
-            job, args, kwargs = pipe.recv()  # this imports the job's module
+            jobs = pipe.recv()  # this imports their modules
             if not gc.isenabled():
                 gc.freeze()
                 gc.enable()
-            try:
-                answer = True, job(*args, **kwargs)
-            except (ScintraError, OSError) as error:
-                answer = False, error.with_traceback(None)
-            except Exception as error:  # noqa: BLE001 - the caller reports it
-                answer = False, WorkerFaultError(describe_fault(error))
-            pipe.send(answer)
+            for job in jobs:
+                pipe.send(_outcome_of(job))
+
+
+def _outcome_of(job: Callable[[], object]) -> object:
+    try:
+        return job()
+    except (ScintraError, OSError) as error:
+        return error.with_traceback(None)
+    except Exception as error:  # noqa: BLE001 - the caller reports it
+        return WorkerFaultError(describe_fault(error))
 
 
 def _silence_codecs() -> None:

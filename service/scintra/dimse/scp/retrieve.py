@@ -9,7 +9,6 @@ from scintra.config.callers import Caller
 from scintra.config.model import Config
 from scintra.delivery.content import OutgoingObject
 from scintra.delivery.destination import Outcome, UnreachableError
-from scintra.delivery.read_ahead import reading_ahead
 from scintra.dicom.io.draft import new_item
 from scintra.dimse.exchange import (
     CANCELLED,
@@ -29,7 +28,6 @@ from scintra.query.retrieval import Retrieval, RetrievalProgress, record_unknown
 from scintra.query.selection import select_objects
 from scintra.query.visibility import destination_named
 from scintra.store.catalog.rows import ObjectRow
-from scintra.store.files.local import ObjectFiles
 from scintra.store.store import Store
 
 _CANNOT_PERFORM, _UNKNOWN_DESTINATION = 0xA702, 0xA801
@@ -86,28 +84,25 @@ class RetrieveScp:
             exchange.answer(IDENTIFIER_MISMATCH, comment=str(error))
             return
         with retrieval.sending(selection) as progress:
-            _send_all(exchange, progress, send, self._store.files)
+            _send_all(exchange, progress, send)
         _send_final_response(exchange, progress)
 
 
-def _send_all(
-    exchange: Exchange, progress: RetrievalProgress, send: _Send, files: ObjectFiles
-) -> None:
+def _send_all(exchange: Exchange, progress: RetrievalProgress, send: _Send) -> None:
     rows = progress.still_to_send()
-    with reading_ahead(files, rows) as objects:
-        for index, outgoing in enumerate(objects):
-            if exchange.is_cancelled or exchange.is_disconnected:
-                return
-            try:
-                outcome = send(outgoing, rows)
-            except UnreachableError as error:
-                progress.add_failed(rows[index:], str(error))
-                return
-            if outcome.state == "delivered":
-                progress.add_sent(outgoing.row, warning=outcome.reason)
-            else:
-                progress.add_failed([outgoing.row], outcome.reason)
-            exchange.answer(PENDING, fields=_suboperation_counts(progress))
+    for index, row in enumerate(rows):
+        if exchange.is_cancelled or exchange.is_disconnected:
+            return
+        try:
+            outcome = send(row, rows)
+        except UnreachableError as error:
+            progress.add_failed(rows[index:], str(error))
+            return
+        if outcome.state == "delivered":
+            progress.add_sent(row, warning=outcome.reason)
+        else:
+            progress.add_failed([row], outcome.reason)
+        exchange.answer(PENDING, fields=_suboperation_counts(progress))
 
 
 def _send_final_response(exchange: Exchange, progress: RetrievalProgress) -> None:

@@ -42,6 +42,7 @@ _TRY_LATER, _TOO_MANY = (2, 1, 1), (2, 3, 2)
 class AdmissionHooks(Protocol):
     def audit_refusal(self, origin: Origin, reason: str) -> None: ...
     def new_file(self) -> tuning.Spool: ...
+    def sender_has_finished(self) -> None: ...
 
 
 class _DiscardingSpool:
@@ -102,7 +103,10 @@ class Server:
 
     def _listen(self, port: int, tls: ssl.SSLContext | None) -> Listener:
         host = self._config().node.host
-        handlers: list[Any] = [(evt.EVT_REQUESTED, self._on_request)]
+        handlers: list[Any] = [
+            (evt.EVT_REQUESTED, self._on_request),
+            (evt.EVT_RELEASED, lambda _: self._intake.sender_has_finished()),
+        ]
         try:
             return Listener(
                 self._entity, (host, port), handlers, self._pending, tls, self._handshake_failed

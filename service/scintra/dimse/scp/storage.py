@@ -6,7 +6,7 @@ from scintra.dimse.tuning import take_spool
 from scintra.intake.errors import TryAgainLaterError, UnacceptableObjectError
 from scintra.intake.origin import Origin
 from scintra.intake.receive import Intake
-from scintra.store.files.local import NewFile
+from scintra.store.files.new_file import NewFile
 
 
 def origin_of(caller: Caller) -> Origin:

@@ -30,8 +30,7 @@ class Sender:
     def send(self, link: StorageLink, peer: Peer, row: OutgoingObject) -> Outcome:
         if not (can_be_sent(row.sop_class) and can_be_sent(row.sop_uid)):
             return Outcome("failed", "its SOP Class or Instance UID is too long, or not ASCII")
-        name = UID(row.sop_class).name
-        outcome = Outcome("failed", f"it accepts {name} in no transfer syntax that was offered")
+        outcome = None
         for syntax in syntaxes_to_send(row.syntax, peer):
             if (row.sop_class, syntax) not in link.accepted:
                 continue
@@ -42,7 +41,10 @@ class Sender:
                 outcome = Outcome.of_error(error)
             except (ScintraError, OSError) as error:
                 return Outcome.of_error(error)
-        return outcome
+        name = UID(row.sop_class).name
+        return outcome or Outcome(
+            "failed", f"it accepts {name} in no transfer syntax that was offered"
+        )
 
 
 class DimseDestination:

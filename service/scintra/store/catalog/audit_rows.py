@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from sqlalchemy import RowMapping, delete, func, insert, select
 
-from scintra.store.audit_records import AuditRecord, Entry, Event, Head, chained_hash
+from scintra.store.audit_records import COLUMNS, AuditRecord, Entry, Event, Head, chained_hash
 from scintra.store.catalog.prepared import Prepared
 from scintra.store.catalog.reading import CatalogConnection, reads
 from scintra.store.catalog.schema import audit, audit_sent
@@ -13,7 +13,7 @@ from scintra.store.catalog.selecting import first_from
 from scintra.store.catalog.transaction import Transaction
 
 _LAST = Prepared(select(audit.c.number, audit.c.hash).order_by(audit.c.number.desc()).limit(1))
-_APPEND = Prepared(insert(audit))
+_APPEND = Prepared(insert(audit), COLUMNS)
 IN_ORDER = select(audit).order_by(audit.c.number).execution_options(yield_per=1000)
 
 

@@ -24,6 +24,10 @@ _POSTGRESQL_LOCK = """
 """
 
 
+class LockIsHeldError(Exception):
+    """Another process is writing to the catalog."""
+
+
 def sqlite_file(settings: NodeSettings) -> Path:
     return settings.data_dir / "catalog.sqlite"
 
@@ -45,15 +49,31 @@ def is_sqlite(connection: Connection | Engine) -> bool:
     return connection.dialect.name == "sqlite"
 
 
-def begin_writing(connection: Connection) -> None:
-    """Take the write lock first, so that what the transaction reads stays true until it ends."""
+def begin_writing(connection: Connection, *, may_wait: bool = True) -> None:
+    """Take the write lock first, so that what the transaction reads stays true until it ends.
+
+    `may_wait` can be False only on SQLite.
+    """
     if is_sqlite(connection):
         if not connection.in_transaction():
             connection.begin()  # or SQLAlchemy would see nothing to commit
-        _BEGIN_IMMEDIATE.change(CatalogConnection(connection), {})
+        if may_wait:
+            _BEGIN_IMMEDIATE.change(CatalogConnection(connection), {})
+        else:
+            _begin_at_once(CatalogConnection(connection).sqlite)
     else:
         lock = _POSTGRESQL_LOCK.format(frozen=_FROZEN_SECONDS, wait=_LOCK_WAIT_SECONDS)
         connection.exec_driver_sql(lock)
+
+
+def _begin_at_once(connection: sqlite3.Connection) -> None:
+    connection.execute("PRAGMA busy_timeout = 0")
+    try:
+        connection.execute("BEGIN IMMEDIATE")
+    except sqlite3.Error:  # any other fault is met again by an attempt that may wait
+        raise LockIsHeldError from None
+    finally:
+        connection.execute(f"PRAGMA busy_timeout = {1000 * _LOCK_WAIT_SECONDS}")
 
 
 def begin_snapshot(connection: Connection) -> None:

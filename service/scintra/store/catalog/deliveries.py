@@ -22,7 +22,9 @@ _EVENTS = {
     DeliveryState.WAITING: Event.DELIVERY_POSTPONED,
     DeliveryState.FAILED: Event.DELIVERY_FAILED,
 }
-_ADD = Prepared(insert(deliveries))
+_ADD = Prepared(
+    insert(deliveries), ("object_id", "destination", "created", "state", "wanted_by", "lane_key")
+)
 WITH_OBJECTS = select(*columns_for(DeliveryRow, deliveries, objects)).join_from(deliveries, objects)
 _BY_ID = WITH_OBJECTS.where(deliveries.c.id == bindparam("row"))
 _OF_OBJECT = Prepared(WITH_OBJECTS.where(deliveries.c.object_id == bindparam("object")))
@@ -45,7 +47,9 @@ _WAITING = Prepared(
     .limit(PAGE)
 )
 _CHANGE = update(deliveries).where(deliveries.c.id == bindparam("row"))
-_CHANGE_DELIVERED = Prepared(_CHANGE)
+_CHANGE_DELIVERED = Prepared(
+    _CHANGE, ("state", "reason", "attempts", "last_attempt", "commitment", "asked")
+)
 # A failure says nothing about a delivery that was cancelled, or whose file was replaced, meanwhile.
 _CHANGE_IF_AS_TRIED = _CHANGE.where(
     deliveries.c.state == DeliveryState.WAITING,

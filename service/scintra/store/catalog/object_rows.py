@@ -21,11 +21,13 @@ from scintra.store.catalog.selecting import (
 )
 from scintra.store.catalog.states import Audience, ObjectState, Relation
 from scintra.store.catalog.transaction import Transaction
-from scintra.store.files.local import StoredFile
+from scintra.store.files.digests import StoredFile
 
 PAGE = 64
 
-_ADD = Prepared(insert(objects))
+_SET_WHEN_ADDED = [column for column in objects.c if column.name not in ("id", "origin", "arrived")]
+_ADD = Prepared(insert(objects), (column.name for column in _SET_WHEN_ADDED))
+_DEFAULTS = {c.name: None if c.nullable else c.type.python_type() for c in _SET_WHEN_ADDED}
 _HAS_UID = objects.c.sop_uid == bindparam("uid")
 _EARLIER_WITH_UID = Prepared(
     select(
@@ -52,7 +54,8 @@ _COUNT_ATTEMPT = Prepared(
 _RECORD_OUTCOME = Prepared(
     _CHANGE_WAITING.where(
         objects.c.plan == bindparam("known_plan"), objects.c.file == bindparam("known_file")
-    )
+    ),
+    ("fate", "reason", "attempts"),
 )
 
 
@@ -86,7 +89,12 @@ class NewObjectValues(ObjectValues, total=False):
 
 def describe(source: DicomObject, file: StoredFile) -> Description:
     return Description(
-        file.key, file.size, file.sha256, source.syntax, **key_columns(source.dataset)
+        file.key,
+        file.size,
+        file.sha256,
+        file.checksum,
+        source.syntax,
+        **key_columns(source.dataset),
     )
 
 
@@ -100,7 +108,7 @@ def as_columns(values: Mapping[str, object]) -> dict[str, object]:
 def add_object(
     transaction: Transaction, description: Description, **values: Unpack[NewObjectValues]
 ) -> int:
-    columns = vars(description) | as_columns(values) | {"created": transaction.time}
+    columns = _DEFAULTS | vars(description) | as_columns(values) | {"created": transaction.time}
     return _ADD.insert(transaction._connection, columns)
 
 
@@ -156,7 +164,7 @@ def replace_file(transaction: Transaction, object_id: int, description: Descript
     transaction._connection.execute(_CHANGE, {"row": object_id, **vars(description)})
 
 
-def count_attempt(object_id: int, transaction: Transaction) -> ObjectRow | None:
+def count_attempt(transaction: Transaction, object_id: int) -> ObjectRow | None:
     """Note that work starts, in case it kills the node. Gives the row, if it is still waiting."""
     return first_from(ObjectRow, _COUNT_ATTEMPT.rows(transaction._connection, {"row": object_id}))
 

@@ -6,11 +6,12 @@ in the usual way.
 """
 
 import sqlite3
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, cast
+from weakref import WeakSet
 
-from sqlalchemy import Dialect, Executable
+from sqlalchemy import Dialect, Engine, Executable
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.sql.compiler import SQLCompiler
 
@@ -40,14 +41,16 @@ class _Compiled:
 class Prepared:
     """Its parameters must be single values that the driver takes: text, numbers or None."""
 
-    def __init__(self, statement: Executable) -> None:
-        self._statement = statement
-        self._compiled: dict[tuple[str, ...], _Compiled] = {}  # by the names of the values
+    def __init__(self, statement: Executable, columns: Iterable[str] = ()) -> None:
+        """Each call of an insert or an update must give exactly these `columns`."""
+        self._statement, self._columns = statement, list(columns)
+        self._compiled: _Compiled | None = None
+        _STATEMENTS.add(self)
 
     def rows(self, connection: CatalogConnection, values: Values) -> Sequence[Sequence[Any]]:
         if not connection.is_sqlite:
             return connection.execute(self._statement, values).all()
-        compiled = self._compiled_for(connection, values)
+        compiled = self.compiled(connection.raw.dialect)
         rows = _run(connection, compiled, values)[1]
         return list(map(compiled.converted, rows)) if compiled.converters else rows
 
@@ -55,7 +58,7 @@ class Prepared:
         """Returns the number of rows that it changed."""
         if not connection.is_sqlite:
             return connection.execute(self._statement, values).rowcount
-        return _run(connection, self._compiled_for(connection, values), values)[0].rowcount
+        return _run(connection, self.compiled(connection.raw.dialect), values)[0].rowcount
 
     def insert(self, connection: CatalogConnection, values: Values) -> int:
         """Returns the id of the new row."""
@@ -63,7 +66,7 @@ class Prepared:
             key = connection.execute(self._statement, values).inserted_primary_key
             assert key is not None
             return int(key[0])
-        cursor, _ = _run(connection, self._compiled_for(connection, values), values)
+        cursor, _ = _run(connection, self.compiled(connection.raw.dialect), values)
         return cast(int, cursor.lastrowid)
 
     def insert_all(self, connection: CatalogConnection, rows: Sequence[Values]) -> None:
@@ -71,14 +74,20 @@ class Prepared:
             connection.execute(self._statement, rows)
             return
         for values in rows:
-            _run(connection, self._compiled_for(connection, values), values)
+            _run(connection, self.compiled(connection.raw.dialect), values)
 
-    def _compiled_for(self, connection: CatalogConnection, values: Values) -> _Compiled:
-        names = tuple(values)
-        if not (compiled := self._compiled.get(names)):
-            compiled = _compile(self._statement, connection.raw.dialect, names)
-            self._compiled[names] = compiled
-        return compiled
+    def compiled(self, dialect: Dialect) -> _Compiled:
+        self._compiled = self._compiled or _compile(self._statement, dialect, self._columns)
+        return self._compiled
+
+
+_STATEMENTS: WeakSet[Prepared] = WeakSet()
+
+
+def compile_all(engine: Engine) -> None:
+    """So that a node's first object does not wait for this."""
+    for statement in list(_STATEMENTS) if engine.dialect.name == "sqlite" else ():
+        statement.compiled(engine.dialect)
 
 
 def _compile(statement: Any, dialect: Dialect, names: Sequence[str]) -> _Compiled:
@@ -98,9 +107,8 @@ def _compile(statement: Any, dialect: Dialect, names: Sequence[str]) -> _Compile
 def _run(
     connection: CatalogConnection, compiled: _Compiled, values: Values
 ) -> tuple[sqlite3.Cursor, list[Any]]:
-    driver = cast(sqlite3.Connection, connection.raw.connection.dbapi_connection)
     try:
-        cursor = driver.execute(compiled.sql, compiled.parameters(values))
+        cursor = connection.sqlite.execute(compiled.sql, compiled.parameters(values))
         return cursor, cursor.fetchall()
     except sqlite3.Error as error:  # as SQLAlchemy would raise it, without the parameters
         raise DBAPIError.instance(compiled.sql, None, error, sqlite3.Error) from error

@@ -1,10 +1,11 @@
 """How a function reads the catalog, whether it is given a store, a transaction or a snapshot."""
 
+import sqlite3
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from functools import wraps
-from typing import Concatenate
+from functools import cached_property, wraps
+from typing import Concatenate, cast
 
 from sqlalchemy import Connection
 
@@ -25,6 +26,10 @@ class CatalogConnection(Reader):
     def __init__(self, raw: Connection) -> None:
         self.raw, self.is_sqlite = raw, raw.dialect.name == "sqlite"
         self.execute, self.scalar, self.scalars = raw.execute, raw.scalar, raw.scalars
+
+    @cached_property
+    def sqlite(self) -> sqlite3.Connection:
+        return cast(sqlite3.Connection, self.raw.connection.dbapi_connection)
 
     def _connect(self, *, snapshot: bool = False) -> AbstractContextManager[CatalogConnection]:
         return nullcontext(self)
@@ -53,7 +58,7 @@ def reads[**P, R](
 
     @wraps(function)
     def with_connection(reader: Reader, /, *args: P.args, **kwargs: P.kwargs) -> R:
-        with connect(reader) as connection:
+        with reader._connect() as connection:
             return function(connection, *args, **kwargs)
 
     return with_connection

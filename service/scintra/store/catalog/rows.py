@@ -12,6 +12,7 @@ class Description:
     file: str
     size: int
     sha256: str
+    checksum: str
     syntax: str
     patient_id: str
     patient_name: str
@@ -127,6 +128,7 @@ class DeliveryRow:
     file: str
     size: int
     sha256: str
+    checksum: str
     syntax: str
     sop_class: str
     sop_uid: str

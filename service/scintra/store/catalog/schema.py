@@ -21,7 +21,7 @@ from sqlalchemy import (
 from scintra.store.catalog import keys
 from scintra.store.catalog.states import Audience, Commitment, DeliveryState, ObjectState, Relation
 
-FORMAT_VERSION = "3"  # the newest migration
+FORMAT_VERSION = "4"  # the newest migration
 
 Id = BigInteger().with_variant(Integer, "sqlite")  # SQLite numbers only INTEGER keys by itself
 # Compared byte by byte, as SQLite does, so that times sort and prefixes can use an index.
@@ -60,6 +60,7 @@ def _object_columns() -> list[Column[Any]]:
         Column("file", OrderedText, nullable=False),
         Column("size", BigInteger, nullable=False),
         Column("sha256", OrderedText, nullable=False),
+        Column("checksum", OrderedText, nullable=False, server_default=""),
         Column("syntax", OrderedText, nullable=False),
         *(
             Column(name, OrderedText, nullable=False, server_default=_default_of(name))

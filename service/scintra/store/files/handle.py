@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import BinaryIO
 
-from scintra.store.files.local import ObjectFiles, StoredFile
+from scintra.store.files.digests import StoredFile
+from scintra.store.files.local import ObjectFiles
 
 
 @dataclass(frozen=True)
@@ -12,4 +13,4 @@ class FileHandle:
     file: StoredFile
 
     def open_checked(self) -> BinaryIO:
-        return self.files.open_checked(self.file.key, self.file.sha256)
+        return self.files.open_checked(self.file)

@@ -1,34 +1,27 @@
 """Object files, under generated names that use nothing that a sender wrote."""
 
 import errno
-import hashlib
 import os
 import shutil
 import tempfile
-import time
-import uuid
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from io import FileIO
 from pathlib import Path
-from typing import BinaryIO, cast
+from typing import BinaryIO
 
-from scintra import limits
 from scintra.errors import DamagedFileError
-from scintra.store.catalog.rows import DeliveryRow, Description
+from scintra.store.files.digests import ContentCheck, StoredFile
+from scintra.store.files.new_file import AT_FLOOR, NewFile
 from scintra.system.files import (
+    CHUNK_BYTES,
     is_temporary,
     make_folder,
     read_chunks,
-    start_writing_out,
-    sync_folder,
 )
 
 _USUAL_FLOOR_BYTES = 1024**3
-_PIECE_BYTES = 512 * 1024  # small enough to be hashed while it is in the processor's cache
-_FLUSH_BYTES = 2 * 1024**2
-_AT_FLOOR = "the disk's free space is down to its floor"
 
 
 def floor_for(folder: Path, min_free_mb: int | None) -> int:
@@ -36,17 +29,6 @@ def floor_for(folder: Path, min_free_mb: int | None) -> int:
     if min_free_mb is None:
         return min(_USUAL_FLOOR_BYTES, shutil.disk_usage(folder).total // 10)
     return min_free_mb * 1024**2
-
-
-@dataclass(frozen=True)
-class StoredFile:
-    key: str
-    size: int
-    sha256: str
-
-    @classmethod
-    def of(cls, row: Description | DeliveryRow) -> StoredFile:
-        return cls(row.file, row.size, row.sha256)
 
 
 @dataclass(frozen=True)
@@ -60,7 +42,7 @@ class ObjectFiles:
         return self.root / key
 
     def open(self, key: str) -> BinaryIO:
-        return self.path(key).open("rb", buffering=0)
+        return FileIO(f"{self.root}/{key}")  # to build a Path takes longer than to open the file
 
     def publish(self, key: str) -> None:
         """Move a finished file from `root` to where objects are kept, if that is elsewhere."""
@@ -68,7 +50,7 @@ class ObjectFiles:
     def drop_from_cache(self, key: str) -> None:
         """Free a file's pages for the next object, which would otherwise push out the catalog's."""
         if hasattr(os, "posix_fadvise"):
-            with suppress(OSError), self.path(key).open("rb", buffering=0) as file:
+            with suppress(OSError), FileIO(f"{self.root}/{key}") as file:
                 os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
     def keys(self) -> Iterator[str]:
@@ -76,7 +58,7 @@ class ObjectFiles:
 
     def check_ready(self) -> None:
         if shutil.disk_usage(self.root).free <= self.floor_bytes:
-            raise OSError(errno.ENOSPC, _AT_FLOOR)
+            raise OSError(errno.ENOSPC, AT_FLOOR)
 
     def check_writable(self) -> None:
         """Raises what would stop an object from being written to the disk."""
@@ -86,11 +68,11 @@ class ObjectFiles:
             os.fsync(file.fileno())
 
     def receive(self) -> NewFile:
-        return NewFile(self, self.floor_bytes)
+        return NewFile(self.root, self.floor_bytes, is_awaited=True)
 
     def put(self, chunks: Iterable[bytes | memoryview], key: str | None = None) -> StoredFile:
         """Store a result. It may use half of the floor, so that accepted work can finish."""
-        file = NewFile(self, self.floor_bytes // 2, key)
+        file = NewFile(self.root, self.floor_bytes // 2, key)
         try:
             for chunk in chunks:
                 file.write(chunk)
@@ -101,34 +83,46 @@ class ObjectFiles:
             raise
         return stored
 
-    def checked_chunks(self, key: str, sha256: str) -> Iterator[bytes]:
-        """A file's content. The last chunk is held back unless the whole has the right hash."""
-        digest, held = hashlib.sha256(), b""
+    def checked_chunks(self, file: StoredFile) -> Iterator[bytes]:
+        """A file's content. The last chunk is held back unless the whole is intact."""
+        check, held = ContentCheck(file.sha256, file.checksum), b""
         with _as_damage():
-            for chunk in read_chunks(self.open(key)):
-                digest.update(chunk)
+            for chunk in read_chunks(self.open(file.key)):
+                check.update(chunk)
                 if held:
                     yield held
                 held = chunk
-        _check(digest.hexdigest(), sha256)
+        check.finish()
         yield held
 
-    def open_checked(self, key: str, sha256: str) -> BinaryIO:
-        """The file, at its start, once all of it has been found to have the right hash."""
-        with _as_damage(), ExitStack() as on_failure:
-            file = on_failure.enter_context(self.open(key))
-            _check(hashlib.file_digest(cast(FileIO, file), "sha256").hexdigest(), sha256)
-            file.seek(0)
-            on_failure.pop_all()
-        return file
+    def checked_content(self, file: StoredFile) -> bytes:
+        check = ContentCheck(file.sha256, file.checksum)
+        with _as_damage(), self.open(file.key) as opened:
+            check.update(content := opened.read())
+        check.finish()
+        return content
+
+    def open_checked(self, file: StoredFile) -> BinaryIO:
+        """The file, at its start, once all of it has been found to be intact."""
+        return self._open_checked(file.key, ContentCheck(file.sha256, file.checksum))
 
     def fault_in(self, key: str, sha256: str) -> str | None:
         """Read a file again, and say what is wrong with it, if anything."""
         try:
-            self.open_checked(key, sha256).close()
+            self._open_checked(key, ContentCheck(sha256)).close()
         except DamagedFileError as error:
             return str(error)
         return None
+
+    def _open_checked(self, key: str, check: ContentCheck) -> BinaryIO:
+        with _as_damage(), ExitStack() as on_failure:
+            opened = on_failure.enter_context(self.open(key))
+            while chunk := opened.read(CHUNK_BYTES):
+                check.update(chunk)
+            check.finish()
+            opened.seek(0)
+            on_failure.pop_all()
+        return opened
 
     def room_for_results(self) -> int:
         return shutil.disk_usage(self.root).free - self.floor_bytes // 2
@@ -149,89 +143,6 @@ class ObjectFiles:
             make_folder(to)
             file.rename(to / file.name)
         return len(unlisted)
-
-
-class NewFile:
-    """A file being written. A fault is held until `finish`, so that a sender can be told of it."""
-
-    def __init__(self, files: ObjectFiles, floor_bytes: int, key: str | None = None) -> None:
-        self.key = key or f"{time.strftime('%Y-%m-%d/%H', time.gmtime())}/{uuid.uuid4().hex}.dcm"
-        self.path = files.path(self.key)
-        self._size = self._room = self._flushed = 0
-        self._floor = floor_bytes
-        self._digest = hashlib.sha256()
-        self._descriptor: int | None = None
-        self._fault: OSError | None = None
-        self._stored: StoredFile | None = None
-        try:
-            make_folder(self.path.parent)
-            self._descriptor = os.open(self.path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
-        except OSError as error:
-            self._fault = error
-
-    def write(self, chunk: bytes | memoryview) -> None:
-        if self._descriptor is None:
-            return
-        try:
-            self._make_room(len(chunk))
-            rest = memoryview(chunk)
-            while rest:
-                count = os.write(self._descriptor, rest[:_PIECE_BYTES])
-                self._digest.update(rest[:count])
-                rest = rest[count:]
-                if (unflushed := self._size - len(rest) - self._flushed) >= _FLUSH_BYTES:
-                    start_writing_out(self._descriptor, self._flushed, unflushed)
-                    self._flushed += unflushed
-        except OSError as error:
-            self._fault = error
-            self.discard()
-
-    def finish(self) -> StoredFile:
-        """Make the file and its name durable, or raise the OSError that prevented it.
-
-        It may be called again, and then has the same outcome.
-        """
-        if self._stored:
-            return self._stored
-        if self._descriptor is None:
-            raise self._fault or OSError(errno.EBADF, "the file was discarded")
-        try:
-            os.fsync(self._descriptor)
-            sync_folder(self.path.parent)
-        except OSError as error:
-            self._fault = error
-            self.discard()
-            raise
-        self._close()
-        self._stored = StoredFile(self.key, self._size, self._digest.hexdigest())
-        return self._stored
-
-    def discard(self) -> None:
-        self._stored = None
-        if self._descriptor is not None or self._fault is None:
-            self._close()
-            self.path.unlink(missing_ok=True)
-
-    def _make_room(self, size: int) -> None:
-        self._size += size
-        if self._size > limits.OBJECT_BYTES:
-            raise OSError(errno.EFBIG, f"over the limit of {limits.OBJECT_BYTES >> 30} GiB")
-        self._room -= size
-        if self._room < 0:
-            spare = shutil.disk_usage(self.path.parent).free - self._floor - size
-            if spare < 0:
-                raise OSError(errno.ENOSPC, _AT_FLOOR)
-            self._room = min(spare, 4 * 1024**2)  # others write too, so look again soon
-
-    def _close(self) -> None:
-        if self._descriptor is not None:
-            os.close(self._descriptor)
-            self._descriptor = None
-
-
-def _check(found: str, stored: str) -> None:
-    if found != stored:
-        raise DamagedFileError("its file has changed since it was stored")
 
 
 @contextmanager

@@ -13,12 +13,15 @@ from scintra.dicom.io.frame_bytes import decompressed_frames
 from scintra.dicom.io.json_model import AttributePath, bulk_data
 from scintra.dicom.io.reading import DicomObject, read_file
 from scintra.store.catalog.rows import ObjectRow
-from scintra.store.files.local import ObjectFiles, StoredFile
+from scintra.store.files.digests import StoredFile
+from scintra.store.files.local import ObjectFiles
+from scintra.store.files.reading import read_stored
 from scintra.store.store import Store
 from scintra.system.occasional_worker import OccasionalWorker
 
 _TRUSTED_SECONDS = 60
 _MOST_TRUSTED = 4096
+_LEAST_TRUSTED_BYTES = 256 * 1024  # a smaller file is as quickly checked again
 
 # For each file that was checked: when, and what the file system said about it then.
 _checked: dict[StoredFile, tuple[float, tuple[int, ...]]] = {}
@@ -26,11 +29,13 @@ _checked: dict[StoredFile, tuple[float, tuple[int, ...]]] = {}
 
 def read_checked(files: ObjectFiles, file: StoredFile) -> DicomObject:
     """A viewer asks for frames one by one, so an unchanged file is not hashed again each time."""
+    if file.size < _LEAST_TRUSTED_BYTES:
+        return read_stored(files, file)
     when, state = _checked.get(file, (0.0, ()))
     if state and state == _state_of(files, file) and time.monotonic() < when + _TRUSTED_SECONDS:
         return read_file(files.open(file.key))
     state = _state_of(files, file)
-    opened = files.open_checked(file.key, file.sha256)
+    opened = files.open_checked(file)
     if len(_checked) >= _MOST_TRUSTED:
         _checked.clear()
     _checked[file] = time.monotonic(), state

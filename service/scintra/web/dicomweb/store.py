@@ -15,7 +15,7 @@ from scintra.dimse.scp.storage import origin_of
 from scintra.errors import UnreadableError
 from scintra.intake.errors import TryAgainLaterError, UnacceptableObjectError
 from scintra.intake.receive import Intake, Receipt
-from scintra.store.files.local import NewFile
+from scintra.store.files.new_file import NewFile
 from scintra.web.dicomweb.answers import Answers
 from scintra.web.dicomweb.call import TRY_LATER, Call, HttpError
 from scintra.web.dicomweb.connection import CallerGoneError
@@ -161,7 +161,10 @@ class _Upload:
             file.write(chunk)
         self._waiting_bytes += size
         with suppress(OSError):  # intake meets the same fault, and records it
-            file.finish()
+            file.end()
+        if len(self._waiting) > 1:  # the one before, so that few files are open
+            with suppress(OSError):
+                self._waiting[-2][1].finish()
 
     def _store_waiting(self) -> None:
         self._call.check_right()
@@ -185,8 +188,8 @@ class _Upload:
     def _is_stray(self, file: NewFile) -> bool:
         """Whether it is of another study than the one in the address."""
         if study := self._call.uids.get("StudyInstanceUID"):
-            with suppress(UnreadableError, FileNotFoundError):  # intake refuses it, and says why
-                return text(read_file(file.path).dataset, "StudyInstanceUID") != study
+            with suppress(UnreadableError, OSError):  # intake refuses it, and says why
+                return text(read_file(file.read_back()).dataset, "StudyInstanceUID") != study
         return False
 
     def _accept(self, receipt: Receipt) -> None:

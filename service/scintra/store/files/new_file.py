@@ -1,0 +1,142 @@
+"""Write an object's file, and make it durable."""
+
+import errno
+import hashlib
+import os
+import secrets
+import shutil
+import time
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from io import FileIO
+from pathlib import Path
+from typing import BinaryIO
+
+import xxhash
+
+from scintra import limits
+from scintra.store.files.digests import StoredFile
+from scintra.system.files import CHUNK_BYTES, make_folder, start_writing_out, sync_folder
+
+AT_FLOOR = "the disk's free space is down to its floor"
+
+_PIECE_BYTES = 512 * 1024  # small enough to be hashed while it is in the processor's cache
+_FLUSH_BYTES = 2 * 1024**2
+_SYNCING = ThreadPoolExecutor(64, "syncing files")
+
+
+class NewFile:
+    """A file being written. A fault is held until its `end`, so that a sender can be told of it."""
+
+    def __init__(
+        self, root: Path, floor_bytes: int, key: str | None = None, *, is_awaited: bool = False
+    ) -> None:
+        """If a sender awaits it, its SHA-256 is worked out while the disk is syncing it."""
+        hour = time.strftime("%Y-%m-%d/%H", time.gmtime())
+        self.key = key or f"{hour}/{secrets.token_hex(16)}.dcm"
+        self._path = f"{root}/{self.key}"  # to build a Path takes longer than to open the file
+        self._folder = self._path.rpartition("/")[0]
+        self._size = self._room = self._flushed = 0
+        self._floor, self._is_awaited = floor_bytes, is_awaited
+        self._sha256, self._checksum = hashlib.sha256(), xxhash.xxh3_128()
+        self._descriptor: int | None = None
+        self._syncing: Future[None] | None = None
+        self._fault: OSError | None = None
+        self._stored: StoredFile | None = None
+        try:
+            if not os.path.isdir(self._folder):  # noqa: PTH112
+                make_folder(Path(self._folder))
+            self._descriptor = os.open(self._path, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o600)
+        except OSError as error:
+            self._fault = error
+
+    def write(self, chunk: bytes | memoryview) -> None:
+        if self._descriptor is None:
+            return
+        try:
+            self._make_room(len(chunk))
+            rest = memoryview(chunk)
+            while rest:
+                count = os.write(self._descriptor, rest[:_PIECE_BYTES])
+                self._checksum.update(rest[:count])
+                if not self._is_awaited:
+                    self._sha256.update(rest[:count])
+                rest = rest[count:]
+                if (unflushed := self._size - len(rest) - self._flushed) >= _FLUSH_BYTES:
+                    start_writing_out(self._descriptor, self._flushed, unflushed)
+                    self._flushed += unflushed
+        except OSError as error:
+            self._fault = error
+            self.discard()
+
+    def end(self) -> StoredFile:
+        """Nothing more will be written. The file is not yet durable, but it can be read.
+
+        Like `finish`, this raises the OSError that spoilt the file, and may be called again.
+        """
+        if self._stored:
+            return self._stored
+        if self._descriptor is None:
+            raise self._fault or OSError(errno.EBADF, "the file was discarded")
+        if self._is_awaited:
+            self._syncing = _SYNCING.submit(self._sync, self._descriptor)
+            with self._discarding_on_fault():
+                for start in range(0, self._size, CHUNK_BYTES):
+                    self._sha256.update(os.pread(self._descriptor, CHUNK_BYTES, start))
+        digests = self._sha256.hexdigest(), self._checksum.hexdigest()
+        self._stored = StoredFile(self.key, self._size, *digests)
+        return self._stored
+
+    def read_back(self) -> BinaryIO:
+        self.end()
+        return FileIO(self._path)
+
+    def finish(self) -> StoredFile:
+        """Make the file and its name durable, or raise the OSError that prevented it."""
+        stored = self.end()
+        if self._descriptor is not None:
+            with self._discarding_on_fault():
+                if self._syncing:
+                    self._syncing.result()
+                else:
+                    self._sync(self._descriptor)
+            self._close()
+        return stored
+
+    def discard(self) -> None:
+        self._stored = None
+        if self._descriptor is not None or self._fault is None:
+            self._close()
+            Path(self._path).unlink(missing_ok=True)
+
+    @contextmanager
+    def _discarding_on_fault(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            self._fault = error
+            self.discard()
+            raise
+
+    def _sync(self, descriptor: int) -> None:
+        os.fsync(descriptor)
+        sync_folder(self._folder)
+
+    def _make_room(self, size: int) -> None:
+        self._size += size
+        if self._size > limits.OBJECT_BYTES:
+            raise OSError(errno.EFBIG, f"over the limit of {limits.OBJECT_BYTES >> 30} GiB")
+        self._room -= size
+        if self._room < 0:
+            spare = shutil.disk_usage(self._folder).free - self._floor - size
+            if spare < 0:
+                raise OSError(errno.ENOSPC, AT_FLOOR)
+            self._room = min(spare, 4 * 1024**2)  # others write too, so look again soon
+
+    def _close(self) -> None:
+        if self._descriptor is not None:
+            if self._syncing:
+                self._syncing.exception()  # waits, since that thread uses the descriptor
+            os.close(self._descriptor)
+            self._descriptor = None
