@@ -223,11 +223,11 @@ class Administrator:
             raise UsageError(
                 f"{user.name} exists already; see `scintra user password` and `remove`"
             )
-        accounts.set_user(self.store, self.user, user, read_password())
+        self._commit(accounts.setting_user(self.user, user, read_password()))
         return user
 
     def change_password(self, name: str, read_password: Callable[[], str]) -> None:
-        accounts.set_user(self.store, self.user, self._user_named(name), read_password())
+        self._commit(accounts.setting_user(self.user, self._user_named(name), read_password()))
 
     def remove_user(self, name: str) -> User:
         user = self._user_named(name)

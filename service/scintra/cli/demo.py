@@ -49,11 +49,11 @@ def _serve(folder: Path, node: Node) -> None:
     import secrets
 
     from scintra.config.model import Console
-    from scintra.store.catalog.accounts import User, remove_user, set_user
+    from scintra.store.catalog.accounts import User, remove_user, setting_user
     from scintra.web.server import WebServer
 
     signals, password = catch_signals(), secrets.token_urlsafe(12)
-    set_user(node.store, user_name(), User("demo", "administrator"), password)
+    node.store.commit(setting_user(user_name(), User("demo", "administrator"), password))
     with WebServer(node, Console(port=0)) as console:
         say()
         say(f"Console: {console.address}")

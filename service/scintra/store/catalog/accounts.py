@@ -3,6 +3,7 @@
 import hashlib
 import re
 import secrets
+from collections.abc import Callable
 from functools import cache
 from typing import Literal, NamedTuple
 
@@ -53,8 +54,8 @@ def checked_name(name: str) -> str:
     return name
 
 
-def set_user(store: Store, by: str, user: User, password: str) -> None:
-    """Add or replace a user. A replaced one is signed out everywhere."""
+def setting_user(by: str, user: User, password: str) -> Callable[[Transaction], None]:
+    """The change that adds or replaces a user. A replaced one is signed out everywhere."""
     if len(password) < SHORTEST_PASSWORD:
         raise UsageError(f"a password needs at least {SHORTEST_PASSWORD} characters")
     row = user._asdict() | {"password_hash": PasswordHasher().hash(password)}
@@ -64,7 +65,7 @@ def set_user(store: Store, by: str, user: User, password: str) -> None:
         transaction._connection.execute(insert(users), row)
         transaction.audit(Event.USER_CHANGED, name=user.name, role=user.role, user=by)
 
-    store.commit(change)
+    return change
 
 
 def remove_user(transaction: Transaction, by: str, name: str) -> None:

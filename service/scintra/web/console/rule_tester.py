@@ -14,7 +14,8 @@ from scintra.config.model import Config
 from scintra.config.values import Section
 from scintra.dicom.io.reading import read_file
 from scintra.errors import CatalogError, ScintraError, UsageError
-from scintra.routing.dry_run import DryRun, dry_run
+from scintra.processing.explaining import explain_object
+from scintra.routing.dry_run import DryRun
 from scintra.store.audit_records import Event, Subject
 from scintra.store.catalog import history, object_rows
 from scintra.store.catalog.keys import storable
@@ -71,7 +72,7 @@ def test(visit: Visit) -> Response:
 
 
 def _dry_run_file(config: Config, path: Path, called: str, calling: str) -> DryRun:
-    return dry_run(config, read_file(path), called, calling)
+    return explain_object(config, read_file(path), called, calling)
 
 
 def _as_yaml(section: Section, *without: str) -> str:
