@@ -100,6 +100,12 @@ def test_a_destinations_certificate_fault_is_named(secured, authority, fault, tm
     assert fault in printed
 
 
+def test_a_plain_call_to_a_port_that_uses_tls_names_the_cause(authority, tmp_path):
+    node = RunningNode(tmp_path / "node")
+    with storescp(node.pacs_port, tmp_path / "pacs", *credentials(authority)):
+        assert "its entry needs `tls: true`" in node.command("check", "--echo").stdout
+
+
 def test_a_key_that_is_not_the_certificates_stops_the_start(authority, tmp_path):
     tls = authority.section() | {"key": authority.issue("another")[0]}
     for command in ("check", "serve"):

@@ -112,4 +112,6 @@ class Client:
         # In TLS 1.3 a server checks our certificate after the handshake, and may just disconnect.
         if self.peer.tls and "certificate" not in cause:
             cause += "; it may not accept our certificate"
+        elif not self.peer.tls and isinstance(error, ConnectionError):
+            cause += "; if this port uses TLS, its entry needs `tls: true`"
         return UnreachableError(f"it gave no answer when asked to associate: {cause}")
