@@ -11,7 +11,7 @@ from tests.support.tools import scintra
 
 @pytest.mark.long
 def test_a_refused_scan_is_reduced_once_its_row_is_added_or_corrected(tmp_path):
-    save(small_scan("TOMO", **injection(0)), tmp_path / "in" / "a.dcm")
+    save(source := small_scan("TOMO", **injection(0)), tmp_path / "in" / "a.dcm")
 
     def run(*rows):
         patients = table(tmp_path / "patients.csv", "MRN,kg,MBq", *rows)
@@ -23,6 +23,7 @@ def test_a_refused_scan_is_reduced_once_its_row_is_added_or_corrected(tmp_path):
     (first,) = run("PHANTOM0000,20,200")["results"]
     assert first["path"].endswith("a_sim3MBq-per-kg-step2.dcm")
     assert (first["facts"]["fraction"], first["facts"]["target"]) == (0.3, "3MBq/kg")
+    assert first["facts"]["counts_before"] == source.pixel_array.sum()
     assert run("PHANTOM0000,30,200")["results"][0]["replaced"]
     (result,) = read_all(tmp_path / "out")
     assert (dose_of(result), result.NumberOfFrames) == (90, 6)

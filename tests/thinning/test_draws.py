@@ -151,3 +151,9 @@ def test_split_parts_add_up_and_are_independent_poisson_scans():
 def test_bad_input_is_refused_with_the_cause(counts, fraction, cause):
     with pytest.raises(ValueError, match=cause):
         scintra.thin(counts, fraction)
+
+
+@pytest.mark.parametrize("fraction", ["50%", 50, float("nan")])
+def test_a_fraction_that_is_not_a_number_from_0_to_1_is_refused(fraction):
+    with pytest.raises(scintra.RefusedError, match=f"from 0 to 1.*got {fraction}"):
+        scintra.thin([4], fraction)

@@ -14,10 +14,8 @@ from scintra.dicom.io.reading import DicomObject
 from scintra.dicom.nm.acquisition import read_acquisition
 from scintra.dicom.nm.kinds import ObjectKind, kind_of
 from scintra.errors import RefusedError
-from scintra.pipeline.denoise import denoised
 from scintra.pipeline.result import Result
 from scintra.pipeline.thin import thinned
-from scintra.pipeline.xray import xray_results
 
 _NO_DOSE = (
     "it is an X-ray run, and no X-ray dose was asked for; to simulate one, use reduce "
@@ -41,6 +39,8 @@ def apply_recipe(
     """
     kind = kind_of(source.dataset)
     if kind is ObjectKind.XRAY and recipe.xray:
+        from scintra.pipeline.xray import xray_results  # slow to import, and seldom needed
+
         yield from xray_results(source, recipe, recipe.xray, scratch)
         return
     results = _results(source, kind, recipe, take_thinned)
@@ -85,6 +85,8 @@ def _results(
 
 def _from_counts(source: DicomObject, recipe: Recipe) -> Iterator[Result]:
     scan = read_acquisition(source)
+    if recipe.denoise:
+        from scintra.pipeline.denoise import denoised  # slow to import
     if recipe.thin:
         for result, thinned_scan in thinned(scan, recipe, recipe.thin):
             yield result

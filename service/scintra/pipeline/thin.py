@@ -30,7 +30,7 @@ def thinned(scan: Acquisition, recipe: Recipe, thin: Thin) -> Iterator[tuple[Res
     If the scan can't give some of the levels, the others are made before it is refused. That is
     not possible in a nested or split draw, where the levels depend on each other.
     """
-    scan = with_every_nth_view(scan, thin.view_step)
+    counts_before, scan = scan.statistics.total, with_every_nth_view(scan, thin.view_step)
     known = known_protocol(scan, thin.patients) if thin.targets or thin.patients else None
     asked = levels_of_kept_views(scan, thin, known)
     refusal = "; ".join(dict.fromkeys(level.refusal for level in asked if level.refusal))
@@ -46,7 +46,7 @@ def thinned(scan: Acquisition, recipe: Recipe, thin: Thin) -> Iterator[tuple[Res
         seed = f"{scan.source.sop_uid} {thin.seed} {replicate}"
         draws = thin_several(scan.counts, list(map(_kept, levels)), draw=thin.draw, seed=seed)
         for index in range(len(levels)):
-            draw = _Draw(recipe, thin, levels[: index + 1], replicate, added_mbq)
+            draw = _Draw(recipe, thin, levels[: index + 1], replicate, added_mbq, counts_before)
             yield draw.result(scan, next(draws))
     if refusal:
         raise RefusedError(refusal)
@@ -66,6 +66,7 @@ class _Draw:
     levels: list[Level]  # those that were drawn before it, and then its own
     replicate: int  # from 1
     table_activity_mbq: float | None
+    counts_before: int  # in all views
 
     @property
     def level(self) -> Level:
@@ -84,7 +85,7 @@ class _Draw:
             "simulate": self.level.simulate,
             "seed": self.thin.seed,
             "replicate": self.replicate,
-            "counts_before": scan.statistics.total,
+            "counts_before": self.counts_before,
             "counts_after": thinned_scan.statistics.total,
             "dispersion": scan.dispersion,
         }

@@ -4,6 +4,7 @@ import hashlib
 import math
 import operator
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -78,10 +79,11 @@ def _conditional_probability(fraction: float, pool: float) -> float:
 
 
 def _as_fractions(fraction: ArrayLike) -> NDArray[np.float64]:
-    fractions = np.asarray(fraction, dtype=np.float64)
-    if not ((fractions >= 0) & (fractions <= 1)).all():
-        raise RefusedError(f"a fraction must be from 0 to 1, such as 0.5 for half; got {fractions}")
-    return fractions
+    with suppress(ValueError):  # it is not a number
+        fractions = np.asarray(fraction, dtype=np.float64)
+        if ((fractions >= 0) & (fractions <= 1)).all():
+            return fractions
+    raise RefusedError(f"a fraction must be from 0 to 1, such as 0.5 for half; got {fraction!s}")
 
 
 def _draw(counts: Counts, p: float, stream: str) -> Counts:
