@@ -39,6 +39,19 @@ def test_answers_that_were_not_read_do_not_reach_the_next_caller(worker):
     assert worker.call(abs, -3) == 3
 
 
+class BreaksWhenUnpickled:
+    def __reduce__(self):
+        return int, ("not a number",)
+
+
+def test_an_answer_that_cannot_be_read_fails_its_own_job_and_shifts_no_other(worker):
+    first, broken, last = worker.call_each(
+        [partial(abs, -1), BreaksWhenUnpickled, partial(abs, -3)]
+    )
+    assert (first, type(broken), last) == (1, ValueError, 3)
+    assert worker.call(abs, -4) == 4
+
+
 def test_a_job_that_hangs_is_ended(worker, monkeypatch):
     monkeypatch.setattr(limits, "JOB_SECONDS", 0.2)
     with pytest.raises(WorkerDiedError, match="still not done"):

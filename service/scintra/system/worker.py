@@ -50,7 +50,7 @@ class Worker:
                 for outcome in self._outcomes(jobs[done:]):
                     done += 1
                     yield outcome
-            except (WorkerDiedError, OSError) as error:  # OSError if no process could be started
+            except Exception as error:  # noqa: BLE001 - it is the outcome of the job in hand
                 done += 1
                 yield error
 
@@ -59,25 +59,24 @@ class Worker:
             raise WorkerDiedError("the worker was stopped")
         if self._child is None or not self._child[0].is_alive():
             self._child = _started_early.pop() if _started_early else _start()
-        process, pipe = self._child
+        (process, pipe), unread = self._child, len(jobs)
         try:
             pipe.send(jobs)
-            for unread in reversed(range(len(jobs))):  # noqa: B007 - it is used below
+            while unread:
                 if not _has_answer(pipe, limits.JOB_SECONDS):
-                    process.kill()
-                    process.join()
                     raise WorkerDiedError(f"it was still not done after {limits.JOB_SECONDS} s")
-                yield pipe.recv()
+                outcome = pipe.recv()
+                unread -= 1
+                yield outcome
         except EOFError, OSError:
             process.join()
             code = process.exitcode or 0
             cause = signal.strsignal(-code) if code < 0 else f"exit status {code}"
             raise WorkerDiedError(f"the process that worked on it died ({cause})") from None
-        except GeneratorExit:
-            if unread:  # or the next call would get these answers
+        finally:
+            if unread:  # or the next call would take these answers for its own
                 process.kill()
                 process.join()
-            raise
 
     def close(self) -> None:
         """End the process, even during a job. Any thread may call this."""
