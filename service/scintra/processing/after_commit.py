@@ -45,11 +45,9 @@ class AfterCommit:
     ) -> None:
         new_files = [derived.description.file for derived in job_result.derived]
         if fault := commit.exception():
+            if not isinstance(fault, UncertainCommitError):  # or else rows may name the files
+                self._delete(new_files)  # first, since the catalog may need their space
             self._failures.commit_failed(row, fault)
-            if not isinstance(
-                fault, UncertainCommitError
-            ):  # after that error, rows may name the files
-                self._delete(new_files)
             return
         recorded = commit.result()
         self._queue.release(row)

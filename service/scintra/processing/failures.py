@@ -48,8 +48,7 @@ class FailureHandler:
             self.commit_failed(row, fault)
             return False
         if isinstance(error, NoRoomError):
-            over_quota = self._store.files.room_for_results() >= error.needed_bytes
-            delay = _PAUSE_OVER_QUOTA_SECONDS if over_quota else POLL_SECONDS
+            delay = _PAUSE_OVER_QUOTA_SECONDS if self._is_over_quota(error) else POLL_SECONDS
             self._queue.release(row, delay, error.needed_bytes)
         elif isinstance(error, TableError):  # the worker goes on with scans that don't need it
             self._queue.release(row, PAUSE_SECONDS)
@@ -61,11 +60,18 @@ class FailureHandler:
     def commit_failed(self, row: ObjectRow, fault: BaseException) -> None:
         """Hold the object until the catalog works again and the attempt can be undone."""
         report_trouble(fault)
-        while not self._wakeups.stopping.wait(PAUSE_SECONDS):
+        while not self._wakeups.stopping.is_set():
             with suppress(ScintraError, OSError):
                 self._store.commit(partial(undo_attempt, row, row.reason))
                 break
-        self._queue.release(row)
+            self._wakeups.stopping.wait(PAUSE_SECONDS)
+        # The object pauses in the queue, since the rest of its batch may be waiting for this call.
+        self._queue.release(row, PAUSE_SECONDS)
+
+    def _is_over_quota(self, error: NoRoomError) -> bool:
+        with suppress(OSError):
+            return self._store.files.room_for_results() >= error.needed_bytes
+        return False
 
 
 def report_trouble(error: BaseException) -> None:

@@ -13,6 +13,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from scintra.config.model import Action
+from scintra.errors import CatalogError
 from scintra.routing.plan import read_plan
 from scintra.store.catalog import object_rows
 from scintra.store.catalog.rows import ObjectRow, WaitingRow
@@ -82,9 +83,14 @@ class WorkQueue:
         while self._ready and len(batch) < most:
             if (cost := _cost_in_batch(self._ready[0])) > room:
                 return batch
-            if self._try_to_take(row := self._ready.popleft()):
-                batch.append(row)
-                room -= cost
+            try:
+                if self._try_to_take(row := self._ready.popleft()):
+                    batch.append(row)
+                    room -= cost
+            except CatalogError:  # only an attempt releases the objects that are already taken
+                self._wakeups.work.set()
+                self._ready.clear()
+                return batch
         if len(batch) < most and room > _cost_in_batch(first):
             self._gathering_until = time.monotonic() + _GATHERING_SECONDS
         return batch
@@ -172,9 +178,13 @@ class WorkQueue:
 
 def _cost(row: WaitingRow) -> int:
     """Roughly in proportion to a job's time."""
+    try:
+        actions = read_plan(row.plan).all_actions
+    except ValueError:  # its attempts fail at once, and give it a reason
+        actions = ()
     for_each_byte = sum(
         _series_made(action, row.modality) * (_DENOISING_COST if action.denoise else 1)
-        for action in read_plan(row.plan).all_actions
+        for action in actions
         if action.derives
     )
     return int(row.size) * max(for_each_byte, 1)

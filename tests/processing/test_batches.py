@@ -1,0 +1,120 @@
+"""Whatever goes wrong in a batch, each of its objects is released, with its own outcome."""
+
+import errno
+import threading
+from concurrent.futures import Future
+from types import SimpleNamespace
+
+import pytest
+
+from scintra.config.model import NodeSettings
+from scintra.errors import CatalogError, NoRoomError
+from scintra.processing import failures
+from scintra.processing.after_commit import AfterCommit
+from scintra.processing.attempts import AttemptRunner
+from scintra.processing.failures import FailureHandler
+from scintra.processing.jobs import DerivedFile, JobResult
+from scintra.processing.work_queue import WorkQueue
+from scintra.store.catalog import object_rows
+from scintra.store.files.local import ObjectFiles
+from scintra.store.store import Store
+from scintra.system.wakeups import Wakeups
+from tests.processing.test_scheduling import add_job, ids
+from tests.support.tools import wait_for
+
+
+class WorkerWithNoRoom:
+    def call_each(self, jobs):
+        return (NoRoomError(1) for _ in jobs)
+
+
+@pytest.fixture
+def store(tmp_path):
+    with Store(NodeSettings(data_dir=tmp_path / "data"), create=True) as opened:
+        yield opened
+
+
+@pytest.fixture
+def wakeups():
+    (made := Wakeups()).work.set()
+    yield made
+    made.stop()
+
+
+@pytest.fixture
+def queue(store, wakeups):
+    return WorkQueue(store, wakeups, workers=1)
+
+
+def rows(store, numbers):
+    return [object_rows.get_object(store, number) for number in numbers]
+
+
+def test_a_catalog_that_goes_away_while_a_batch_is_chosen_strands_no_object(
+    store, wakeups, queue, monkeypatch
+):
+    jobs = [add_job(store, 1) for _ in range(4)]
+
+    def take(name):
+        if name == f"object {jobs[2]}":
+            raise CatalogError("the catalog's server is not available")
+        return True
+
+    monkeypatch.setattr(store.locks, "take", take)
+    assert ids(queue.take_oldest()) == jobs[:2]
+    monkeypatch.undo()
+    assert ids(queue.take_oldest()) == jobs[2:]
+
+
+def test_a_plan_that_cannot_be_read_fails_only_its_own_object(store, wakeups, queue):
+    jobs = [add_job(store, 1) for _ in range(3)]
+    for number, plan in zip(jobs, ("", '{"actions": "of a later release"}', ""), strict=True):
+        store.commit(lambda t, n=number, plan=plan: object_rows.change_object(t, n, plan=plan))
+    runner = AttemptRunner(None, store, wakeups, queue)
+    for _ in range(failures.MAX_ATTEMPTS):
+        runner.run(WorkerWithNoRoom(), queue.take_oldest())
+        wait_for(lambda: not queue.is_busy)
+    assert [row.state for row in rows(store, jobs)] == ["unrouted", "failed", "unrouted"]
+
+
+def test_a_full_disk_that_then_goes_away_strands_no_object(store, wakeups, queue, monkeypatch):
+    def unplugged(_):
+        raise OSError(errno.EIO, "Input/output error")
+
+    jobs = [add_job(store, 1) for _ in range(3)]
+    monkeypatch.setattr(ObjectFiles, "room_for_results", unplugged)
+    AttemptRunner(None, store, wakeups, queue).run(WorkerWithNoRoom(), queue.take_oldest())
+    assert not queue.is_busy
+    assert [row.attempts for row in rows(store, jobs)] == [0, 0, 0]
+
+
+def test_once_the_catalog_works_again_a_batch_does_not_pause_for_each_object(
+    store, wakeups, queue, monkeypatch
+):
+    monkeypatch.setattr(failures, "PAUSE_SECONDS", 600)
+    jobs = [add_job(store, 1) for _ in range(3)]
+    batch, handler = queue.take_oldest(), FailureHandler(store, wakeups, queue)
+    started = store.commit(lambda t: [object_rows.count_attempt(t, row.id) for row in batch])
+    fault = CatalogError("database or disk is full")
+    threading.Thread(target=lambda: [handler.commit_failed(row, fault) for row in started]).start()
+    wait_for(lambda: not queue.is_busy, 10)
+    assert [row.attempts for row in rows(store, jobs)] == [0, 0, 0]
+    later = add_job(store, 1)
+    wakeups.work.set()
+    assert ids(queue.take_oldest()) == [later]  # the others wait, in case the fault comes back
+
+
+def test_results_that_leave_the_catalog_no_room_are_deleted_before_it_is_waited_for(
+    store, wakeups, queue, monkeypatch
+):
+    (row,) = rows(store, [add_job(store, 1)])
+    key, commit, failed = store.files.put([b"a result"]).key, store.commit, Future()
+    failed.set_exception(CatalogError("database or disk is full"))
+    result = JobResult([DerivedFile(0, SimpleNamespace(file=key), "", {})])
+    path = store.files.path(key)
+    monkeypatch.setattr(store, "commit", lambda c: failed.result() if path.exists() else commit(c))
+    queue.take_oldest()
+    after_commit = AfterCommit(store, wakeups, queue, FailureHandler(store, wakeups, queue))
+    after_commit.finish_job_after(failed, row, result)
+    wait_for(lambda: not queue.is_busy, 10)
+    assert not path.exists()
