@@ -14,6 +14,7 @@ from scintra.errors import UsageError
 from scintra.store.audit_records import Event
 from scintra.store.catalog import database
 from scintra.store.catalog.database import open_database
+from scintra.store.catalog.postgresql import connection_url
 from scintra.store.store import Store
 from tests.support import services
 from tests.support.certificates import Authority
@@ -88,6 +89,23 @@ def test_the_server_is_verified_against_the_systems_authorities(
     assert is_encrypted(f"{url}?{query}")
     with pytest.raises(UsageError, match="does not match host name"):
         is_encrypted(f"{url}?{query}".replace("127.0.0.1", "localhost"))
+
+
+@pytest.mark.parametrize(
+    ("address", "mode"),
+    [
+        ("db.example.org/scintra", "verify-full"),
+        ("/scintra?host=/run/postgresql&host=db.example.org", "verify-full"),
+        ("localhost/scintra?hostaddr=192.0.2.1", "verify-full"),
+        ("db.example.org/scintra?sslmode=disable", "disable"),
+        ("localhost/scintra", None),
+        ("[::1]:5433/scintra", None),
+        ("/scintra?host=/run/postgresql", None),
+        ("/scintra", None),
+    ],
+)
+def test_a_server_on_another_machine_is_verified_unless_the_address_says_otherwise(address, mode):
+    assert connection_url(f"postgresql://{address}").query.get("sslmode") == mode
 
 
 def test_a_process_that_freezes_with_the_write_lock_loses_it(tmp_path, postgres, monkeypatch):

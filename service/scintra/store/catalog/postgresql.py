@@ -1,13 +1,13 @@
-"""Connect to PostgreSQL: directly or through a pooler, with TLS wherever the server has it."""
+"""Connect to PostgreSQL, directly or through a pooler. Beyond this machine, TLS is the default."""
 
 import os
 import ssl
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from sqlalchemy import URL, make_url
 
+from scintra.config.values import is_loopback
 from scintra.errors import UsageError
 
 # Both ends probe a silent connection, so that the locks of a machine that has died end too.
@@ -31,7 +31,7 @@ def connection_url(written: str) -> URL:
         url = make_url(written)
     except ValueError:
         raise UsageError("node.catalog_url has a port that is not a number") from None
-    query = {**_CLIENT_SETTINGS, **url.query, **_tls_settings(url.query)}
+    query = {**_CLIENT_SETTINGS, **url.query, **_tls_settings(url)}
     return url.set(drivername="postgresql+psycopg", query=query)
 
 
@@ -41,9 +41,9 @@ def configure_session(connection: Any, _record: object) -> None:
     connection.commit()
 
 
-def _tls_settings(query: Mapping[str, object]) -> dict[str, str]:
-    def given(key: str) -> object:
-        return query.get(key) or os.environ.get(f"PG{key.upper()}")
+def _tls_settings(url: URL) -> dict[str, str]:
+    def given(key: str) -> str | tuple[str, ...] | None:
+        return url.query.get(key) or os.environ.get(f"PG{key.upper()}")
 
     if given("service"):  # its file may hold any of these
         return {}
@@ -53,12 +53,21 @@ def _tls_settings(query: Mapping[str, object]) -> dict[str, str]:
     if not given("sslcert") and not os.access(defaults / "postgresql.crt", os.F_OK):
         settings["sslcert"] = _NO_FILE
     mode, root = given("sslmode"), given("sslrootcert")
+    hosts = given("hostaddr") or url.query.get("host") or url.host or given("host")
+    if not mode and hosts and not _are_on_this_machine(hosts):  # libpq would allow plain text
+        mode = settings["sslmode"] = "verify-full"
     has_no_root = not root and not os.access(defaults / "root.crt", os.F_OK)
     wants_system = root == "system" or (mode == "verify-full" and has_no_root)
     # psycopg's wheels bring their own OpenSSL, which does not know where the system's list is.
     if wants_system and mode in (None, "verify-full") and (file := _system_authorities()):
         settings |= {"sslmode": "verify-full", "sslrootcert": file}
     return settings
+
+
+def _are_on_this_machine(hosts: str | tuple[str, ...]) -> bool:
+    """A host that starts with / or @ is a Unix socket."""
+    each = (hosts if isinstance(hosts, str) else ",".join(hosts)).split(",")
+    return all(host.startswith(("/", "@")) or is_loopback(host) for host in each)
 
 
 def _system_authorities() -> str | None:
