@@ -9,11 +9,12 @@ from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
 from starlette.middleware.base import BaseHTTPMiddleware, RequestResponseEndpoint
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from scintra.web import health
+from scintra.web.connection_limits import with_idle_limit
 from scintra.web.console import routes as console
 from scintra.web.console.site import Site
 from scintra.web.console.visit import address_of
@@ -31,14 +32,14 @@ _HEADERS = {
 
 def make_app(site: Site, dicomweb: DicomWeb) -> ASGIApp:
     """DICOMweb streams its messages, so it is served outside the console's middleware."""
-    pages = _pages(site)
+    pages, idle_seconds = _pages(site), site.node.config.node.timeout_seconds
 
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
         if scope["path"].startswith(ROOT):
             request = Request(scope, receive)
             await dicomweb.serve(request, send, _HEADERS, is_private=_is_private(request))
         else:
-            await pages(scope, receive, send)
+            await pages(scope, with_idle_limit(receive, idle_seconds), send)
 
     return app
 
@@ -61,6 +62,8 @@ async def _protect(
         return PlainTextResponse("The console shows patients, so it needs HTTPS.", 403)
     try:
         response = await answer(request)
+    except ClientDisconnect:
+        response = PlainTextResponse("The request was cut short. Send it again.", 408)
     except Exception as error:  # noqa: BLE001 - a traceback might quote a patient
         response = console.error_page(site, request, error)
     response.headers.update(_HEADERS)

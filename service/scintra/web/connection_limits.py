@@ -6,7 +6,9 @@ uvicorn limits only the wait between two requests.
 import asyncio
 import socket
 
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+from starlette.types import Message, Receive
+
+from scintra.web.http_protocol import TOO_LONG, HttpProtocol
 
 _MOST_HEADER_BYTES = 64 * 1024
 _MOST_PIPELINED = 64
@@ -18,8 +20,25 @@ def drop_callers_that_stop_reading(listener: socket.socket, idle_seconds: float)
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, int(1000 * idle_seconds))
 
 
+def with_idle_limit(receive: Receive, idle_seconds: float) -> Receive:
+    """A caller that is silent in the middle of a request's body counts as disconnected."""
+    has_more = True
+
+    async def receive_in_time() -> Message:
+        nonlocal has_more
+        try:
+            async with asyncio.timeout(idle_seconds if has_more else None):
+                message = await receive()
+        except TimeoutError:
+            return {"type": "http.disconnect"}
+        has_more = message.get("more_body", False)
+        return message
+
+    return receive_in_time
+
+
 def protocol_with_limits(idle_seconds: float) -> type[asyncio.Protocol]:
-    class Protocol(HttpToolsProtocol):
+    class Protocol(HttpProtocol):
         """A request's headers must arrive in time, as must the rest of a refused request."""
 
         def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
@@ -30,8 +49,8 @@ def protocol_with_limits(idle_seconds: float) -> type[asyncio.Protocol]:
         def data_received(self, data: bytes | memoryview) -> None:
             self._header_bytes += len(data)
             super().data_received(data)
-            if self._header_bytes > _MOST_HEADER_BYTES:
-                self.send_400_response("The request's address and headers are too long.")
+            if self._header_bytes > _MOST_HEADER_BYTES and self.parser:
+                self.refuse(TOO_LONG)
             elif len(self.pipeline) > _MOST_PIPELINED:
                 self.transport.abort()
 
