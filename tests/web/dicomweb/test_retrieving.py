@@ -1,10 +1,12 @@
 from http.client import IncompleteRead
+from io import BytesIO
 
 import numpy as np
 import pytest
-from pydicom import Dataset, uid
+from pydicom import Dataset, dcmread, uid
 from pydicom.encaps import generate_frames
 
+from scintra.system.files import CHUNK_BYTES
 from tests.support.dicomweb import ask, client_of, instance, multipart, path_of, root_of
 from tests.support.objects import as_bytes, item
 
@@ -42,6 +44,25 @@ def test_explicit_vr_is_the_default_and_a_lossy_syntax_is_never_made(served):
     assert (default.PixelData, default.PatientName) == (sent.PixelData, sent.PatientName)
     lossy = f'multipart/related; type="application/dicom"; transfer-syntax={uid.JPEGBaseline8Bit}'
     assert ask(root_of(served), "studies/1.2.9.301", Accept=lossy).status == 406
+
+
+def test_one_instance_can_be_the_whole_answer(served):
+    sent, root = instance(310), root_of(served)
+    ask(root, "studies", multipart(as_bytes(sent, uid.ImplicitVRLittleEndian)))
+    parts = 'multipart/related; type="application/dicom"'
+    for accept, syntax in [
+        ("application/dicom", uid.ExplicitVRLittleEndian),
+        (f"{parts}; q=0.5, application/dicom; transfer-syntax=*", uid.ImplicitVRLittleEndian),
+    ]:
+        answer = ask(root, path_of(sent), Accept=accept)
+        found = dcmread(BytesIO(answer.body))
+        assert answer.headers["Content-Type"] == f"application/dicom; transfer-syntax={syntax}"
+        assert (found.file_meta.TransferSyntaxUID, found.PixelData) == (syntax, sent.PixelData)
+    lossy = f"application/dicom; transfer-syntax={uid.JPEGBaseline8Bit}"
+    for accept in ("*/*", f"{parts}, application/dicom", f"{lossy}, {parts}"):
+        assert ask(root, path_of(sent), Accept=accept).headers["Content-Type"].startswith(parts)
+    assert ask(root, path_of(sent), Accept=lossy).status == 406
+    assert ask(root, "studies/1.2.9.310", Accept="application/dicom").status == 406
 
 
 def test_metadata_and_its_bulk_data_make_up_the_object(served):
@@ -105,8 +126,10 @@ def test_a_damaged_file_is_never_sent_as_if_it_were_whole(served):
     for ending in ("", "/frames/1", "/metadata"):
         answer = ask(root_of(served), path_of(small) + ending)
         assert (answer.status, b"has changed" in answer.body) == (500, True)
-    with pytest.raises(IncompleteRead):
-        ask(root_of(served), path_of(large))
+    assert ask(root_of(served), path_of(small), Accept="application/dicom").status == 500
+    for accept in ("*/*", "application/dicom"):
+        with pytest.raises(IncompleteRead):
+            ask(root_of(served), path_of(large), Accept=accept)
 
 
 def test_a_long_answer_of_stored_files_states_its_length(served):
@@ -119,10 +142,13 @@ def test_a_long_answer_of_stored_files_states_its_length(served):
 
 
 def test_a_file_that_has_grown_never_fills_the_length_of_its_answer(served):
-    sent = instance(309, PixelData=bytes(3_000_000))
+    client_of(served).store_instances([instance(309, number=2, PixelData=bytes(2))])
+    (size,) = served.column("size FROM objects WHERE patient_id = 'W309'")
+    sent = instance(309, PixelData=bytes(2 * CHUNK_BYTES - size + 2))  # it ends where a chunk does
     client_of(served).store_instances([sent])
-    (file,) = served.column("file FROM objects WHERE patient_id = 'W309'")
+    (file,) = served.column(f"file FROM objects WHERE size = {2 * CHUNK_BYTES}")
     with (served.data / "objects" / file).open("ab") as stored:
-        stored.write(bytes(3_000_000))
-    with pytest.raises(IncompleteRead):
-        ask(root_of(served), path_of(sent))
+        stored.write(bytes(3 * CHUNK_BYTES))
+    for accept in ("*/*", "application/dicom"):
+        with pytest.raises(IncompleteRead):
+            ask(root_of(served), path_of(sent), Accept=accept)

@@ -86,14 +86,13 @@ class Connection:
         self._unsent, self._unsent_bytes = [], 0
 
     def write(self, data: Chunk) -> None:
+        """The last piece waits for `end`, so an answer that fails never has its full length."""
         for start in range(0, len(data), _PIECE_BYTES):
             piece = data[start : start + _PIECE_BYTES]
-            if len(piece) == _PIECE_BYTES and self._unsent:
-                self._flush(is_last=False)  # so that a whole piece is sent without being copied
+            if self._unsent and max(len(piece), self._unsent_bytes) >= _PIECE_BYTES:
+                self._flush(is_last=False)  # a whole piece goes alone, and so is not copied
             self._unsent.append(piece)
             self._unsent_bytes += len(piece)
-            if self._unsent_bytes >= _PIECE_BYTES:
-                self._flush(is_last=False)
 
     def end(self) -> None:
         """An answer without its end is aborted, so a caller can't take a part for the whole."""

@@ -20,11 +20,22 @@ FRAME_TYPES: dict[str, str] = {
 }
 
 
-def object_syntaxes(accepted: Sequence[MediaType], stored: str, peer: Peer) -> list[str]:
+def prefers_single_part(accepted: Sequence[MediaType], stored: str, peer: Peer) -> bool:
+    """For the address of one instance, whose file may be the whole answer (PS3.18 10.4.4)."""
+    for media_type in accepted:
+        is_single = media_type.name == DICOM
+        if object_syntaxes([media_type], stored, peer, is_single=is_single):
+            return is_single
+    return False
+
+
+def object_syntaxes(
+    accepted: Sequence[MediaType], stored: str, peer: Peer, *, is_single: bool
+) -> list[str]:
     """The transfer syntaxes in which an object may be sent, best first."""
     own = [syntaxes.BY_NAME[name] for name in peer.syntaxes]
     found: list[str] = []
-    for part_type, wanted in _part_types(accepted):
+    for part_type, wanted in (_single_types if is_single else _part_types)(accepted):
         if not _includes(part_type, DICOM):
             continue
         if wanted == "*":
@@ -51,6 +62,10 @@ def pixel_syntax(accepted: Sequence[MediaType], stored: str) -> str | None:
         if takes_bytes and wanted == "*":
             return syntaxes.EXPLICIT
     return None
+
+
+def _single_types(accepted: Sequence[MediaType]) -> Iterator[tuple[str, str]]:
+    return ((one.name, one.parameters.get("transfer-syntax", "")) for one in accepted)
 
 
 def _part_types(accepted: Sequence[MediaType]) -> Iterator[tuple[str, str]]:

@@ -28,7 +28,7 @@ from scintra.web.dicomweb.bulk import (
     instance_url,
 )
 from scintra.web.dicomweb.call import Call, HttpError
-from scintra.web.dicomweb.negotiation import object_syntaxes
+from scintra.web.dicomweb.negotiation import object_syntaxes, prefers_single_part
 from scintra.web.dicomweb.opening import Decompressor, read_checked
 from scintra.web.dicomweb.parameters import read_parameters
 
@@ -45,11 +45,18 @@ class RetrieveService:
     def instances(self, call: Call) -> None:
         peer = self._node.config.peers[call.caller.name]
         with self._retrieving(call) as progress:
-            stored = {row.syntax for row in progress.objects}
-            choices = {syntax: object_syntaxes(call.accepted, syntax, peer) for syntax in stored}
+            rows, accepted = progress.objects, call.accepted
+            is_one = "SOPInstanceUID" in call.uids and len(rows) == 1
+            is_single = is_one and prefers_single_part(accepted, rows[0].syntax, peer)
+            stored = {row.syntax for row in rows}
+            choices = {s: object_syntaxes(accepted, s, peer, is_single=is_single) for s in stored}
             if not all(choices.values()):
                 raise HttpError(406, f"an object has no form that the caller accepts; {_NO_SYNTAX}")
-            rows = progress.objects
+            if is_single:
+                _send_single_part(
+                    call, progress, self._file(call, rows[0], choices[rows[0].syntax])
+                )
+                return
             is_as_stored = all(choices[syntax][0] == syntax for syntax in stored) and all(
                 can_be_sent_as_stored(row.size) for row in rows
             )
@@ -144,6 +151,17 @@ def _size_as_stored(call: Call, rows: Sequence[ObjectRow]) -> int:
     return sum(map(len, starts)) + sum(row.size for row in rows) + len(writer.end())
 
 
+def _send_single_part(call: Call, progress: RetrievalProgress, parts: Parts) -> None:
+    with closing(parts):
+        for part in parts:
+            media_type = f"{part.media_type}; transfer-syntax={part.syntax}"
+            headers = {"Content-Type": media_type, "Content-Location": part.location}
+            call.connection.begin(200, headers, part.size)
+            _write_content(call, part)
+    progress.add_sent(progress.objects[0])
+    call.connection.end()
+
+
 def _send_parts(
     call: Call,
     progress: RetrievalProgress,
@@ -160,13 +178,17 @@ def _send_parts(
                     connection.begin(200, {"Content-Type": writer.content_type}, size)
                 start = writer.start_part(part.syntax, part.size, part.location, part.media_type)
                 connection.write(start)
-                room = part.size
-                for chunk in part.chunks:
-                    if (room := room - len(chunk)) < 0:  # or it could fill the answer's length
-                        raise DamagedFileError("its file has changed since it was stored")
-                    connection.write(chunk)
+                _write_content(call, part)
         progress.add_sent(row)
     if not writer:
         raise HttpError(404, "there is no such bulk data; its addresses are in the metadata")
     connection.write(writer.end())
     connection.end()
+
+
+def _write_content(call: Call, part: OutgoingPart) -> None:
+    room = part.size
+    for chunk in part.chunks:
+        if (room := room - len(chunk)) < 0:  # or it could fill the answer's length
+            raise DamagedFileError("its file has changed since it was stored")
+        call.connection.write(chunk)
