@@ -1,6 +1,7 @@
 import base64
 import json
 import socket
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
@@ -186,3 +187,16 @@ def test_a_caller_that_sends_without_end_is_disconnected(served, start, again):
         with pytest.raises(ConnectionError):
             caller.sendall(again * (32 * 1024**2 // len(again)))
     assert ask(root, "studies?PatientID=nobody").status in (200, 204)
+
+
+@pytest.mark.long
+def test_the_example_in_the_docs_gets_its_result(tmp_path, monkeypatch, capsys):
+    page = (Path(__file__).parents[3] / "docs" / "dicomweb.md").read_text()
+    example = page.partition("```python\n")[2].partition("```")[0]
+    (tmp_path / "scan.dcm").write_bytes(as_bytes(instance(407)))
+    viewer = web_peer(tmp_path, "viewer", may=["store", "query", "retrieve"])
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("no_proxy", "*")
+    with web_node(tmp_path, {"viewer": viewer}, [HALF]) as node:
+        exec(example.replace("http://127.0.0.1:8080/", node.console), {})
+    assert capsys.readouterr().out.startswith("['SIM")
