@@ -1,6 +1,7 @@
 """What the node sends to. Each keeps its own record of what it was given."""
 
 import threading
+from contextlib import ExitStack
 from io import BytesIO
 from queue import SimpleQueue
 
@@ -13,6 +14,7 @@ from tests.node.stateful.scans import SYNTAXES, as_sent
 from tests.support.node import peer
 from tests.support.objects import item
 from tests.support.peers import association, no_delay
+from tests.support.scripted_web import Reply, scripted_web, store_report
 from tests.support.tools import free_port
 
 REFUSES = "refuses"  # the one fault that fails a delivery; the others make it wait
@@ -53,6 +55,34 @@ class Archive:
             return 0xA700
         self._offers.put((dcmread(BytesIO(event.encoded_dataset())), not fault))
         return 0xC000 if fault else 0
+
+
+class WebArchive(ExitStack):
+    """A STOW-RS server, with the same faults as an Archive."""
+
+    FAULTS = Archive.FAULTS
+
+    def __init__(self):
+        super().__init__()
+        self._offers, self._fault = SimpleQueue(), None
+        self._url = self.enter_context(scripted_web(self._store)).url
+
+    def entry(self):
+        return {"url": self._url}
+
+    def set_fault(self, fault):
+        self._fault = fault
+
+    def new_datasets(self):
+        return [self._offers.get() for _ in range(self._offers.qsize())]
+
+    def _store(self, request):
+        if (fault := self._fault) not in (None, REFUSES):
+            return {"rejects": Reply(401), "is busy": Reply(503), "aborts": None}[fault]
+        self._offers.put((dataset := request.dataset(), not fault))
+        if fault:
+            return store_report(409, failed=dataset.SOPInstanceUID, reason=0xC000)
+        return store_report(stored=dataset.SOPInstanceUID)
 
 
 class Share:

@@ -8,7 +8,7 @@ from signal import SIGKILL
 
 from pydicom import Dataset, dcmread
 
-from tests.node.stateful.destinations import REFUSES, Archive, Share
+from tests.node.stateful.destinations import REFUSES, Archive, Share, WebArchive
 from tests.node.stateful.forked import ForkedNode
 from tests.node.stateful.model import NO_RULE, Arrival, Delivery, Model, Rule
 from tests.node.stateful.scans import Form, Scan, recognise
@@ -37,7 +37,7 @@ class Site(ExitStack):
         self.folder, self.node, self.model = folder, ForkedNode(folder / "node"), Model()
         self.destinations = {
             "pacs": Archive("PACS"),
-            "station": Archive("STATION"),
+            "station": WebArchive() if seed % 2 else Archive("STATION"),
             "share": Share(folder / "share"),
         }
         for destination in self.destinations.values():
