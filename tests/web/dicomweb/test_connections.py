@@ -59,33 +59,33 @@ def exchange(caller, request):
 
 
 def test_an_offer_of_http_2_is_declined_and_its_request_is_served(served):
-    bodies = [multipart(as_bytes(instance(500, number=number))) for number in (1, 2, 3)]
+    bodies = [multipart(as_bytes(instance(600, number=number))) for number in (1, 2, 3)]
     with connect(served) as caller:
         for request in [
             upload(bodies[0], TOKEN, *OFFER_OF_HTTP_2),
-            head("GET", "studies?PatientID=W500", TOKEN, *OFFER_OF_HTTP_2),
+            head("GET", "studies?PatientID=W600", TOKEN, *OFFER_OF_HTTP_2),
             chunked_upload(bodies[1], TOKEN, *OFFER_OF_HTTP_2),
             upload(bodies[2], TOKEN, *OFFER_OF_HTTP_2, "Connection: close"),
         ]:
             assert exchange(caller, request)[0] == 200
         assert caller.recv(1) == b""
-    assert len(served.column("id FROM objects WHERE patient_id = 'W500'")) == 3
+    assert len(served.column("id FROM objects WHERE patient_id = 'W600'")) == 3
 
 
 def test_a_trailer_is_not_a_header(served):
-    body = multipart(as_bytes(instance(501)))
+    body = multipart(as_bytes(instance(601)))
     with connect(served) as caller:
         assert exchange(caller, chunked_upload(body, trailer=TOKEN))[0] == 401
         assert exchange(caller, chunked_upload(body, TOKEN, trailer="Digest: none"))[0] == 200
 
 
 def test_bytes_after_a_request_neither_replace_its_answer_nor_get_into_it(served):
-    body = multipart(as_bytes(instance(502, PixelData=bytes(MORE_THAN_SOCKETS_HOLD))))
+    body = multipart(as_bytes(instance(602, PixelData=bytes(MORE_THAN_SOCKETS_HOLD))))
     with connect(served) as caller:
         assert exchange(caller, upload(body, TOKEN) + b"\0")[0] == 200
         assert caller.recv(1) == b""
     with connect(served) as caller:
-        with start_of_answer(caller, head("GET", "studies/1.2.9.502", TOKEN)) as answer:
+        with start_of_answer(caller, head("GET", "studies/1.2.9.602", TOKEN)) as answer:
             caller.sendall(b"\0")
             assert bytes(MORE_THAN_SOCKETS_HOLD) in answer.read()
         assert caller.recv(1) == b""
@@ -122,10 +122,10 @@ def test_an_answer_to_a_caller_that_left_with_a_request_in_line_is_not_recorded_
     key, certificate = authority.issue("node")
     tls = ssl.create_default_context(cafile=authority.path)
     with web_node(tmp_path, console={"key": key, "certificate": certificate}) as node:
-        sent = instance(503, PixelData=bytes(2 * MORE_THAN_SOCKETS_HOLD))
+        sent = instance(603, PixelData=bytes(2 * MORE_THAN_SOCKETS_HOLD))
         client_of(node, trusted=authority.path).store_instances([sent])
         with tls.wrap_socket(connect(node), server_hostname="127.0.0.1") as caller:
-            caller.sendall(head("GET", "studies/1.2.9.503", TOKEN) + head("GET", "studies", TOKEN))
+            caller.sendall(head("GET", "studies/1.2.9.603", TOKEN) + head("GET", "studies", TOKEN))
             caller.recv(1)
         (details,) = wait_for(lambda: node.column("details FROM audit WHERE event = 'retrieved'"))
     assert json.loads(details)["instances"] == 0
