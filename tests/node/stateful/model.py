@@ -252,7 +252,10 @@ class Model:
         is_known = any(earlier.scan == scan for earlier in group.arrivals)
         group.arrivals.append(arrival)
         current = group.current
-        self.damaged.discard((scan, ORIGINAL))
+        if repairs and scan != current.scan:  # in other bytes, it can't be told from a correction
+            self.unspecified.add(scan.instance)
+        else:
+            self.damaged.discard((scan, ORIGINAL))
         if group.state is not GroupState.LIVE:
             if not is_known:
                 self.unspecified.add(scan.instance)
