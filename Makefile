@@ -33,6 +33,7 @@ lint: $(FOR_LINT)
 	$(BIN)/lint-imports
 
 benchmarks: $(FOR_TESTS)
+	.ci/install-programs
 	$(BIN)/python -m pip install --quiet bm3d 'torch==2.16.*' 'pytomography==3.4.*'
 	$(BIN)/python -m benchmarks
 

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import time
 
 ALL = (
     "forwarding",
@@ -27,5 +28,11 @@ ALL = (
     "indices",
 )
 
+failed = []
 for name in sys.argv[1:] or ALL:  # each in a process of its own, so that none warms another up
-    subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], check=True)
+    start = time.monotonic()
+    if subprocess.run([sys.executable, "-m", f"benchmarks.{name}"]).returncode:
+        failed.append(name)
+    print(f"\n{name} took {time.monotonic() - start:.0f} s", flush=True)
+if failed:
+    sys.exit(f"These benchmarks failed: {', '.join(failed)}")
