@@ -12,6 +12,7 @@ from scintra.store.catalog import (
     known_peers,
     origins,
     patient_records,
+    search,
     selection,
     study_index,
     study_search,
@@ -34,7 +35,9 @@ def catalog(studies):
     for n in range(studies):
         patient = {"patient_id": f"id{n}x" if n % 3 else "", "patient_name": f"Name{n}x^A"}
         patient |= {"study_uid": f"1.{n}", "sop_uid": f"2.{n}"}
-        original = BLANK | patient | {"name_key": f"name{n}x^a", "accession": f"A{n}Z"}
+        original = (
+            BLANK | patient | {"audience": "all", "name_key": f"name{n}x^a", "accession": f"A{n}Z"}
+        )
         original |= {"id": 2 * n + 1, "source_id": None, "fate": "done" if n % 2 else "refused"}
         sender, day = ("rare", 20) if n >= studies - 6 else ("common", 10)
         original |= {"peer": sender, "calling_ae": "CAM", "called_ae": f"TO_{sender.upper()}"}
@@ -97,6 +100,9 @@ QUERIES = {
     "a day's": lambda c: problems(c, since=date(2026, 1, 15)) == (6, 3),
     "a sender's day": lambda c: problems(c, sender="common", since=date(2026, 1, 15)) == (0, 0),
     "a study's": lambda c: problems(c, study_of=first(c)) == (1, 0),
+    "a C-FIND by name": lambda c: list(
+        search.find(c, "STUDY", {"PatientName": ["name7x*"]}, search.Scope(originals=True))
+    ),
     "newest studies": lambda c: found(c, ""),
     "oldest studies": lambda c: found(c, "", 60),
     "by an old month": lambda c: found(c, "Feb 2019"),

@@ -20,7 +20,7 @@ from sqlalchemy import (
     literal_column,
     or_,
     select,
-    union,
+    union_all,
 )
 
 from scintra.dicom.io.attributes import standard_vr, tag_of
@@ -347,7 +347,7 @@ def like(column: Any, pattern: str) -> ColumnElement[bool]:
 def any_of(*conditions: ColumnElement[bool]) -> ColumnElement[bool]:
     """An OR that makes the planner use each condition's own index."""
     ids = (select(objects.c.id).where(condition).correlate(None) for condition in conditions)
-    return objects.c.id.in_(union(*ids))
+    return objects.c.id.in_(union_all(*ids))  # for a UNION, new SQLite reads every row
 
 
 def _range(keyword: str, column: Any, vr: str, value: str) -> ColumnElement[bool]:

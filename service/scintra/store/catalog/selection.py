@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from datetime import date, datetime, time
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Select, and_, exists, func, or_, select, true, union
+from sqlalchemy import ColumnElement, Select, and_, exists, func, or_, select, true, union_all
 
 from scintra.errors import UsageError
 from scintra.store.catalog import origins
@@ -211,7 +211,7 @@ def _of_the_original(wanted: Filter) -> ColumnElement[bool]:
     if wanted.has_index:
         own = [select(columns.id).where(*_tests(columns, wanted)) for columns in originals]
         results = (select(sent.id).where(sent.source_id.in_(ids)) for ids in own)
-        return deliveries.c.object_id.in_(union(own[0], *results))
+        return deliveries.c.object_id.in_(union_all(own[0], *results))
     original = func.coalesce(sent.source_id, sent.id)
     matches = (
         exists().where(
