@@ -1,7 +1,7 @@
 """Choose the waiting objects that a worker takes next: the oldest, or a much smaller one.
 
-Small jobs are taken in batches. One after another they use about half the CPU time that they use
-one at a time, because their code stays in the processor's caches.
+Small jobs are taken in batches, and by one worker for as long as it keeps up with them. That uses
+less CPU time, because their code stays in one core's caches, and it leaves the sender a free core.
 """
 
 import heapq
@@ -11,6 +11,7 @@ import time
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from scintra.config.model import Action
 from scintra.errors import CatalogError
@@ -24,8 +25,7 @@ _DENOISING_COST = 100  # for each byte, where thinning costs 1
 _SMALLER_BY = 10  # a job may start early if it costs this many times less than the running ones
 _MIN_RUNNING_COST = 10**7  # below this, a running job ends too soon to delay others
 _BATCH_SIZE, _BATCH_COST = 16, 5 * 10**6
-_GATHERING_SECONDS = 0.025  # how long a burst's small objects wait for others to join their batch
-_PAUSE_SECONDS = 0.012  # with no new object for this long, a burst is over
+_TURN_SECONDS = 0.05  # how long other workers leave new objects to one that has a small batch
 _LONGEST_WAIT_FOR_SPACE_SECONDS = 600  # by then it may have been cancelled
 
 
@@ -33,6 +33,11 @@ _LONGEST_WAIT_FOR_SPACE_SECONDS = 600  # by then it may have been cancelled
 class _Delay:
     until: float
     needed_bytes: int
+
+
+class _Turn(NamedTuple):
+    thread: int | None = None
+    until: float = 0
 
 
 class WorkQueue:
@@ -44,7 +49,8 @@ class WorkQueue:
         self._ready: deque[WaitingRow] = deque()
         self._taken: dict[int, WaitingRow] = {}
         self._delayed: dict[int, _Delay] = {}
-        self._gathering_until, self._burst_has_ended = 0.0, False
+        self._turn = _Turn()
+        self._burst_has_ended = False
         self._after_retry: set[int] = set()  # they start once no other object is being retried
         # No job up to this id costs this much or less, so the next search can start after it.
         self._searched_to_id = self._searched_cost = 0
@@ -55,25 +61,33 @@ class WorkQueue:
 
     def take_oldest(self) -> list[WaitingRow]:
         """Wait for an object, or a batch of small ones. Empty once the node is stopping."""
-        with self._watching:  # one idle thread watches for work, and the others wait for it
-            while not self._wakeups.stopping.is_set():
-                if not self._ready:
-                    self._wait_for_work()
-                    self._refill()
-                elif self._try_to_take(row := self._ready.popleft()):
-                    return self._batch_from(row)
+        while not self._wakeups.stopping.is_set():
+            if seconds := self._seconds_left_to_another():
+                self._wakeups.sender_has_finished.wait(seconds)
+            with self._watching:  # one idle thread watches for work, and the others wait for it
+                if not self._seconds_left_to_another():
+                    return self._wait_for_batch()
         return []
 
-    def _wait_for_work(self) -> None:
-        """In a burst, it ends as an object arrives: the catalog is then free until the next."""
-        wakeups, seconds = self._wakeups, POLL_SECONDS
-        while wakeups.work.wait(seconds):
-            wakeups.work.clear()
-            if wakeups.sender_has_finished.is_set() or time.monotonic() >= self._gathering_until:
-                break
-            seconds = _PAUSE_SECONDS
-        self._burst_has_ended = wakeups.sender_has_finished.is_set()
-        wakeups.sender_has_finished.clear()
+    def _seconds_left_to_another(self) -> float:
+        """The end of a burst ends a turn, so that all workers finish the burst together."""
+        turn = self._turn
+        if turn.thread == threading.get_ident() or self._wakeups.sender_has_finished.is_set():
+            return 0
+        return max(turn.until - time.monotonic(), 0)
+
+    def _wait_for_batch(self) -> list[WaitingRow]:
+        wakeups, self._turn = self._wakeups, _Turn()
+        while not wakeups.stopping.is_set():
+            if not self._ready:
+                wakeups.work.wait(POLL_SECONDS)
+                wakeups.work.clear()
+                self._burst_has_ended = wakeups.sender_has_finished.is_set()
+                wakeups.sender_has_finished.clear()
+                self._refill()
+            elif self._try_to_take(row := self._ready.popleft()):
+                return self._batch_from(row)
+        return []
 
     def _batch_from(self, first: WaitingRow) -> list[WaitingRow]:
         batch, room = [first], _BATCH_COST - _cost_in_batch(first)
@@ -92,7 +106,7 @@ class WorkQueue:
                 self._ready.clear()
                 return batch
         if len(batch) < most and room > _cost_in_batch(first):
-            self._gathering_until = time.monotonic() + _GATHERING_SECONDS
+            self._turn = _Turn(threading.get_ident(), time.monotonic() + _TURN_SECONDS)
         return batch
 
     def take_small(self) -> WaitingRow | None:

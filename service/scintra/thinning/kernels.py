@@ -10,6 +10,7 @@ from scintra.system.jit import kernel
 from scintra.thinning.alias_tables import HIGH_BITS, LOW_BITS
 
 _BLOCK = 256
+_SPARSE = 160  # with at most this many pixels that have counts, it pays to find them first
 _GOLDEN_RATIO = uint64(0x9E3779B97F4A7C15)
 
 
@@ -41,17 +42,28 @@ def draw_small(
 ) -> None:
     """Fill `kept` with a binomial draw for each count, at the p that the tables were made for."""
     # Separate simple loops over a short block let the compiler use vector instructions.
-    words = np.empty(_BLOCK, uint64)
+    words, places = np.empty(_BLOCK, uint64), np.empty(_BLOCK, np.uint16)
     low_key, high_key = keys[0], keys[1]
     for start in range(0, len(counts), _BLOCK):
         block, out = counts[start : start + _BLOCK], kept[start : start + _BLOCK]
         size = len(block)
-        bits_used = np.uint16(0)
+        bits_used = occupied = np.uint16(0)
         for i in range(size):
             bits_used = np.uint16(bits_used | block[i])
-        if bits_used == 0:
-            for i in range(size):
-                out[i] = 0
+            occupied = np.uint16(occupied + (block[i] != 0))
+            out[i] = 0
+        if not occupied:
+            continue
+        if occupied <= _SPARSE and bits_used <= 255:
+            found = uint64(0)
+            for i in range(size):  # without a branch, which the processor could not predict
+                places[found] = i
+                found += uint64(block[i] != 0)
+            for i in range(occupied):
+                words[i] = random_word(low_key, uint64(start) + places[i])
+            for i in range(occupied):
+                place = places[i]
+                out[place] = _look_up(low, LOW_BITS, uint64(block[place]), words[i])
             continue
         for i in range(size):
             words[i] = random_word(low_key, uint64(start + i))
