@@ -40,6 +40,9 @@ class _Spool:
     def write(self, chunk):
         self.size += len(chunk)
 
+    def sync(self):
+        pass
+
     def discard(self):
         self._unfinished.discard(self)
 

@@ -51,7 +51,9 @@ class AttemptRunner:
     def run(self, worker: Worker, batch: Sequence[WaitingRow]) -> None:
         """Whatever happens, each object is released in the queue, now or once it is recorded."""
         try:
-            rows = self._store.commit(lambda t: [object_rows.count_attempt(t, q.id) for q in batch])
+            rows = self._store.commit(
+                lambda t: [object_rows.count_attempt(t, q.id) for q in batch], with_delayed=True
+            )
         except Exception as error:  # noqa: BLE001 - the thread must survive a catalog fault
             report_trouble(error)
             rows, must_pause = [None] * len(batch), True

@@ -88,12 +88,13 @@ class Store(Reader):
     def close(self) -> None:
         self._opened.close()
 
-    def commit[R](self, change: Callable[[Transaction], R]) -> R:
+    def commit[R](self, change: Callable[[Transaction], R], *, with_delayed: bool = False) -> R:
         """Make a change, and wait until it is durable. It may be run twice, so must only write.
 
         At the time limit, it raises OSError if nothing was changed, or else UncertainCommitError.
+        `with_delayed` takes longer, but saves the submitted changes a commit of their own.
         """
-        return self._writer.commit(change)
+        return self._writer.commit(change, with_delayed=with_delayed)
 
     def submit[R](self, change: Callable[[Transaction], R], *, urgent: bool = False) -> Future[R]:
         """As `commit`, without waiting. Unless `urgent`, it is delayed to share a commit."""

@@ -119,7 +119,7 @@ def _serve(pipe: Connection, modules: tuple[str, ...]) -> None:
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     silence_libraries()
     _silence_codecs()
-    os.nice(5)  # the parent comes first, since senders wait for its answers
+    os.nice(10)  # the parent comes first, since senders wait for its answers
     os.environ.setdefault("SCINTRA_THREADS", "1")  # the other cores have workers of their own
     gc.disable()  # imports make little garbage, and collections would only slow them
     for module in modules:

@@ -30,6 +30,7 @@ _PENDING = set(itertools.product((C_FIND, C_GET, C_MOVE), (0xFF00, 0xFF01)))
 
 class Spool(Protocol):
     def write(self, chunk: bytes | memoryview) -> None: ...
+    def sync(self) -> None: ...
     def discard(self) -> None: ...
 
 
@@ -69,10 +70,11 @@ class Messages(DIMSEServiceProvider):
         if bool(flags & _COMMAND) == bool(has_command):
             raise ScintraError("the peer sent a command and its dataset out of order")
         if self._storing:
-            self.spools[self._storing].write(fragment[1:])
+            (spool := self.spools[self._storing]).write(fragment[1:])
             if flags & _LAST:
                 request, self._storing = self._storing, None
                 self._dispatch(request)
+                spool.sync()  # while the association's thread reads the object
             return
         self._held += fragment[1:]
         if len(self._held) > limits.MESSAGE_BYTES or len(self.spools) > _MOST_UNANSWERED:

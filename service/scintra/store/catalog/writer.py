@@ -40,7 +40,9 @@ class Writer:
         self._committing = threading.Lock()
         self._thread = start_thread(SUBJECT, self._run, vital=True)
 
-    def submit[R](self, change: Callable[[Transaction], R], *, urgent: bool = False) -> Future[R]:
+    def submit[R](
+        self, change: Callable[[Transaction], R], *, urgent: bool, with_delayed: bool = False
+    ) -> Future[R]:
         """The future ends once the change is durable. It may be run twice, so must only write."""
         future: Future[R] = Future()
         with self._changed:
@@ -50,15 +52,19 @@ class Writer:
             now = time.monotonic()
             if not self._delayed:
                 self._delayed_since = now
+            self._delayed_are_due |= with_delayed
             if urgent or not self._delayed:
                 self._changed.notify()
             (self._urgent if urgent else self._delayed).append((change, future))
             self._quiet_from = max(self._quiet_from, now + _QUIET_SECONDS)
         return future
 
-    def commit[R](self, change: Callable[[Transaction], R]) -> R:
+    def commit[R](self, change: Callable[[Transaction], R], *, with_delayed: bool = False) -> R:
         """At the time limit: OSError if the change was withdrawn, else UncertainCommitError."""
-        future = self._commit_in_this_thread(change) or self.submit(change, urgent=True)
+        if with_delayed and self._delayed:
+            future = self.submit(change, urgent=True, with_delayed=True)
+        else:
+            future = self._commit_in_this_thread(change) or self.submit(change, urgent=True)
         with suppress(TimeoutError):
             future.exception(self.time_limit_seconds)  # `result` would raise the change's errors
         self._after_urgent_commit()

@@ -5,9 +5,9 @@ import hashlib
 import os
 import secrets
 import shutil
+import threading
 import time
 from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from io import FileIO
 from pathlib import Path
@@ -23,11 +23,13 @@ AT_FLOOR = "the disk's free space is down to its floor"
 
 _PIECE_BYTES = 512 * 1024  # small enough to be hashed while it is in the processor's cache
 _FLUSH_BYTES = 2 * 1024**2
-_SYNCING = ThreadPoolExecutor(64, "syncing files")
 
 
 class NewFile:
-    """A file being written. A fault is held until its `end`, so that a sender can be told of it."""
+    """A file being written. A fault is held until its `end`, so that a sender can be told of it.
+
+    It is for one thread at a time, but once all is written, another thread may call `sync`.
+    """
 
     def __init__(
         self, root: Path, floor_bytes: int, key: str | None = None, *, is_awaited: bool = False
@@ -41,8 +43,9 @@ class NewFile:
         self._floor, self._is_awaited = floor_bytes, is_awaited
         self._sha256, self._checksum = hashlib.sha256(), xxhash.xxh3_128()
         self._descriptor: int | None = None
-        self._syncing: Future[None] | None = None
+        self._syncing, self._sync_has_begun = threading.Lock(), False
         self._fault: OSError | None = None
+        self._sync_fault: OSError | None = None
         self._stored: StoredFile | None = None
         try:
             if not os.path.isdir(self._folder):  # noqa: PTH112
@@ -80,7 +83,8 @@ class NewFile:
         if self._descriptor is None:
             raise self._fault or OSError(errno.EBADF, "the file was discarded")
         if self._is_awaited:
-            self._syncing = _SYNCING.submit(self._sync, self._descriptor)
+            if not self._sync_has_begun:
+                start_writing_out(self._descriptor, self._flushed, self._size - self._flushed)
             with self._discarding_on_fault():
                 for start in range(0, self._size, CHUNK_BYTES):
                     self._sha256.update(os.pread(self._descriptor, CHUNK_BYTES, start))
@@ -92,15 +96,26 @@ class NewFile:
         self.end()
         return FileIO(self._path)
 
+    def sync(self) -> None:
+        """Do now what `finish` would wait for. A fault is held until then."""
+        with self._syncing:
+            # Only once: after a failed fsync, another one may report success for lost data.
+            if self._descriptor is not None and not self._sync_has_begun:
+                self._sync_has_begun = True
+                try:
+                    os.fsync(self._descriptor)
+                    sync_folder(self._folder)
+                except OSError as error:
+                    self._sync_fault = error
+
     def finish(self) -> StoredFile:
         """Make the file and its name durable, or raise the OSError that prevented it."""
         stored = self.end()
         if self._descriptor is not None:
+            self.sync()
             with self._discarding_on_fault():
-                if self._syncing:
-                    self._syncing.result()
-                else:
-                    self._sync(self._descriptor)
+                if self._sync_fault:
+                    raise self._sync_fault
             self._close()
         return stored
 
@@ -119,10 +134,6 @@ class NewFile:
             self.discard()
             raise
 
-    def _sync(self, descriptor: int) -> None:
-        os.fsync(descriptor)
-        sync_folder(self._folder)
-
     def _make_room(self, size: int) -> None:
         self._size += size
         if self._size > limits.OBJECT_BYTES:
@@ -135,8 +146,7 @@ class NewFile:
             self._room = min(spare, 4 * 1024**2)  # others write too, so look again soon
 
     def _close(self) -> None:
-        if self._descriptor is not None:
-            if self._syncing:
-                self._syncing.exception()  # waits, since that thread uses the descriptor
-            os.close(self._descriptor)
-            self._descriptor = None
+        with self._syncing:  # another thread may be using the descriptor
+            if self._descriptor is not None:
+                os.close(self._descriptor)
+                self._descriptor = None
