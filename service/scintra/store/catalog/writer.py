@@ -21,10 +21,10 @@ from scintra.store.catalog.database import LockIsHeldError, is_sqlite
 from scintra.store.catalog.transaction import Transaction
 from scintra.system.threads import start_thread
 
-_USUAL_DELAY_SECONDS = 0.015  # after this, delayed changes follow the next urgent one
-_LONGEST_DELAY_SECONDS = 0.04
+_USUAL_DELAY_SECONDS = 0.05  # after this, delayed changes follow the next urgent one
+_LONGEST_DELAY_SECONDS = 0.075
 # After this long with no new change, none is waited for.
-_QUIET_SECONDS, _QUIET_SECONDS_AFTER_URGENT = 0.003, 0.008
+_QUIET_SECONDS, _QUIET_SECONDS_AFTER_URGENT = 0.003, 0.012
 
 
 class Writer:
@@ -67,7 +67,8 @@ class Writer:
             future = self._commit_in_this_thread(change) or self.submit(change, urgent=True)
         with suppress(TimeoutError):
             future.exception(self.time_limit_seconds)  # `result` would raise the change's errors
-        self._after_urgent_commit()
+        if not with_delayed:
+            self._after_urgent_commit()
         if future.done():
             return future.result()
         reason = f"the catalog did not answer within {self.time_limit_seconds:.0f} s"

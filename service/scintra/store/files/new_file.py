@@ -21,8 +21,7 @@ from scintra.system.files import CHUNK_BYTES, make_folder, start_writing_out, sy
 
 AT_FLOOR = "the disk's free space is down to its floor"
 
-_PIECE_BYTES = 512 * 1024  # small enough to be hashed while it is in the processor's cache
-_FLUSH_BYTES = 2 * 1024**2
+_FLUSH_BYTES = 256 * 1024  # the disk starts to write this much while the next part arrives
 
 
 class NewFile:
@@ -61,7 +60,7 @@ class NewFile:
             self._make_room(len(chunk))
             rest = memoryview(chunk)
             while rest:
-                count = os.write(self._descriptor, rest[:_PIECE_BYTES])
+                count = os.write(self._descriptor, rest[:CHUNK_BYTES])
                 self._checksum.update(rest[:count])
                 if not self._is_awaited:
                     self._sha256.update(rest[:count])
