@@ -23,6 +23,7 @@ from scintra.store.catalog.reading import CatalogConnection
 from scintra.store.catalog.schema import audit, deliveries, expired_objects, metadata, objects
 from scintra.store.catalog.states import DeliveryState, ObjectState
 from scintra.store.catalog.transaction import Transaction
+from scintra.store.maintenance.purging import objects_to_purge
 
 BLANK = dict.fromkeys([*COLUMNS, "created", "file", "sha256", "checksum", "syntax"], "") | {
     "size": 0
@@ -103,6 +104,7 @@ QUERIES = {
     "a C-FIND by name": lambda c: list(
         search.find(c, "STUDY", {"PatientName": ["name7x*"]}, search.Scope(originals=True))
     ),
+    "a patient to purge": lambda c: objects_to_purge(c, "id7x", None),
     "newest studies": lambda c: found(c, ""),
     "oldest studies": lambda c: found(c, "", 60),
     "by an old month": lambda c: found(c, "Feb 2019"),

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Collection, Iterator
 
-from sqlalchemy import ColumnElement, Table, delete, or_, select, tuple_, union, update
+from sqlalchemy import ColumnElement, Table, delete, or_, select, union_all, update
 
 from scintra.store.audit_records import Event
 from scintra.store.catalog import deliveries, expired, trail_index, versions
@@ -33,16 +33,17 @@ def objects_to_purge(
             yield or_(table.c.study_uid == study_uid, table.c.source_study_uid == study_uid)
 
     tables = objects, expired_objects
-    chosen = union(*(select(table.c.id).where(*named(table)) for table in tables))
+    chosen = select(union_all(*(select(t.c.id).where(*named(t)) for t in tables)).cte())
     # By UID, so as to find a result that a destination has sent back, too.
-    results = union(
+    results = union_all(
         *(select(*t.c["sop_uid", "patient_id"]).where(t.c.source_id.in_(chosen)) for t in tables)
-    )
-    made = tuple_(objects.c.sop_uid, objects.c.patient_id).in_(results)
-    family = select(objects.c.id).where(objects.c.id.in_(chosen) | made)
+    ).subquery()
+    ids = select(objects.c.id)
+    is_result = objects.c.sop_uid == results.c.sop_uid, objects.c.patient_id == results.c.patient_id
+    family = select(union_all(ids.where(objects.c.id.in_(chosen)), ids.where(*is_result)).cte())
     # What shares only a UID with these, or has yet to be compared, may be another patient's.
-    repeats = objects.c.duplicate_of.in_(family) & (objects.c.relation == Relation.REPEAT)
-    query = OBJECTS.where(objects.c.id.in_(family) | repeats).order_by(objects.c.id)
+    repeats = ids.where(objects.c.duplicate_of.in_(family), objects.c.relation == Relation.REPEAT)
+    query = OBJECTS.where(objects.c.id.in_(union_all(family, repeats))).order_by(objects.c.id)
     return rows_from(ObjectRow, connection.execute(query))
 
 
