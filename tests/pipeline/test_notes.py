@@ -44,6 +44,12 @@ def test_a_result_says_what_to_enter_only_if_the_header_cannot(simulate, kind, h
     assert (ADVICE in description) == bool(lacking)
 
 
+def test_a_result_with_every_count_does_not_claim_to_have_fewer():
+    recipe = Recipe.model_validate({"thin": {"fractions": [1]}})
+    (result,) = apply_recipe(read_bytes(as_bytes(scan(**NO_DOSE))), recipe)
+    assert list(result.facts["notes"]) == ["Every count was kept."]
+
+
 def test_the_facts_for_the_audit_trail_hold_the_notes_of_every_step(tmp_path):
     (tmp_path / "secret").write_text("a secret that is long enough for this test")
     recipe = {"thin": {"fractions": [0.5]}, "denoise": "hanning"}

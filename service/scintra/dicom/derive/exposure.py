@@ -69,9 +69,11 @@ def with_activity(scan: Acquisition, activity_mbq: float) -> Acquisition:
 
 def exposure_notes(source: Dataset, simulate: Simulate, fraction: float) -> tuple[str, ...]:
     """Notes that say what was simulated, and what to enter on a workstation if the header can't."""
+    if fraction == 1:
+        return ("Every count was kept.",)
     simulated = f"Less {simulate} was simulated."
     paths = (path for path in _PROPORTIONAL[simulate] if path[-1] in _READ_BY_WORKSTATIONS)
-    if fraction == 1 or any(_has_value(source, path) for path in paths):
+    if any(_has_value(source, path) for path in paths):
         return (simulated,)
     return simulated, (
         f"The header gives no {_QUANTITY[simulate]} to scale. If a station asks for it, enter "
