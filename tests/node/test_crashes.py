@@ -56,10 +56,8 @@ def test_a_crash_at_any_step_loses_nothing_that_was_acknowledged(tmp_path, step,
 
 
 def test_an_object_that_kills_its_worker_is_set_aside_and_the_rest_are_processed(tmp_path, pacs):
-    node, step = (
-        RunningNode(tmp_path / "node", pacs[0]),
-        "before scintra.processing.jobs.apply_recipe",
-    )
+    node = RunningNode(tmp_path / "node", pacs[0])
+    step = "before scintra.processing.jobs.describe"  # its result has just been written
     start_to_crash(node, CRASH_AT=step, CRASH_ON=scan(1).PatientID)
     try:
         send(node.port, *map(scan, range(4)))
@@ -67,6 +65,7 @@ def test_an_object_that_kills_its_worker_is_set_aside_and_the_rest_are_processed
     finally:
         node.stop()
     assert node.states() == ["done", "failed", "done", "done"]
+    assert len(node.files()) == 4 + 3
     assert "died (Killed)" in node.status()["object_problems"][0]["reason"]
     node.command("retry")
     with node:

@@ -2,12 +2,14 @@
 
 import os
 import signal
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import numpy as np
 import psutil
 import pytest
 
 from scintra.config.model import NodeSettings, Rule
+from scintra.processing import work_queue
 from scintra.processing.work_queue import WorkQueue
 from scintra.routing.plan import write_plan
 from scintra.store.catalog import keys, object_rows
@@ -95,6 +97,42 @@ def test_only_small_jobs_share_a_batch_and_one_that_is_tried_again_runs_alone(st
     queue.release(*batches[3])
     assert wakeups.work.is_set()
     assert ids(queue.take_oldest()) == jobs[5:6]
+
+
+def test_other_workers_leave_a_burst_to_one_until_its_sender_has_finished(store, monkeypatch):
+    monkeypatch.setattr(work_queue, "_TURN_SECONDS", 60)
+    queue = WorkQueue(store, wakeups := Wakeups(), workers=2)
+
+    def arrive():
+        number = add_job(store, 1)
+        wakeups.work.set()
+        return [number]
+
+    assert arrive() == ids(queue.take_oldest())
+    with ThreadPoolExecutor(1) as other_worker:
+        second, its_batch = arrive(), other_worker.submit(queue.take_oldest)
+        try:
+            assert wait([its_batch], 0.05).not_done
+            assert ids(queue.take_oldest()) == second
+            third = arrive()
+            wakeups.sender_has_finished.set()
+            assert ids(its_batch.result(30)) == third
+        finally:
+            wakeups.stop()
+
+
+def test_a_worker_that_is_held_up_by_a_small_job_loses_its_turn(store):
+    queue = WorkQueue(store, wakeups := Wakeups(), workers=2)
+    add_job(store, 1)
+    wakeups.work.set()
+    queue.take_oldest()
+    later = add_job(store, 1)
+    wakeups.work.set()
+    with ThreadPoolExecutor(1) as other_worker:
+        try:
+            assert ids(other_worker.submit(queue.take_oldest).result(30)) == [later]
+        finally:
+            wakeups.stop()
 
 
 def test_a_process_that_converts_for_a_peer_ends_afterwards(tmp_path, pacs):

@@ -3,12 +3,17 @@
 import errno
 import hashlib
 import os
+import threading
 from dataclasses import replace
 
 import pytest
 
 from scintra.errors import DamagedFileError
+from scintra.store.files.bucket import BucketFiles
 from scintra.store.files.local import ObjectFiles
+from scintra.store.files.names import NewKeys
+from scintra.store.files.new_file import NewFile
+from tests.support.services import CREDENTIALS
 
 CONTENT = bytes(range(256)) * 3000  # several chunks
 READS = {
@@ -63,3 +68,53 @@ def test_a_sync_that_fails_is_raised_each_time_and_leaves_no_file(files, monkeyp
         with pytest.raises(OSError, match="the disk failed"):
             step()
     assert not list(files.keys())
+
+
+def test_a_sync_that_failed_on_another_thread_is_not_tried_again(files, monkeypatch):
+    """Linux reports such a fault once, so a second fsync would succeed."""
+
+    def fail_once(_):
+        monkeypatch.undo()
+        raise OSError(errno.EIO, "the disk failed")
+
+    (file := files.receive()).write(CONTENT)
+    monkeypatch.setattr(os, "fsync", fail_once)
+    file.sync()
+    with pytest.raises(OSError, match="the disk failed"):
+        file.finish()
+    assert not list(files.keys())
+
+
+@pytest.mark.parametrize("step", [NewFile.finish, NewFile.discard])
+def test_a_file_is_not_closed_while_another_thread_syncs_it(files, monkeypatch, step):
+    has_begun, may_end, synced = threading.Event(), threading.Event(), []
+
+    def slow(descriptor):
+        has_begun.set()
+        assert may_end.wait(30)
+        synced.append(os.fstat(descriptor).st_size)
+
+    (file := files.receive()).write(CONTENT)
+    monkeypatch.setattr(os, "fsync", slow)
+    threading.Thread(target=file.sync).start()
+    assert has_begun.wait(30)
+    threading.Timer(0.05, may_end.set).start()
+    step(file)
+    assert (len(synced), synced[0]) == (2, len(CONTENT))  # the file, and its folder
+
+
+@pytest.mark.parametrize("place", ["folder", pytest.param("bucket", marks=pytest.mark.long)])
+def test_all_files_of_a_job_can_be_deleted_by_one_who_did_not_write_them(
+    files, place, request, monkeypatch
+):
+    if place == "bucket":
+        for name, value in CREDENTIALS.items():
+            monkeypatch.setenv(name, value)
+        files = BucketFiles(files.root, 0, *request.getfixturevalue("s3").new_folder().values(), 20)
+    other, keys = files.put([b"of another job"]).key, NewKeys()
+    for number in range(2):
+        files.put([b"a result"], keys.key(number))
+    NewFile(files.root, 0, keys.key(2)).write(b"half of a res")
+    files.delete_all(keys)
+    assert list(files.keys()) == [other]
+    assert not files.path(keys.key(2)).exists()

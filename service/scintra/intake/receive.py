@@ -81,7 +81,7 @@ class Intake:
         )
 
     def sender_has_finished(self) -> None:
-        """Its last objects need not wait for others to join their batch."""
+        """No core need be left free for it any more."""
         self._wakeups.sender_has_finished.set()
         self._wakeups.work.set()
 

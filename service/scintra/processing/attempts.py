@@ -1,6 +1,7 @@
 """One attempt on each object of a batch: a worker compares it, or carries out its plan."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
@@ -25,6 +26,7 @@ from scintra.store.catalog import object_rows, series, versions
 from scintra.store.catalog.rows import ObjectRow, WaitingRow
 from scintra.store.catalog.states import ObjectState, Relation
 from scintra.store.files.digests import StoredFile
+from scintra.store.files.names import NewKeys
 from scintra.store.store import Store
 from scintra.system.wakeups import Wakeups
 from scintra.system.worker import Worker
@@ -38,6 +40,7 @@ class _Job(NamedTuple):
     row: ObjectRow
     source: ObjectRow  # the version that the work is done on
     in_worker: Callable[[], jobs.JobResult] | None  # none if there is nothing to derive
+    keys: NewKeys  # of its results
 
 
 class AttemptRunner:
@@ -88,6 +91,8 @@ class AttemptRunner:
             with metrics.PROCESSING.time():
                 outcome = next(outcomes) if job.in_worker else jobs.JobResult()
             if isinstance(outcome, Exception):
+                with suppress(OSError):  # `scintra verify` lists what is left
+                    self._store.files.delete_all(job.keys)
                 yield job.row, outcome
             else:
                 self._record(job, outcome)
@@ -113,18 +118,18 @@ class AttemptRunner:
             log.warning(ObjectState.CONFLICT.value, object=row.id, other=comparison.version_id)
 
     def _job_for(self, row: ObjectRow) -> _Job:
-        source, plan = row, read_plan(row.plan)
+        source, plan, keys = row, read_plan(row.plan), NewKeys()
         if row.relation == Relation.REPEAT or row.replaced_by:
             with self._store.snapshot() as snapshot:
                 source = versions.current_version(snapshot, row)
         if not (plan.derives and versions.is_active(source)):
-            return _Job(row, source, None)
+            return _Job(row, source, None, keys)
         by_counts = any(action.aims_at_counts for action in plan.all_actions)
         in_series = series.count_like_objects(self._store, source) if by_counts else 1
         by_table = any(action.thin and action.thin.patients for action in plan.all_actions)
         visits = series.related_visits(self._store, source) if by_table else []
-        given = self._store.files, StoredFile.of(source), row.plan, source.uids_by_patient
-        return _Job(row, source, partial(jobs.process, *given, in_series, visits))
+        given = self._store.files, StoredFile.of(source), keys, row.plan, source.uids_by_patient
+        return _Job(row, source, partial(jobs.process, *given, in_series, visits), keys)
 
     def _record(self, job: _Job, job_result: jobs.JobResult) -> None:
         """The worker goes on with its next object while this is committed."""

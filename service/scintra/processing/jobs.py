@@ -19,6 +19,7 @@ from scintra.store.catalog.rows import Description
 from scintra.store.catalog.series import Visit
 from scintra.store.files.digests import StoredFile
 from scintra.store.files.local import ObjectFiles
+from scintra.store.files.names import NewKeys
 from scintra.store.files.reading import read_stored
 from scintra.thinning.counts import as_counts
 from scintra.thinning.dispersion import common_divisor, dispersion
@@ -54,46 +55,45 @@ def warm_up() -> None:
 def process(
     files: ObjectFiles,
     file: StoredFile,
+    keys: NewKeys,
     plan: str | None,
     uids_by_patient: bool,
     in_series: int = 1,
     visits: Sequence[Visit] = (),
 ) -> JobResult:
-    """`in_series` and `visits` are what the catalog knows about the object's series and patient."""
+    """Store the results under `keys`. If this fails, the caller must delete them.
+
+    `in_series` and `visits` are what the catalog knows about the object's series and patient.
+    """
     source = replace(read_stored(files, file), uids_by_patient=uids_by_patient)
     check_tables(source, read_plan(plan))
     job_result = JobResult()
-    try:
-        for index, action in enumerate(read_plan(plan).all_actions):
-            try:
-                check_with_other_objects(source, action, in_series, visits)
-                results = apply_recipe(source, action, scratch=files.root)
-                for result in results if action.derives else ():
-                    if result.unchanged:
-                        job_result.unchanged.append(index)
-                        job_result.why_unchanged = result.why_unchanged
-                        job_result.goes_with_results = action.takes_counts and (
-                            kind_of(source.dataset) is ObjectKind.ATTENUATION
-                        )
-                        continue
-                    description = _store_result(files, result.dicom, job_result)
-                    job_result.derived.append(
-                        DerivedFile(index, description, result.label, result.facts)
+    for index, action in enumerate(read_plan(plan).all_actions):
+        try:
+            check_with_other_objects(source, action, in_series, visits)
+            results = apply_recipe(source, action, scratch=files.root)
+            for result in results if action.derives else ():
+                if result.unchanged:
+                    job_result.unchanged.append(index)
+                    job_result.why_unchanged = result.why_unchanged
+                    job_result.goes_with_results = action.takes_counts and (
+                        kind_of(source.dataset) is ObjectKind.ATTENUATION
                     )
-                    del result  # free its pixels before the next result is made
-            except RefusedError as error:
-                job_result.refusals[index] = str(error)
-    except BaseException:
-        for derived in job_result.derived:
-            files.delete(derived.description.file)
-        raise
+                    continue
+                stored = _store_result(files, keys, result.dicom, job_result)
+                job_result.derived.append(DerivedFile(index, stored, result.label, result.facts))
+                del result  # free its pixels before the next result is made
+        except RefusedError as error:
+            job_result.refusals[index] = str(error)
     return job_result
 
 
-def _store_result(files: ObjectFiles, result: DicomObject, so_far: JobResult) -> Description:
+def _store_result(
+    files: ObjectFiles, keys: NewKeys, result: DicomObject, so_far: JobResult
+) -> Description:
     chunks = file_chunks(result)
     try:
-        return describe(result, files.put(in_pieces(chunks)))
+        return describe(result, files.put(in_pieces(chunks), keys.key(len(so_far.derived))))
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT):
             raise

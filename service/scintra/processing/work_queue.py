@@ -24,7 +24,7 @@ from scintra.system.wakeups import POLL_SECONDS, Wakeups
 _DENOISING_COST = 100  # for each byte, where thinning costs 1
 _SMALLER_BY = 10  # a job may start early if it costs this many times less than the running ones
 _MIN_RUNNING_COST = 10**7  # below this, a running job ends too soon to delay others
-_BATCH_SIZE, _BATCH_COST = 16, 5 * 10**6
+_BATCH_SIZE, _BATCH_COST = 16, 3 * 10**6
 _TURN_SECONDS = 0.05  # how long other workers leave new objects to one that has a small batch
 _LONGEST_WAIT_FOR_SPACE_SECONDS = 600  # by then it may have been cancelled
 

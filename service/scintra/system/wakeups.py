@@ -12,7 +12,7 @@ class Wakeups:
     def __init__(self) -> None:
         self.stopping = threading.Event()
         self.work = threading.Event()
-        self.sender_has_finished = threading.Event()  # so its burst has no more objects to wait for
+        self.sender_has_finished = threading.Event()  # so all workers may join in
         self._delivery_events: defaultdict[str, dict[int, threading.Event]] = defaultdict(dict)
 
     def event_for(self, destination: str, worker_index: int) -> threading.Event:

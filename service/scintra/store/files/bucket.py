@@ -4,7 +4,7 @@ import errno
 import re
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cache
@@ -42,8 +42,14 @@ class BucketFiles(ObjectFiles):
             yield from (path for path in paths if path != _TRIAL_KEY)
 
     def delete(self, key: str) -> None:
+        super().delete(key)  # if its upload was interrupted
         with self._bucket() as bucket:
             bucket.delete(key)
+
+    def exists(self, key: str) -> bool:
+        with suppress(FileNotFoundError), self._bucket() as bucket:
+            return super().exists(key) or bool(bucket.head(key))
+        return False
 
     def check_bucket(self) -> None:
         """Raises what would stop an object from being uploaded."""

@@ -1,4 +1,4 @@
-"""Object files, under generated names that use nothing that a sender wrote."""
+"""Object files in a local folder."""
 
 import errno
 import os
@@ -8,11 +8,13 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from io import FileIO
+from itertools import count, takewhile
 from pathlib import Path
 from typing import BinaryIO
 
 from scintra.errors import DamagedFileError
 from scintra.store.files.digests import ContentCheck, StoredFile
+from scintra.store.files.names import NewKeys
 from scintra.store.files.new_file import AT_FLOOR, NewFile
 from scintra.system.files import (
     CHUNK_BYTES,
@@ -129,6 +131,14 @@ class ObjectFiles:
 
     def delete(self, key: str) -> None:
         self.path(key).unlink(missing_ok=True)
+
+    def delete_all(self, keys: NewKeys) -> None:
+        """Those of the keys that were used, including one whose file was never finished."""
+        for key in takewhile(self.exists, map(keys.key, count())):
+            self.delete(key)
+
+    def exists(self, key: str) -> bool:
+        return self.path(key).exists()
 
     def set_aside_unlisted(self, known_from: Callable[[str], Collection[str]], to: Path) -> int:
         """Move out the newest files that no row names, as a crash can leave. None is deleted."""

@@ -3,10 +3,8 @@
 import errno
 import hashlib
 import os
-import secrets
 import shutil
 import threading
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from io import FileIO
@@ -17,11 +15,13 @@ import xxhash
 
 from scintra import limits
 from scintra.store.files.digests import StoredFile
+from scintra.store.files.names import NewKeys
 from scintra.system.files import CHUNK_BYTES, make_folder, start_writing_out, sync_folder
 
 AT_FLOOR = "the disk's free space is down to its floor"
 
-_FLUSH_BYTES = 256 * 1024  # the disk starts to write this much while the next part arrives
+# The disk writes one part while the next arrives. Later parts are larger, which costs it less.
+_SMALLEST_PART, _LARGEST_PART = 256 * 1024, 2 * 1024**2
 
 
 class NewFile:
@@ -34,8 +34,7 @@ class NewFile:
         self, root: Path, floor_bytes: int, key: str | None = None, *, is_awaited: bool = False
     ) -> None:
         """If a sender awaits it, its SHA-256 is worked out while the disk is syncing it."""
-        hour = time.strftime("%Y-%m-%d/%H", time.gmtime())
-        self.key = key or f"{hour}/{secrets.token_hex(16)}.dcm"
+        self.key = key or NewKeys().key(0)
         self._path = f"{root}/{self.key}"  # to build a Path takes longer than to open the file
         self._folder = self._path.rpartition("/")[0]
         self._size = self._room = self._flushed = 0
@@ -65,7 +64,8 @@ class NewFile:
                 if not self._is_awaited:
                     self._sha256.update(rest[:count])
                 rest = rest[count:]
-                if (unflushed := self._size - len(rest) - self._flushed) >= _FLUSH_BYTES:
+                unflushed = self._size - len(rest) - self._flushed
+                if unflushed >= min(max(self._flushed // 3, _SMALLEST_PART), _LARGEST_PART):
                     start_writing_out(self._descriptor, self._flushed, unflushed)
                     self._flushed += unflushed
         except OSError as error:
