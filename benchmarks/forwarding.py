@@ -22,6 +22,7 @@ from benchmarks.relays import (
     Load,
     Relay,
     Round,
+    alternating_rounds,
     forwarding_node,
     forwarding_orthanc,
     plain_script,
@@ -104,8 +105,8 @@ def other_loads(wanted: Wanted) -> None:
     def rows() -> Iterator[list[str]]:
         for name, (node, load) in OTHER_LOADS.items():
             if wanted(name):
-                best = (min(rounds(relay, load, REPEATS)) for relay in (node, forwarding_orthanc))
-                yield [name, *compared(*best)]
+                measured = alternating_rounds((node, forwarding_orthanc), load, REPEATS)
+                yield [name, *compared(*map(min, measured))]
 
     print_table("Objects a second under other loads, best of three", ("load", *COMPARED), rows())
 

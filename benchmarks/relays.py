@@ -6,7 +6,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -131,10 +131,23 @@ def started(relay: Relay, folder: Path, env: Environment = QUICK) -> Iterator[St
 
 def rounds(relay: Relay, load: Load, count: int = 1) -> list[Round]:
     """Into one new relay, once it has finished starting."""
-    with TemporaryDirectory() as temporary, started(relay, Path(temporary), load.env) as running:
-        measured = []
+    return alternating_rounds([relay], load, count)[0]
+
+
+def alternating_rounds(relays: Sequence[Relay], load: Load, count: int) -> list[list[Round]]:
+    """The rounds of each relay. They take turns, so that a slow period affects all of them."""
+    with ExitStack() as stack:
+        folders = [Path(stack.enter_context(TemporaryDirectory())) for _ in relays]
+        running = [
+            stack.enter_context(started(relay, folder, load.env))
+            for relay, folder in zip(relays, folders, strict=True)
+        ]
+        measured: list[list[Round]] = [[] for _ in relays]
         for _ in range(count):
-            files = load.files(Path(temporary))
-            running.wait_until_quiet()
-            measured.append(running.send(load, files))
+            files = load.files(folders[0])
+            for relay in running:
+                relay.wait_until_quiet()
+            for relay, its_rounds in zip(running, measured, strict=True):
+                os.sync()  # or it would wait for what the round before has left unwritten
+                its_rounds.append(relay.send(load, files))
         return measured
