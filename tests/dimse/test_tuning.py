@@ -23,6 +23,9 @@ class Collector(list):
     def new_file(self):
         return self
 
+    def sync(self):
+        pass
+
     def sender_has_finished(self):
         pass
 
