@@ -65,7 +65,7 @@ def test_an_object_that_kills_its_worker_is_set_aside_and_the_rest_are_processed
     finally:
         node.stop()
     assert node.states() == ["done", "failed", "done", "done"]
-    assert len(node.files()) == 4 + 3
+    assert len(node.files()) == 4 + 3  # no result of the one that failed
     assert "died (Killed)" in node.status()["object_problems"][0]["reason"]
     node.command("retry")
     with node:

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from scintra.config.model import NodeSettings
-from scintra.errors import CatalogError, NoRoomError
+from scintra.errors import CatalogError, NoRoomError, WorkerDiedError
 from scintra.processing import failures
 from scintra.processing.after_commit import AfterCommit
 from scintra.processing.attempts import AttemptRunner
@@ -86,6 +86,21 @@ def test_a_full_disk_that_then_goes_away_strands_no_object(store, wakeups, queue
     AttemptRunner(None, store, wakeups, queue).run(WorkerWithNoRoom(), queue.take_oldest())
     assert not queue.is_busy
     assert [row.attempts for row in rows(store, jobs)] == [0, 0, 0]
+
+
+def test_a_stop_uses_up_no_attempt_while_it_waits_for_storage(store, wakeups, queue, monkeypatch):
+    def stopped(given):
+        wakeups.stop()
+        return (WorkerDiedError("the worker was stopped") for _ in given)
+
+    def delete_all(*_):
+        attempts_by_then.append([row.attempts for row in rows(store, jobs)])
+
+    jobs, attempts_by_then = [add_job(store, 1) for _ in range(2)], []
+    monkeypatch.setattr(ObjectFiles, "delete_all", delete_all)
+    runner = AttemptRunner(None, store, wakeups, queue)
+    runner.run(SimpleNamespace(call_each=stopped), queue.take_oldest())
+    assert attempts_by_then == [[0, 0]] * 2
 
 
 def test_once_the_catalog_works_again_a_batch_does_not_pause_for_each_object(

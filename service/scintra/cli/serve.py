@@ -21,9 +21,9 @@ _CHECK_SECONDS = 5
 def serve(config_file: ConfigFile = None) -> None:
     """Run the node until SIGTERM or Ctrl-C. SIGHUP reloads the config."""
     signals = catch_signals()
-    from scintra.system.worker import start_early
+    from scintra.system.worker import BEHIND_SENDERS, start_early
 
-    start_early("scintra.processing.jobs")
+    start_early("scintra.processing.jobs", BEHIND_SENDERS)
     from scintra.config.loading import config_in_use, load_config
     from scintra.node import Node
     from scintra.system.logs import configure_logging

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import structlog
 
 from scintra.config.model import Config
-from scintra.errors import WorkerDiedError
+from scintra.errors import NoRoomError, WorkerDiedError
 from scintra.health import metrics
 from scintra.processing import comparing, jobs, same_uid
 from scintra.processing.after_commit import AfterCommit
@@ -87,15 +87,24 @@ class AttemptRunner:
             except Exception as error:  # noqa: BLE001 - it is recorded as the object's reason
                 yield row, error
         outcomes = worker.call_each([job.in_worker for job in to_run if job.in_worker])
+        failed: list[_Job] = []
         for job in to_run:
             with metrics.PROCESSING.time():
                 outcome = next(outcomes) if job.in_worker else jobs.JobResult()
             if isinstance(outcome, Exception):
-                with suppress(OSError):  # `scintra verify` lists what is left
-                    self._store.files.delete_all(job.keys)
+                if isinstance(outcome, NoRoomError):  # the free space decides how long it waits
+                    self._delete_results(job)
+                else:
+                    failed.append(job)
                 yield job.row, outcome
             else:
                 self._record(job, outcome)
+        for job in failed:  # last, since a stop does not wait for slow object storage
+            self._delete_results(job)
+
+    def _delete_results(self, job: _Job) -> None:
+        with suppress(OSError):  # `scintra verify` lists what is left
+            self._store.files.delete_all(job.keys)
 
     def _compare(self, worker: Worker, row: ObjectRow) -> None:
         with_uid = versions.with_uid(self._store, row.sop_uid)

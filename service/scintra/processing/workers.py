@@ -16,7 +16,7 @@ from scintra.store.store import Store
 from scintra.system.occasional_worker import OccasionalWorker
 from scintra.system.threads import start_thread
 from scintra.system.wakeups import POLL_SECONDS, Wakeups
-from scintra.system.worker import Worker
+from scintra.system.worker import BEHIND_SENDERS, Worker
 
 
 class Processing:
@@ -26,7 +26,7 @@ class Processing:
         self._wakeups = wakeups
         self._queue = WorkQueue(store, wakeups, workers)
         self._attempts = AttemptRunner(config, store, wakeups, self._queue)
-        self._workers = [Worker() for _ in range(workers)]
+        self._workers = [Worker(BEHIND_SENDERS) for _ in range(workers)]
         self._for_small_jobs = OccasionalWorker()
         self._threads: list[threading.Thread] = []
 

@@ -18,6 +18,9 @@ from scintra import limits
 from scintra.errors import ScintraError, WorkerDiedError, WorkerFaultError
 from scintra.system.logs import describe_fault, silence_libraries
 
+# The parent comes first, and most of all where senders wait for its answers.
+_USUAL_NICENESS, BEHIND_SENDERS = 5, 10
+
 _started_early: list[tuple[BaseProcess, Connection]] = []
 
 
@@ -28,7 +31,8 @@ def usable_cores() -> int:
 class Worker:
     """One child process, for one thread to call. It starts when needed, and again after a crash."""
 
-    def __init__(self) -> None:
+    def __init__(self, niceness: int = _USUAL_NICENESS) -> None:
+        self._niceness = niceness
         self._child: tuple[BaseProcess, Connection] | None = None
         self._closed = False
 
@@ -58,7 +62,7 @@ class Worker:
         if self._closed:
             raise WorkerDiedError("the worker was stopped")
         if self._child is None or not self._child[0].is_alive():
-            self._child = _started_early.pop() if _started_early else _start()
+            self._child = _started_early.pop() if _started_early else _start(self._niceness)
         (process, pipe), unread = self._child, len(jobs)
         try:
             pipe.send(jobs)
@@ -93,9 +97,9 @@ def _has_answer(pipe: Connection, seconds: float) -> bool:
     return bool(poller.poll(1000 * seconds))
 
 
-def start_early(module: str) -> None:
+def start_early(module: str, niceness: int = _USUAL_NICENESS) -> None:
     """Have the first worker import a module while this process is busy with its own imports."""
-    _started_early.append(_start(module))
+    _started_early.append(_start(niceness, module))
 
 
 def use_every_core() -> None:
@@ -103,23 +107,23 @@ def use_every_core() -> None:
     os.environ["SCINTRA_THREADS"] = str(usable_cores())
 
 
-def _start(*modules: str) -> tuple[BaseProcess, Connection]:
+def _start(niceness: int, *modules: str) -> tuple[BaseProcess, Connection]:
     context = multiprocessing.get_context("spawn")  # forking a threaded process is unsafe
     ours, theirs = context.Pipe()
-    process = context.Process(target=_serve, args=(theirs, modules), daemon=True)
+    process = context.Process(target=_serve, args=(theirs, niceness, modules), daemon=True)
     process.start()
     theirs.close()
     return process, ours
 
 
-def _serve(pipe: Connection, modules: tuple[str, ...]) -> None:
+def _serve(pipe: Connection, niceness: int, modules: tuple[str, ...]) -> None:
     # Signals sent to the whole group are for the parent, which decides when work stops.
     for number in (signal.SIGINT, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     silence_libraries()
     _silence_codecs()
-    os.nice(10)  # the parent comes first, since senders wait for its answers
+    os.nice(niceness)
     os.environ.setdefault("SCINTRA_THREADS", "1")  # the other cores have workers of their own
     gc.disable()  # imports make little garbage, and collections would only slow them
     for module in modules:
