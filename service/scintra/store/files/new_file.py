@@ -33,7 +33,7 @@ class NewFile:
     def __init__(
         self, root: Path, floor_bytes: int, key: str | None = None, *, is_awaited: bool = False
     ) -> None:
-        """If a sender awaits it, its SHA-256 is worked out while the disk is syncing it."""
+        """If a sender awaits it, its SHA-256 waits for `end`, when another thread can sync it."""
         self.key = key or NewKeys().key(0)
         self._path = f"{root}/{self.key}"  # to build a Path takes longer than to open the file
         self._folder = self._path.rpartition("/")[0]
@@ -41,7 +41,7 @@ class NewFile:
         self._floor, self._is_awaited = floor_bytes, is_awaited
         self._sha256, self._checksum = hashlib.sha256(), xxhash.xxh3_128()
         self._descriptor: int | None = None
-        self._syncing, self._sync_has_begun = threading.Lock(), False
+        self._syncing, self._is_durable = threading.Lock(), False
         self._fault: OSError | None = None
         self._sync_fault: OSError | None = None
         self._stored: StoredFile | None = None
@@ -82,8 +82,6 @@ class NewFile:
         if self._descriptor is None:
             raise self._fault or OSError(errno.EBADF, "the file was discarded")
         if self._is_awaited:
-            if not self._sync_has_begun:
-                start_writing_out(self._descriptor, self._flushed, self._size - self._flushed)
             with self._discarding_on_fault():
                 for start in range(0, self._size, CHUNK_BYTES):
                     self._sha256.update(os.pread(self._descriptor, CHUNK_BYTES, start))
@@ -99,11 +97,11 @@ class NewFile:
         """Do now what `finish` would wait for. A fault is held until then."""
         with self._syncing:
             # Only once: after a failed fsync, another one may report success for lost data.
-            if self._descriptor is not None and not self._sync_has_begun:
-                self._sync_has_begun = True
+            if self._descriptor is not None and not (self._is_durable or self._sync_fault):
                 try:
                     os.fsync(self._descriptor)
                     sync_folder(self._folder)
+                    self._is_durable = True
                 except OSError as error:
                     self._sync_fault = error
 

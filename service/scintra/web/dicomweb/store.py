@@ -1,5 +1,6 @@
 """Serve STOW-RS (PS3.18 10.5): write each part to a file, give it to intake, and list outcomes."""
 
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -31,6 +32,8 @@ _MOST_WAITING_BYTES = 2 * 1024**3
 _MOST_PARTS = 100_000
 _MOST_FAILURES = 1000
 _MOST_REQUEST_BYTES = 16 * 1024**3
+
+_SYNCING = ThreadPoolExecutor(8, "syncing uploads")  # if all are busy, an upload syncs by itself
 
 
 @dataclass(frozen=True)
@@ -160,6 +163,7 @@ class _Upload:
                 raise too_large
             file.write(chunk)
         self._waiting_bytes += size
+        _SYNCING.submit(file.sync)
         with suppress(OSError):  # intake meets the same fault, and records it
             file.end()
         if len(self._waiting) > 1:  # the one before, so that few files are open
