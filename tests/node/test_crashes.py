@@ -71,3 +71,15 @@ def test_an_object_that_kills_its_worker_is_set_aside_and_the_rest_are_processed
     with node:
         node.wait_until_idle()
     assert set(map(source_of, read_all(pacs[1]))) == {scan(n).SOPInstanceUID for n in range(4)}
+
+
+@pytest.mark.long
+def test_a_worker_that_is_killed_while_it_repairs_a_file_leaves_no_copy(tmp_path):
+    node, step = RunningNode(tmp_path), "before scintra.processing.comparing.describe"
+    with start_to_crash(node, CRASH_AT=step, CRASH_ON=scan().PatientID):
+        send(node.port, scan(), called="SCINTRA")
+        (stored,) = node.files()
+        stored.write_bytes(b"damaged")
+        send(node.port, scan(), called="SCINTRA")
+        node.wait_until_idle()
+    assert (node.states(), len(node.files())) == (["unrouted", "failed"], 2)

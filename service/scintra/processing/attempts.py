@@ -65,15 +65,19 @@ class AttemptRunner:
         for queued, row in zip(batch, rows, strict=True):
             if not row:
                 self._queue.release(queued)
-        for row, fault in self._attempt_each(worker, filter(None, rows)):
+        unwanted: list[NewKeys] = []
+        for row, fault in self._attempt_each(worker, filter(None, rows), unwanted):
+            if isinstance(fault, NoRoomError):  # the free space decides how long it waits
+                self._delete_files(unwanted)
             must_pause |= self._failures.attempt_failed(row, fault)
+        self._delete_files(unwanted)  # last, since a stop does not wait for slow object storage
         if must_pause:
             self._wakeups.stopping.wait(PAUSE_SECONDS)
 
     def _attempt_each(
-        self, worker: Worker, rows: Iterable[ObjectRow]
+        self, worker: Worker, rows: Iterable[ObjectRow], unwanted: list[NewKeys]
     ) -> Iterator[tuple[ObjectRow, Exception]]:
-        """Gives the objects whose attempts fail."""
+        """Gives the objects whose attempts fail. What they may have left goes into `unwanted`."""
         to_run: list[_Job] = []
         for row in rows:
             try:
@@ -81,32 +85,27 @@ class AttemptRunner:
                     raise WorkerDiedError(_KILLED_THE_NODE)
                 if row.relation == Relation.UNCHECKED:
                     with metrics.PROCESSING.time():
-                        self._compare(worker, row)
+                        self._compare(worker, row, unwanted)
                 else:
                     to_run.append(self._job_for(row))
             except Exception as error:  # noqa: BLE001 - it is recorded as the object's reason
                 yield row, error
         outcomes = worker.call_each([job.in_worker for job in to_run if job.in_worker])
-        failed: list[_Job] = []
         for job in to_run:
             with metrics.PROCESSING.time():
                 outcome = next(outcomes) if job.in_worker else jobs.JobResult()
             if isinstance(outcome, Exception):
-                if isinstance(outcome, NoRoomError):  # the free space decides how long it waits
-                    self._delete_results(job)
-                else:
-                    failed.append(job)
+                unwanted.append(job.keys)
                 yield job.row, outcome
             else:
                 self._record(job, outcome)
-        for job in failed:  # last, since a stop does not wait for slow object storage
-            self._delete_results(job)
 
-    def _delete_results(self, job: _Job) -> None:
-        with suppress(OSError):  # `scintra verify` lists what is left
-            self._store.files.delete_all(job.keys)
+    def _delete_files(self, unwanted: list[NewKeys]) -> None:
+        while unwanted:
+            with suppress(OSError):  # `scintra verify` lists what is left
+                self._store.files.delete_all(unwanted.pop())
 
-    def _compare(self, worker: Worker, row: ObjectRow) -> None:
+    def _compare(self, worker: Worker, row: ObjectRow, unwanted: list[NewKeys]) -> None:
         with_uid = versions.with_uid(self._store, row.sop_uid)
         if any(_must_be_compared_first(other, row) for other in with_uid):
             self._store.commit(partial(undo_attempt, row, row.reason))
@@ -114,8 +113,14 @@ class AttemptRunner:
             return
         earlier, comparison = same_uid.earlier_versions(row, with_uid), None
         if earlier:
-            files = self._store.files
-            comparison = worker.call(comparing.compare, files, StoredFile.of(row), earlier)
+            files, keys = self._store.files, NewKeys()
+            try:
+                comparison = worker.call(
+                    comparing.compare, files, StoredFile.of(row), keys, earlier
+                )
+            except Exception:
+                unwanted.append(keys)
+                raise
         record = partial(same_uid.record_comparison, self._config(), row, earlier, comparison)
         self._store.commit(record)
         self._queue.release(row)

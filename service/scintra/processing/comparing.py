@@ -17,6 +17,7 @@ from scintra.store.catalog.object_rows import describe
 from scintra.store.catalog.rows import Description
 from scintra.store.files.digests import StoredFile
 from scintra.store.files.local import ObjectFiles
+from scintra.store.files.names import NewKeys
 from scintra.store.files.reading import read_stored
 
 
@@ -36,9 +37,16 @@ class Comparison:
     replacement: Description | None = None  # a copy of the new object, if the version is damaged
 
 
-def compare(files: ObjectFiles, file: StoredFile, versions: Sequence[EarlierVersion]) -> Comparison:
-    """`versions` must start with the one that queries find."""
+def compare(
+    files: ObjectFiles, file: StoredFile, keys: NewKeys, versions: Sequence[EarlierVersion]
+) -> Comparison:
+    """`versions` must start with the one that queries find. A replacement goes under `keys`."""
     new = read_stored(files, file)
+
+    def with_replacement(version: EarlierVersion) -> Comparison:
+        copy = files.put(files.checked_chunks(file), keys.key(0))
+        return Comparison(version.id, replacement=describe(new, copy))
+
     identity = tuple(map(storable, patient_and_study(new.dataset)))
     differing: list[Comparison] = []
     damaged: list[EarlierVersion] = []
@@ -48,7 +56,7 @@ def compare(files: ObjectFiles, file: StoredFile, versions: Sequence[EarlierVers
             found = found or _difference(files, version, file, new)
         except DamagedFileError:
             if version.file.sha256 == file.sha256:
-                return _copy_for_repair(files, version, file, new)
+                return with_replacement(version)
             damaged.append(version)
             continue
         if found is None:
@@ -59,7 +67,7 @@ def compare(files: ObjectFiles, file: StoredFile, versions: Sequence[EarlierVers
     for comparison in differing:
         if comparison.difference and not comparison.difference.is_conflict:
             return comparison
-    return _copy_for_repair(files, damaged[0], file, new) if damaged else differing[0]
+    return with_replacement(damaged[0]) if damaged else differing[0]
 
 
 def _difference(
@@ -70,10 +78,3 @@ def _difference(
         return None
     # Whatever a destination has done to a result's header, it does not correct the result.
     return essential_difference(stored, new) if version.is_result else difference(stored, new)
-
-
-def _copy_for_repair(
-    files: ObjectFiles, version: EarlierVersion, file: StoredFile, new: DicomObject
-) -> Comparison:
-    copy = files.put(files.checked_chunks(file))
-    return Comparison(version.id, replacement=describe(new, copy))
