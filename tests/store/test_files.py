@@ -3,19 +3,24 @@
 import errno
 import hashlib
 import os
+import random
 import threading
 from dataclasses import replace
 
 import pytest
 
+from scintra.dicom.io.attributes import element
 from scintra.errors import DamagedFileError
+from scintra.store.files import new_file
 from scintra.store.files.bucket import BucketFiles
 from scintra.store.files.local import ObjectFiles
 from scintra.store.files.names import NewKeys
 from scintra.store.files.new_file import NewFile
+from tests.support.objects import as_bytes, scan
 from tests.support.services import CREDENTIALS
 
 CONTENT = bytes(range(256)) * 3000  # several chunks
+PART = 64
 READS = {
     "in chunks": lambda files, stored: b"".join(files.checked_chunks(stored)),
     "whole": ObjectFiles.checked_content,
@@ -47,13 +52,48 @@ def test_each_way_of_reading_finds_damage(files, read, has_checksum):
             read(files, stored)
 
 
-def test_a_received_file_has_the_digests_that_a_result_would_have(files):
-    file = files.receive()
-    for piece in (CONTENT[:7], CONTENT[7:]):
-        file.write(piece)
-    stored = file.finish()
-    assert stored == replace(files.put([CONTENT]), key=stored.key)
-    assert stored.sha256 == hashlib.sha256(CONTENT).hexdigest()
+@pytest.mark.parametrize("size", [0, 7, PART - 1, PART, PART + 1, 2 * PART, 3 * PART + 5])
+@pytest.mark.parametrize("piece", [5, PART - 1, PART, 10 * PART])
+def test_a_file_is_whole_however_its_pieces_fall_on_its_parts(files, monkeypatch, size, piece):
+    def write_some(descriptor, pieces, start):
+        return os.pwrite(descriptor, b"".join(pieces)[: rng.randint(1, PART + 9)], start)
+
+    rng = random.Random(size)
+    monkeypatch.setattr(new_file, "_PART_BYTES", PART)
+    monkeypatch.setattr(new_file, "CHUNK_BYTES", PART // 4)
+    monkeypatch.setattr(os, "pwritev", write_some)
+    content, buffer, file = rng.randbytes(size), bytearray(piece), files.receive()
+    pieces = [content[start : start + piece] for start in range(0, size, piece)]
+    for one in pieces:  # through one buffer, as they come from the network
+        buffer[: len(one)] = one
+        file.write(memoryview(buffer)[: len(one)])
+    for stored in file.finish(), files.put(pieces):
+        assert files.path(stored.key).read_bytes() == files.checked_content(stored) == content
+        assert (stored.size, stored.sha256) == (size, hashlib.sha256(content).hexdigest())
+
+
+@pytest.mark.parametrize("pixel_bytes", [2, 1024**2, 3 * 1024**2])
+def test_an_object_can_be_read_before_and_after_its_file_is_durable(files, pixel_bytes):
+    pixels = random.Random(0).randbytes(pixel_bytes)
+    (file := files.receive()).write(as_bytes(scan(PixelData=pixels)))
+    for step in file.end, file.sync, file.finish:
+        step()
+        assert bytes(element(file.read_back().dataset, "PixelData").value) == pixels
+
+
+@pytest.mark.parametrize("size", [100, 1024**2 + 100], ids=["one part", "several"])
+@pytest.mark.parametrize("first_step", [NewFile.sync, NewFile.end])
+def test_a_disk_that_fills_at_the_last_part_leaves_no_file(files, monkeypatch, size, first_step):
+    def fail(*_):
+        raise OSError(errno.ENOSPC, "the disk is full")
+
+    (file := files.receive()).write(bytes(size))
+    monkeypatch.setattr(os, "pwritev", fail)
+    first_step(file)
+    for step in file.finish, file.read_back:
+        with pytest.raises(OSError, match="the disk is full"):
+            step()
+    assert not list(files.keys())
 
 
 def test_a_sync_that_fails_is_raised_each_time_and_leaves_no_file(files, monkeypatch):

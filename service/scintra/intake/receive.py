@@ -10,7 +10,6 @@ from functools import partial
 import structlog
 
 from scintra.config.model import Config, Rule
-from scintra.dicom.io.reading import read_file
 from scintra.errors import UncertainCommitError, UnreadableError
 from scintra.health import metrics
 from scintra.intake.errors import TryAgainLaterError, UnacceptableObjectError
@@ -94,7 +93,7 @@ class Intake:
         with ExitStack() as undo:
             undo.callback(file.discard)
             stored = file.end()  # the disk syncs it while it is being read
-            source = read_file(file.read_back())
+            source = file.read_back()
             arrival = Arrival(source.dataset, origin.called_ae, origin.calling_ae)
             description = describe(source, stored)
             file.finish()

@@ -15,6 +15,7 @@ from scintra.errors import NoRoomError
 from scintra.system.access import OPEN, Access
 
 Chunks = Iterable[bytes | memoryview]
+Pieces = list[bytes | memoryview]  # for one system call, which saves a copy that would join them
 
 _PARTIAL_START, _PARTIAL_END = ".scintra-", ".partial"
 _ABANDONED_SECONDS = 3600
@@ -30,6 +31,22 @@ def sync_folder(folder: Path | str) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
+
+
+def write_all(descriptor: int, pieces: Pieces, start: int) -> None:
+    """In one system call if it can. That may write only some, as on a disk that is almost full."""
+    while pieces:
+        count = os.pwritev(descriptor, pieces, start)
+        pieces, start = after_first(count, pieces), start + count
+
+
+def after_first(count: int, pieces: Pieces) -> Pieces:
+    """What is left of the pieces once `count` bytes have been written."""
+    for index, piece in enumerate(pieces):
+        if count < len(piece):
+            return [memoryview(piece)[count:], *pieces[index + 1 :]]
+        count -= len(piece)
+    return []
 
 
 def start_writing_out(descriptor: int, start: int, size: int) -> None:

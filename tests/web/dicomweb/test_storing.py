@@ -118,14 +118,14 @@ def test_a_long_upload_that_is_cut_lists_the_objects_that_were_stored(served):
 
 
 def test_an_upload_is_written_as_it_arrives_and_removed_if_the_sender_disconnects(served):
-    body = multipart(as_bytes(instance(104, PixelData=bytes(400_000))))
+    body = multipart(as_bytes(instance(104, PixelData=bytes(3_000_000))))
     cut, finished = (
-        start_request(root_of(served), "studies", body[:300_000], Content_Length=str(len(body)))
+        start_request(root_of(served), "studies", body[:2_500_000], Content_Length=str(len(body)))
         for _ in range(2)
     )
-    wait_for(lambda: [f.stat().st_size > 250_000 for f in unlisted_files(served)] == [True, True])
+    wait_for(lambda: [f.stat().st_size > 2_000_000 for f in unlisted_files(served)] == [True, True])
     cut.close()
     wait_for(lambda: len(unlisted_files(served)) == 1)
     assert not stored_uids(served, 104)
-    finished.send(body[300_000:])
+    finished.send(body[2_500_000:])
     assert answer_to(finished).status == 200

@@ -7,21 +7,29 @@ import shutil
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from io import FileIO
+from io import BytesIO, FileIO
 from pathlib import Path
-from typing import BinaryIO
 
 import xxhash
 
 from scintra import limits
+from scintra.dicom.io.reading import DicomObject, read_bytes, read_file
 from scintra.store.files.digests import StoredFile
 from scintra.store.files.names import NewKeys
-from scintra.system.files import CHUNK_BYTES, make_folder, start_writing_out, sync_folder
+from scintra.system.files import (
+    CHUNK_BYTES,
+    Pieces,
+    make_folder,
+    start_writing_out,
+    sync_folder,
+    write_all,
+)
 
 AT_FLOOR = "the disk's free space is down to its floor"
 
-# The disk writes one part while the next arrives. Later parts are larger, which costs it less.
-_SMALLEST_PART, _LARGEST_PART = 256 * 1024, 2 * 1024**2
+# A file is written in whole parts, since Linux needs a third less time for large, aligned writes.
+# The disk writes one part while the next arrives. The last part is hashed and read from memory.
+_PART_BYTES = 1024**2
 
 
 class NewFile:
@@ -37,10 +45,12 @@ class NewFile:
         self.key = key or NewKeys().key(0)
         self._path = f"{root}/{self.key}"  # to build a Path takes longer than to open the file
         self._folder = self._path.rpartition("/")[0]
-        self._size = self._room = self._flushed = 0
+        self._size = self._room = 0
+        self._last_part, self._last_part_start = BytesIO(), 0
         self._floor, self._is_awaited = floor_bytes, is_awaited
         self._sha256, self._checksum = hashlib.sha256(), xxhash.xxh3_128()
         self._descriptor: int | None = None
+        self._writing, self._is_whole = threading.Lock(), False
         self._syncing, self._is_durable = threading.Lock(), False
         self._fault: OSError | None = None
         self._sync_fault: OSError | None = None
@@ -58,16 +68,10 @@ class NewFile:
         try:
             self._make_room(len(chunk))
             rest = memoryview(chunk)
-            while rest:
-                count = os.write(self._descriptor, rest[:CHUNK_BYTES])
-                self._checksum.update(rest[:count])
-                if not self._is_awaited:
-                    self._sha256.update(rest[:count])
-                rest = rest[count:]
-                unflushed = self._size - len(rest) - self._flushed
-                if unflushed >= min(max(self._flushed // 3, _SMALLEST_PART), _LARGEST_PART):
-                    start_writing_out(self._descriptor, self._flushed, unflushed)
-                    self._flushed += unflushed
+            while len(rest) >= (missing := _PART_BYTES - self._last_part.tell()):
+                self._write_part(self._descriptor, [self._last_part.getvalue(), rest[:missing]])
+                self._last_part, rest = BytesIO(), rest[missing:]
+            self._last_part.write(rest)
         except OSError as error:
             self._fault = error
             self.discard()
@@ -83,15 +87,23 @@ class NewFile:
             raise self._fault or OSError(errno.EBADF, "the file was discarded")
         if self._is_awaited:
             with self._discarding_on_fault():
-                for start in range(0, self._size, CHUNK_BYTES):
+                for start in range(0, self._last_part_start, CHUNK_BYTES):
                     self._sha256.update(os.pread(self._descriptor, CHUNK_BYTES, start))
+        self._sha256.update(last_part := self._last_part.getvalue())
+        self._checksum.update(last_part)
         digests = self._sha256.hexdigest(), self._checksum.hexdigest()
         self._stored = StoredFile(self.key, self._size, *digests)
         return self._stored
 
-    def read_back(self) -> BinaryIO:
+    def read_back(self) -> DicomObject:
+        """Parse it, which another thread's `sync` does not delay."""
         self.end()
-        return FileIO(self._path)
+        if self._descriptor is not None:
+            if not self._last_part_start:
+                return read_bytes(self._last_part.getvalue())
+            with self._discarding_on_fault():
+                self._write_last_part(self._descriptor)
+        return read_file(FileIO(self._path))
 
     def sync(self) -> None:
         """Do now what `finish` would wait for. A fault is held until then."""
@@ -99,6 +111,7 @@ class NewFile:
             # Only once: after a failed fsync, another one may report success for lost data.
             if self._descriptor is not None and not (self._is_durable or self._sync_fault):
                 try:
+                    self._write_last_part(self._descriptor)
                     os.fsync(self._descriptor)
                     sync_folder(self._folder)
                     self._is_durable = True
@@ -121,6 +134,21 @@ class NewFile:
         if self._descriptor is not None or self._fault is None:
             self._close()
             Path(self._path).unlink(missing_ok=True)
+
+    def _write_part(self, descriptor: int, pieces: Pieces) -> None:
+        for piece in pieces:
+            if not self._is_awaited:
+                self._sha256.update(piece)
+            self._checksum.update(piece)
+        write_all(descriptor, pieces, self._last_part_start)
+        start_writing_out(descriptor, self._last_part_start, _PART_BYTES)
+        self._last_part_start += _PART_BYTES
+
+    def _write_last_part(self, descriptor: int) -> None:
+        with self._writing:
+            if not self._is_whole:
+                write_all(descriptor, [self._last_part.getvalue()], self._last_part_start)
+                self._is_whole = True
 
     @contextmanager
     def _discarding_on_fault(self) -> Iterator[None]:
@@ -146,4 +174,4 @@ class NewFile:
         with self._syncing:  # another thread may be using the descriptor
             if self._descriptor is not None:
                 os.close(self._descriptor)
-                self._descriptor = None
+                self._descriptor, self._last_part = None, BytesIO()

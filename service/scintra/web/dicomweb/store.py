@@ -10,7 +10,6 @@ from scintra.dicom.io.attributes import text
 from scintra.dicom.io.file_meta import IncomingFile, declares_too_much, read_file_meta
 from scintra.dicom.io.json_model import JsonObject, json_of_values
 from scintra.dicom.io.multipart import DICOM, MULTIPART, MediaType, MultipartError, Part, read_parts
-from scintra.dicom.io.reading import read_file
 from scintra.dimse.contexts import is_storage
 from scintra.dimse.scp.storage import origin_of
 from scintra.errors import UnreadableError
@@ -193,7 +192,7 @@ class _Upload:
         """Whether it is of another study than the one in the address."""
         if study := self._call.uids.get("StudyInstanceUID"):
             with suppress(UnreadableError, OSError):  # intake refuses it, and says why
-                return text(read_file(file.read_back()).dataset, "StudyInstanceUID") != study
+                return text(file.read_back().dataset, "StudyInstanceUID") != study
         return False
 
     def _accept(self, receipt: Receipt) -> None:
