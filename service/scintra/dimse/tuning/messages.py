@@ -182,9 +182,9 @@ class Messages(DIMSEServiceProvider):
                 following = next(dataset, None)
                 pdus += self._frame(chunk, context_id, 0, last=following is None)
                 if (chunk := following) is not None:
-                    self.wire.write(b"".join(pdus))
+                    self.wire.write(pdus)
                     pdus = []
-            self.wire.write(b"".join(pdus))
+            self.wire.write(pdus)
 
     def _frame(self, data: bytes, context_id: int, kind: int, last: bool) -> list[Chunk]:
         pdu_size = min(self.maximum_pdu_size or limits.PDU_BYTES, limits.PDU_BYTES)

@@ -12,7 +12,8 @@ from contextlib import nullcontext, suppress
 from pynetdicom.association import Association
 from pynetdicom.transport import T_CONNECT, AddressInformation, AssociationSocket
 
-from scintra.dimse.sockets import shut_down
+from scintra.dimse.sockets import send_some, shut_down
+from scintra.system.files import Pieces
 
 _WOULD_BLOCK = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
 TICK_SECONDS = 0.25  # how often a waiting thread checks its time limit
@@ -93,15 +94,14 @@ class Wire(AssociationSocket):
             view, unless_idle, self._moved_at = view[count:], False, time.monotonic()
         return True
 
-    def write(self, data: bytes) -> None:
+    def write(self, pieces: Pieces) -> None:
         """Send whole PDUs, from any thread. On a fault, end the connection and raise."""
-        view = memoryview(data)
         with self._sending:
             try:
-                while view:
+                while pieces:
                     try:
                         with self._using:
-                            view = view[self.connection.send(view) :]
+                            pieces = send_some(self.connection, pieces)
                         self._moved_at = time.monotonic()
                     except _WOULD_BLOCK:
                         ready = self._poll(select.POLLOUT, TICK_SECONDS)
@@ -113,7 +113,7 @@ class Wire(AssociationSocket):
 
     def send(self, bytestream: bytes) -> None:
         with suppress(ConnectionError):  # the reader will find the connection ended
-            self.write(bytestream)
+            self.write([bytestream])
 
     def close_now(self) -> None:
         """End the association at once, from any thread, whatever its peer is doing."""
