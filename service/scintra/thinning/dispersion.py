@@ -7,6 +7,7 @@ most images it measures only the noise.
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,17 +21,28 @@ _MIN_BLOCKS = 200
 _ENOUGH_BLOCKS = 3000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Dispersion:
     """The variance divided by the mean, estimated from a median. It is about 1 for raw counts.
 
     At low counts the median moves in steps of up to 15%, so this is for telling processed scans.
     """
 
-    overall: float
-    # The same for the half of the blocks with the fewest counts. Anatomy raises the statistic in
-    # proportion to the counts, so it affects these blocks least.
-    dim_half: float
+    totals: NDArray[np.float64]  # of each block
+    statistics: NDArray[np.float64]
+
+    @cached_property
+    def overall(self) -> float:
+        return _median(self.statistics) / _CHI_SQUARED_MEDIAN
+
+    @property
+    def dim_half(self) -> float:
+        """The same for the half of the blocks with the fewest counts.
+
+        Anatomy raises the statistic in proportion to the counts, so it affects these blocks least.
+        """
+        is_dim = self.totals <= _median(self.totals)
+        return _median(self.statistics[is_dim]) / _CHI_SQUARED_MEDIAN
 
 
 def dispersion(frames: Counts) -> Dispersion | None:
@@ -41,12 +53,7 @@ def dispersion(frames: Counts) -> Dispersion | None:
     while len(totals) < _ENOUGH_BLOCKS and stride > 1:
         stride = (stride // 4) | 1
         totals, statistics = _blocks(values, stride)
-    if len(totals) < _MIN_BLOCKS:
-        return None
-    return Dispersion(
-        overall=_median(statistics) / _CHI_SQUARED_MEDIAN,
-        dim_half=_median(statistics[totals <= _median(totals)]) / _CHI_SQUARED_MEDIAN,
-    )
+    return Dispersion(totals, statistics) if len(totals) >= _MIN_BLOCKS else None
 
 
 def block_statistics(frames: Counts) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
