@@ -50,8 +50,8 @@ def content_digest(source: DicomObject) -> str:
 
 def _pixel_digest(source: DicomObject) -> str:
     reader = FrameReader(source)
-    first = reader.frame(0)
-    if first.itemsize > 2:  # the fingerprint of such values depends on the highest of all frames
+    # The fingerprint of values of over 16 bits depends on the highest of all frames.
+    if reader.is_small or (first := reader.frame(0)).itemsize > 2:
         values = decode_pixels(source)[0] if reader.whole is None else reader.whole
         return f"{values.shape} {fingerprint(values)}"
     digest = xxhash.xxh3_128()  # the same as the fingerprint of all the frames at once

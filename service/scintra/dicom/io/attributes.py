@@ -5,7 +5,6 @@ wrong VR, is then damaged when it is written. These functions parse a copy, and 
 value as absent.
 """
 
-import copy
 import math
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -23,7 +22,7 @@ from pydicom.tag import BaseTag, Tag
 from pydicom.valuerep import CUSTOMIZABLE_CHARSET_VR, STR_VR
 
 from scintra.dicom.io import charsets, regular
-from scintra.dicom.io.building import shared_tag
+from scintra.dicom.io.building import new_dataset, shared_tag
 from scintra.dicom.io.parse_limits import within_limits
 from scintra.errors import UnreadableError
 
@@ -256,16 +255,13 @@ def _with_parent_encodings(item: Dataset, encodings: list[str]) -> Dataset:
     """An item that pydicom has parsed, with its parent's character sets as Scintra reads them."""
     if _CHARACTER_SET in item._dict or encodings_of(item) == encodings:
         return item
-    item = copy.copy(item)
-    implicit, little = item.original_encoding
-    item.set_original_encoding(implicit, little, encodings)
-    return item
+    return new_dataset(item._dict, **vars(item) | {"_read_charset": encodings})
 
 
 def private_blocks(dataset: Dataset) -> dict[tuple[int, str], int]:
     """For each (group, private creator), the tag of element 00 in the block that it reserves."""
     blocks: dict[tuple[int, str], int] = {}
     for tag in map(int, dataset.keys()):
-        if tag & 0x10000 and 0x10 <= tag & 0xFFFF <= 0xFF:
+        if tag & 0x1FF00 == 0x10000 and tag & 0xFF >= 0x10:
             blocks.setdefault((tag >> 16, text(dataset, tag)), tag & 0xFFFF0000 | (tag & 0xFF) << 8)
     return blocks

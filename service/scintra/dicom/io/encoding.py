@@ -9,6 +9,7 @@ copies the pixels twice.
 
 import struct
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 from pydicom import Dataset
@@ -42,7 +43,7 @@ _IMPLICIT = struct.Struct("<HHI").pack
 _SHORT = struct.Struct("<HH2sH").pack
 _LONG = struct.Struct("<HH2s2xI").pack
 _LONG_VRS = frozenset(map(str, EXPLICIT_VR_LENGTH_32))
-_SHORT_VRS: dict[str | None, bytes] = {str(vr): vr.encode() for vr in EXPLICIT_VR_LENGTH_16}
+_SHORT_VRS = frozenset(map(str, EXPLICIT_VR_LENGTH_16))
 _SPACE_PADDED_VRS = frozenset(map(str, STR_VR)) - {"UI"}
 _ITEM_START = b"\xfe\xff\x00\xe0"
 _ITEM_END = _IMPLICIT(0xFFFE, 0xE00D, 0)
@@ -62,15 +63,14 @@ def encode(dataset: Dataset, *, implicit: bool, depth: int = 0) -> list[Chunk]:
     is_explicit_little = not (implicit or big_endian)
     chunks: list[Chunk] = []
     for found in elements(dataset):
+        if is_explicit_little and type(found) is RawDataElement:
+            head = _short_header(found.tag, found.VR, found.length)
+            if head and len(value := found.value or b"") == found.length:  # as most are
+                chunks.append(head + value)
+                continue
         tag = int(found.tag)
         if tag & 0xFFFF == 0:
             continue
-        code = is_explicit_little and _SHORT_VRS.get(found.VR)
-        if code and isinstance(found, RawDataElement):
-            value = found.value or b""
-            if found.length == len(value) <= 0xFFFF and not found.length % 2:  # as most are
-                chunks.append(_SHORT(tag >> 16, tag & 0xFFFF, code, found.length) + value)
-                continue
         vr = found.VR or ("UN" if implicit else vr_of(found))
         raw = isinstance(found, RawDataElement)
         rewritten = vr == "SQ" and (not raw or big_endian or implicit or found.VR is None)
@@ -135,6 +135,14 @@ def padded(value: bytes, vr: str) -> bytes:
     return value + (b" " if vr in _SPACE_PADDED_VRS else b"\0") * (len(value) % 2)
 
 
+@lru_cache(maxsize=16384)
+def _short_header(tag: int, vr: str | None, size: int) -> bytes | None:
+    """In explicit VR. None if the element needs more than this header before its value."""
+    is_usual = vr in _SHORT_VRS and tag & 0xFFFF and size <= 0xFFFF and not size % 2
+    return _element_header(tag, str(vr), size, False) if is_usual else None
+
+
+@lru_cache(maxsize=1024)
 def _element_header(tag: int, vr: str, size: int, implicit: bool) -> bytes:
     if implicit:
         return _IMPLICIT(tag >> 16, tag & 0xFFFF, size)

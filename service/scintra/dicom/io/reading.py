@@ -90,7 +90,7 @@ def _parse(source: Source, start: int) -> DicomObject:
         cause = type(error).__name__
         raise UnreadableError(f"its DICOM encoding is damaged or cut short ({cause})") from error
     found = DicomObject(dataset, syntax)
-    if "DirectoryRecordSequence" not in dataset and not (found.sop_class and found.sop_uid):
+    if not (found.sop_class and found.sop_uid) and "DirectoryRecordSequence" not in dataset:
         raise UnreadableError("it has no SOP Class UID or no SOP Instance UID")
     return found
 
@@ -122,8 +122,9 @@ def _read_dataset(source: Source, start: int, syntax: str) -> Dataset:
         dataset = regular.read_dataset(source, start, implicit=syntax == syntaxes.IMPLICIT)
     dataset = dataset or _read_any_dataset(source, start, syntax)
     # Remove group 0002: when written, it would come first and be read as file meta information.
-    for tag in [tag for tag in dataset._dict if tag >> 16 == 2]:
-        del dataset._dict[tag]
+    if min(dataset._dict, key=int) >> 16 <= 2:
+        for tag in [tag for tag in dataset._dict if tag >> 16 == 2]:
+            del dataset._dict[tag]
     return dataset
 
 

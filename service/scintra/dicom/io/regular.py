@@ -9,6 +9,7 @@ import mmap
 import struct
 from contextlib import suppress
 from functools import lru_cache
+from itertools import repeat
 from typing import Any
 
 from pydicom import Dataset
@@ -29,15 +30,17 @@ Encodings = str | list[str]
 COPIED_VALUE_BYTES = 16 * 1024  # larger pixel data stays in the file
 COPIED_FRAGMENT_BYTES = 32 * 1024**2  # and so does compressed pixel data that is larger than this
 
-_TAG_AND_LENGTH = struct.Struct("<HHI").unpack_from
-_TAG_VR_AND_LENGTH = struct.Struct("<HH2sH").unpack_from
+_TAG = struct.Struct("<HH").unpack_from
+_TAG_AND_LENGTH = struct.Struct("<4sI").unpack_from
+_TAG_WITH_VR_AND_LENGTH = struct.Struct("<6sH").unpack_from
 _LENGTH = struct.Struct("<I").unpack_from
-_VRS = {vr.value.encode(): (vr.value, vr in EXPLICIT_VR_LENGTH_32) for vr in STANDARD_VR}
+_VRS = {b"": None} | {vr.value.encode(): vr.value for vr in STANDARD_VR}
 _EMPTY_VALUES: dict[str | None, Any] = {
     vr: empty_value_for_VR(vr, raw=True) for vr in (None, *STANDARD_VR)
 }
 _UNDEFINED_LENGTH = 0xFFFFFFFF
 _CHARACTER_SET, _PIXEL_DATA = 0x00080005, 0x7FE00010
+_PIXEL_GROUP, _ITEM_GROUP = 0x7FE0, 0xFFFE
 _ITEM, _ITEM_END = b"\xfe\xff\x00\xe0", b"\xfe\xff\x0d\xe0\0\0\0\0"
 _SEQUENCE_END = b"\xfe\xff\xdd\xe0\0\0\0\0"
 _META_LENGTH = b"\x02\0\0\0UL\x04\0"
@@ -47,7 +50,7 @@ class _UnusualError(Exception):
     pass
 
 
-_UNUSUAL = (_UnusualError, struct.error, LookupError, ValueError)
+_UNUSUAL = (_UnusualError, struct.error, LookupError, StopIteration, ValueError)
 
 
 def read_meta(source: Source, start: int) -> tuple[Dataset, int] | None:
@@ -84,7 +87,7 @@ class _Parser:
     def __init__(self, source: Source, offset: int, implicit: bool) -> None:
         self._source, self.offset, self._implicit = source, offset, implicit
         # Far enough below the limit that, however they are counted, these are within it.
-        self._elements_left = limits.ELEMENTS // 8
+        self._elements_left = repeat(None, limits.ELEMENTS // 8)
 
     def dataset(self, end: int | None, encodings: Encodings, depth: int) -> Dataset:
         """Up to `end` or, if that is None, to an item's delimiter."""
@@ -93,39 +96,41 @@ class _Parser:
         first_vr = source[offset + 4 : offset + 6]
         read_implicit = implicit or (len(first_vr) == 2 and not _is_like_a_vr(first_vr))
         elements: dict[BaseTag, Any] = {}
-        size, vr = len(source), None
+        read_head = _TAG_AND_LENGTH if implicit else _TAG_WITH_VR_AND_LENGTH
         value: Any
-        while offset != end:
-            if implicit:
-                group, number, length = _TAG_AND_LENGTH(source, offset)
+        for _ in self._elements_left:
+            if offset == end:
+                break
+            head, length = read_head(source, offset)
+            tag, vr, is_plain = _tag_and_vr(head)
+            start = offset + 8
+            if is_plain and length != _UNDEFINED_LENGTH:
+                offset = start + length
+                value = source[start:offset] or _EMPTY_VALUES[vr]
+            elif (group := tag >> 16) == _ITEM_GROUP:
+                if end is not None or source[offset:start] != _ITEM_END:
+                    raise _UnusualError
+                offset = start
+                break
             else:
-                group, number, code, length = _TAG_VR_AND_LENGTH(source, offset)
-            offset += 8
-            self._elements_left -= 1
-            if group == 0xFFFE or self._elements_left < 0:
-                if end is None and source[offset - 8 : offset] == _ITEM_END:
-                    break
-                raise _UnusualError
-            if not implicit:
-                vr, has_long_length = _VRS[code]
-                if has_long_length:
-                    (length,), offset = _LENGTH(source, offset), offset + 4
-            tag = shared_tag(number := group << 16 | number)
-            if length == _UNDEFINED_LENGTH:
-                self.offset = offset
-                elements[tag] = self._of_undefined_length(tag, vr, encodings, depth)
-                offset = self.offset
-                continue
-            if (following := offset + length) > size:
-                raise _UnusualError
-            if group == 0x7FE0 and length > COPIED_VALUE_BYTES and not depth:
-                value = memoryview(source)[offset:following]
-            else:
-                value = source[offset:following] if length else _EMPTY_VALUES[vr]
-            if number == _CHARACTER_SET:
-                encodings = list(_encodings_named(vr, value))
-            fields = tag, vr, length, value, offset, implicit, True, True, False
-            elements[tag], offset = tuple.__new__(RawDataElement, fields), following
+                if vr in EXPLICIT_VR_LENGTH_32:
+                    (length,), start = _LENGTH(source, start), start + 4
+                if length == _UNDEFINED_LENGTH:
+                    self.offset = start
+                    elements[tag] = self._of_undefined_length(tag, vr, encodings, depth)
+                    offset = self.offset
+                    continue
+                offset = start + length
+                stays = group == _PIXEL_GROUP and length > COPIED_VALUE_BYTES and not depth
+                value = (memoryview(source) if stays else source)[start:offset] or _EMPTY_VALUES[vr]
+                if int(tag) == _CHARACTER_SET:
+                    encodings = list(_encodings_named(vr, value))
+            fields = tag, vr, length, value, start, implicit, True, True, False
+            elements[tag] = tuple.__new__(RawDataElement, fields)
+        else:
+            raise _UnusualError
+        if offset > len(source):
+            raise _UnusualError
         self.offset = offset
         return new_dataset(
             elements,
@@ -138,9 +143,8 @@ class _Parser:
     def item(self, encodings: Encodings, depth: int) -> Dataset:
         start = self.offset
         self.offset += 8
-        self._elements_left -= 1
-        is_too_much = depth > limits.NESTING or self._elements_left < 0
-        if self._source[start : start + 4] != _ITEM or is_too_much:
+        next(self._elements_left)
+        if self._source[start : start + 4] != _ITEM or depth > limits.NESTING:
             raise _UnusualError
         (length,) = _LENGTH(self._source, start + 4)
         end = None if length == _UNDEFINED_LENGTH else self.offset + length
@@ -175,11 +179,20 @@ class _Parser:
         start = end = self.offset
         while source[end : end + 4] == _ITEM and end - start < COPIED_FRAGMENT_BYTES:
             end += 8 + _LENGTH(source, end + 4)[0]
-            self._elements_left -= 1
+            next(self._elements_left)
         if source[end : end + 8] != _SEQUENCE_END or end + 4 - start >= COPIED_FRAGMENT_BYTES:
             raise _UnusualError
         self.offset = end + 8
         return source[start:end]
+
+
+@lru_cache(maxsize=16384)
+def _tag_and_vr(head: bytes) -> tuple[BaseTag, str | None, bool]:
+    """Also whether the element is plain: its value comes next, and only needs to be copied."""
+    group, number = _TAG(head)
+    tag, vr = group << 16 | number, None if group == _ITEM_GROUP else _VRS[head[4:]]
+    is_special = group in (_PIXEL_GROUP, _ITEM_GROUP) or tag == _CHARACTER_SET
+    return shared_tag(tag), vr, not (is_special or vr in EXPLICIT_VR_LENGTH_32)
 
 
 def _is_like_a_vr(code: bytes) -> bool:
