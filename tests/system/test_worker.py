@@ -2,6 +2,7 @@ import os
 import signal
 import sys
 from functools import partial
+from multiprocessing import active_children
 
 import pytest
 
@@ -9,7 +10,7 @@ from scintra import limits
 from scintra.dicom.io.pixels import decode_pixels
 from scintra.dicom.io.reading import read_file
 from scintra.errors import WorkerDiedError, WorkerFaultError
-from scintra.system.worker import Worker
+from scintra.system.worker import Worker, start_early
 from tests.support import odd_files
 
 
@@ -30,6 +31,15 @@ def test_a_crash_in_a_batch_ends_only_its_own_job(worker):
     jobs = [partial(abs, -1), os.abort, partial(os.stat, ""), partial(abs, -4)]
     first, crash, error, last = worker.call_each(jobs)
     assert (first, type(crash), type(error), last) == (1, WorkerDiedError, FileNotFoundError, 4)
+
+
+def test_a_worker_that_died_before_its_first_job_is_not_given_one(worker):
+    others = set(active_children())
+    start_early("os")
+    (early,) = set(active_children()) - others
+    early.kill()
+    early.join()
+    assert worker.call(abs, -1) == 1
 
 
 def test_answers_that_were_not_read_do_not_reach_the_next_caller(worker):

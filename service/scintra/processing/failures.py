@@ -5,7 +5,7 @@ from functools import partial
 
 import structlog
 
-from scintra.errors import CatalogError, NoRoomError, ScintraError, TableError
+from scintra.errors import CatalogError, NoRoomError, ScintraError, TableError, WorkerDiedError
 from scintra.processing.work_queue import WorkQueue
 from scintra.store.audit_records import Event, Subject
 from scintra.store.catalog import object_rows
@@ -24,6 +24,8 @@ SUBJECT = "work on objects"  # of troubles in `scintra status`
 MAX_ATTEMPTS = 3
 PAUSE_SECONDS = 2
 _PAUSE_OVER_QUOTA_SECONDS = 15  # the disk shows free space, so only another attempt can tell
+# Workers are often killed together. Those still dying must not use up the other attempts.
+_PAUSE_AFTER_DEATH_SECONDS = 0.5
 _FAULTS_OF_THE_NODE = (CatalogError, NoRoomError, TableError)
 
 
@@ -52,6 +54,8 @@ class FailureHandler:
             self._queue.release(row, delay, error.needed_bytes)
         elif isinstance(error, TableError):  # the worker goes on with scans that don't need it
             self._queue.release(row, PAUSE_SECONDS)
+        elif isinstance(error, WorkerDiedError):
+            self._queue.release(row, _PAUSE_AFTER_DEATH_SECONDS)
         else:
             self._queue.release(row)
         self._wakeups.work.set()

@@ -62,7 +62,7 @@ class Worker:
         if self._closed:
             raise WorkerDiedError("the worker was stopped")
         if self._child is None or not self._child[0].is_alive():
-            self._child = _started_early.pop() if _started_early else _start(self._niceness)
+            self._child = _take_started_early() or _start(self._niceness)
         (process, pipe), unread = self._child, len(jobs)
         try:
             pipe.send(jobs)
@@ -100,6 +100,15 @@ def _has_answer(pipe: Connection, seconds: float) -> bool:
 def start_early(module: str, niceness: int = _USUAL_NICENESS) -> None:
     """Have the first worker import a module while this process is busy with its own imports."""
     _started_early.append(_start(niceness, module))
+
+
+def _take_started_early() -> tuple[BaseProcess, Connection] | None:
+    """Not one that has died meanwhile, or its first job would get the blame."""
+    with suppress(IndexError):
+        while not (child := _started_early.pop())[0].is_alive():
+            child[1].close()
+        return child
+    return None
 
 
 def use_every_core() -> None:

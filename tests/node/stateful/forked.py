@@ -47,6 +47,10 @@ class ForkedNode(RunningNode):
         for worker in self.workers():
             worker.send_signal(signal.SIGSTOP if frozen else signal.SIGCONT)
 
+    def kill_workers(self):
+        for worker in self.workers():
+            worker.kill()
+
     def fill_log(self, full):
         self.process.send_signal(signal.SIGUSR1 if full else signal.SIGUSR2)
 

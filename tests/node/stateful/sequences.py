@@ -50,7 +50,12 @@ SCENARIOS = (
         partial(steps.rename_peer, system="pacs"),
         _route,
     ),
-    (partial(steps.send_xray_run, ae_title="HALF"), steps.send_correction, steps.send_conflict),
+    (
+        partial(steps.send_xray_run, ae_title="HALF"),
+        steps.send_correction,
+        steps.send_conflict,
+        steps.kill_workers,
+    ),
     (_send, _conflict, partial(steps.settle, keep="both"), steps.send_again, steps.kill),
     (_send, partial(steps.purge, by_patient=True), steps.back_up, steps.restore, steps.send_new),
     (

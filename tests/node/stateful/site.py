@@ -50,7 +50,7 @@ class Site(ExitStack):
         self.model.rules = self.rules
         self.table = self.node.folder / "card.csv"
         self.faults = {}  # by destination
-        self.workers_frozen = self.log_full = False
+        self.workers_frozen = self.workers_killed = self.log_full = False
         self.may_send_twice = False  # in this step
         self.backup = None  # its folder, and the model as it then was
         self.restored = False
@@ -90,7 +90,7 @@ class Site(ExitStack):
         self.node.reload()
 
     def start_again(self):
-        self.workers_frozen = self.log_full = False
+        self.workers_frozen = self.workers_killed = self.log_full = False
         self.may_send_twice = True
         self.node.start()
 
@@ -99,8 +99,15 @@ class Site(ExitStack):
         self.node.fill_log(full)
 
     def freeze_workers(self, frozen):
+        if self.workers_killed:  # others would start only when needed, and escape the freeze
+            self.node.stop()
+            self.start_again()
         self.workers_frozen = frozen
         self.node.freeze_workers(frozen)
+
+    def kill_workers(self):
+        self.workers_frozen, self.workers_killed = False, True
+        self.node.kill_workers()
 
     def set_fault(self, system, fault):
         self.faults[system] = fault

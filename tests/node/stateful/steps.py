@@ -438,6 +438,16 @@ def kill(site, rng):
     site.start_again()
 
 
+@step(1)
+def kill_workers(site, rng):
+    """As when memory runs out. They are frozen first, so that they die with work in hand."""
+    if not site.workers_frozen:
+        freeze_or_thaw_workers(site, rng)
+    send_new(site, rng, ae_title=pick(None, site.rules))
+    site.note("the workers are killed")
+    site.kill_workers()
+
+
 def send_during_fault(site, rng, words, fault):
     scan = fresh_scan(site, rng)
     site.note(words)
