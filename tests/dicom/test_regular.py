@@ -1,6 +1,7 @@
 """The quick parser must give exactly what pydicom's gives, or leave the data to it."""
 
 import random
+import tracemalloc
 from contextlib import suppress
 from unittest.mock import patch
 
@@ -101,3 +102,13 @@ def test_a_new_dataset_is_as_pydicom_makes_it_and_shares_nothing():
     assert vars(first) == vars(Dataset())
     first.private_block(0x0011, "MAKER", create=True)
     assert vars(second) == vars(Dataset())
+
+
+@pytest.mark.parametrize("tag", [b"\x10\0\x10\0", b"\x08\0\x05\0"], ids=["name", "character set"])
+def test_a_length_that_runs_past_the_end_copies_nothing(tag):
+    data = tag + (2**30).to_bytes(4, "little") + bytes(8 * 1024**2)
+    tracemalloc.start()
+    found = regular.read_dataset(data, 0, implicit=True)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (found, peak < 1024**2) == (None, True)

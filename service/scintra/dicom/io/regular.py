@@ -97,6 +97,7 @@ class _Parser:
         read_implicit = implicit or (len(first_vr) == 2 and not _is_like_a_vr(first_vr))
         elements: dict[BaseTag, Any] = {}
         read_head = _TAG_AND_LENGTH if implicit else _TAG_WITH_VR_AND_LENGTH
+        size = len(source)
         value: Any
         for _ in self._elements_left:
             if offset == end:
@@ -105,7 +106,8 @@ class _Parser:
             tag, vr, is_plain = _tag_and_vr(head)
             start = offset + 8
             if is_plain and length != _UNDEFINED_LENGTH:
-                offset = start + length
+                if (offset := start + length) > size:
+                    raise _UnusualError
                 value = source[start:offset] or _EMPTY_VALUES[vr]
             elif (group := tag >> 16) == _ITEM_GROUP:
                 if end is not None or source[offset:start] != _ITEM_END:
@@ -120,7 +122,8 @@ class _Parser:
                     elements[tag] = self._of_undefined_length(tag, vr, encodings, depth)
                     offset = self.offset
                     continue
-                offset = start + length
+                if (offset := start + length) > size:
+                    raise _UnusualError
                 stays = group == _PIXEL_GROUP and length > COPIED_VALUE_BYTES and not depth
                 value = (memoryview(source) if stays else source)[start:offset] or _EMPTY_VALUES[vr]
                 if int(tag) == _CHARACTER_SET:
@@ -128,8 +131,6 @@ class _Parser:
             fields = tag, vr, length, value, start, implicit, True, True, False
             elements[tag] = tuple.__new__(RawDataElement, fields)
         else:
-            raise _UnusualError
-        if offset > len(source):
             raise _UnusualError
         self.offset = offset
         return new_dataset(
