@@ -2,14 +2,20 @@
 
 import itertools
 import json
+from functools import partial
 
 import numpy as np
 import pytest
 from pydicom import uid
 
 from scintra.cli.opening import opened
+from scintra.config.loading import load_config
 from scintra.config.model import Retention
+from scintra.errors import CatalogError
+from scintra.node import Node
+from scintra.processing import after_commit, same_uid
 from scintra.store.maintenance.retention import expire
+from scintra.system import troubles
 from tests.support.dcmtk import query, storescp
 from tests.support.node import HALF, RunningNode, peer
 from tests.support.objects import halved, read_all, scan, with_pixels
@@ -167,3 +173,37 @@ def test_a_repair_by_another_peer_is_not_deleted_because_the_sender_keeps_a_copy
         expire(store, config.model_copy(update={"retention": retention, "peers": peers}))
     kept = node.column("sop_uid FROM objects WHERE source_id IS NULL")
     assert set(kept) == {first.SOPInstanceUID}
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("module", "change", "which"),
+    [
+        (same_uid, "record_comparison", "source_id IS NULL"),
+        (after_commit, "record_repair", "source_id IS NOT NULL"),
+    ],
+    ids=["original", "result"],
+)
+def test_a_repair_that_cannot_be_recorded_leaves_no_copy(
+    tmp_path, pacs, monkeypatch, module, change, which
+):
+    failures = []
+
+    def fail(*_):
+        failures.append(change)
+        raise CatalogError("the catalog is locked")
+
+    folder = RunningNode(tmp_path / "node", pacs[0])  # for its config and its catalog
+    with Node(load_config(folder.config)) as node:
+        send(node.port, scan())
+        wait_for(lambda: folder.delivery_states() == ["delivered"])
+        (key,) = folder.column(f"file FROM objects WHERE {which}")
+        flip_a_byte(node.store.files.path(key))
+        monkeypatch.setattr(module, change, fail)
+        send(node.port, scan())
+        wait_for(lambda: failures)
+        monkeypatch.undo()
+        wait_for(lambda: folder.states() == ["done", "done"])
+        listed = partial(folder.column, "file FROM objects")
+        wait_for(lambda: set(node.store.files.keys()) == set(listed()), 20)
+    troubles.clear_all()

@@ -61,15 +61,22 @@ class AfterCommit:
         else:
             log.warning(recorded.state.value, object=row.id, reason=recorded.reason)
         for stored, new in recorded.made_again:
-            self._repair_or_delete(row, stored, new)
+            _run_and_report(partial(self._repair_or_delete, row, stored, new))
 
     def _repair_or_delete(self, row: ObjectRow, stored: ObjectRow, new: Description) -> None:
         """A result that was made again is needed only if the stored one is damaged."""
-        is_damaged = self._store.files.fault_in(stored.file, stored.sha256)
-        if is_damaged and self._store.commit(partial(record_repair, row, stored, new)):
+        is_needed = False
+        try:
+            if self._store.files.fault_in(stored.file, stored.sha256):
+                is_needed = self._store.commit(partial(record_repair, row, stored, new))
+        except UncertainCommitError:
+            is_needed = True  # a row may name it
+            raise
+        finally:
+            if not is_needed:
+                self._delete([new.file])
+        if is_needed:
             delete_pending_files(self._store)
-        else:
-            self._delete([new.file])
 
     def _delete(self, keys: list[str]) -> None:
         with suppress(OSError):  # `scintra verify` lists what is left

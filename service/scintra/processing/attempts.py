@@ -8,7 +8,7 @@ from typing import NamedTuple
 import structlog
 
 from scintra.config.model import Config
-from scintra.errors import NoRoomError, WorkerDiedError
+from scintra.errors import NoRoomError, UncertainCommitError, WorkerDiedError
 from scintra.health import metrics
 from scintra.processing import comparing, jobs, same_uid
 from scintra.processing.after_commit import AfterCommit
@@ -112,17 +112,18 @@ class AttemptRunner:
             self._queue.release(row, delay_seconds=0.1)
             return
         earlier, comparison = same_uid.earlier_versions(row, with_uid), None
-        if earlier:
-            files, keys = self._store.files, NewKeys()
-            try:
+        files, keys = self._store.files, NewKeys()
+        try:
+            if earlier:
                 comparison = worker.call(
                     comparing.compare, files, StoredFile.of(row), keys, earlier
                 )
-            except Exception:
+            record = partial(same_uid.record_comparison, self._config(), row, earlier, comparison)
+            self._store.commit(record)
+        except Exception as error:
+            if not isinstance(error, UncertainCommitError):  # or else a row may name the copy
                 unwanted.append(keys)
-                raise
-        record = partial(same_uid.record_comparison, self._config(), row, earlier, comparison)
-        self._store.commit(record)
+            raise
         self._queue.release(row)
         self._wakeups.work.set()
         self._wakeups.wake(self._config().destinations)
