@@ -1,5 +1,8 @@
 """Intake as any protocol uses it: from a file and its origin to a receipt or an error."""
 
+import errno
+import os
+
 import pytest
 
 from scintra import limits
@@ -41,6 +44,18 @@ def test_a_receipt_means_stored_and_workers_wake_only_when_it_is_announced(tmp_p
         assert not alone.wakeups.work.is_set()
         alone.intake.announce(receipt)
         assert alone.wakeups.work.is_set()
+
+
+def test_a_limit_that_the_system_sets_on_a_files_size_is_a_reason_to_try_again(
+    tmp_path, monkeypatch
+):
+    def over_the_limit(*_):
+        raise OSError(errno.EFBIG, "File too large")
+
+    alone = IntakeAlone(tmp_path)
+    monkeypatch.setattr(os, "pwritev", over_the_limit)
+    with alone.store, pytest.raises(TryAgainLaterError, match="File too large"):
+        alone.receive(as_bytes(scan()))
 
 
 @pytest.mark.parametrize("fault", ["unreadable", "too large", "full disk"])

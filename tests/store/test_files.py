@@ -4,6 +4,7 @@ import errno
 import hashlib
 import os
 import random
+import shutil
 import threading
 from dataclasses import replace
 
@@ -94,6 +95,16 @@ def test_a_disk_that_fills_at_the_last_part_leaves_no_file(files, monkeypatch, s
         with pytest.raises(OSError, match="the disk is full"):
             step()
     assert not list(files.keys())
+
+
+def test_the_part_that_is_still_in_memory_counts_against_the_floor(files, monkeypatch):
+    usage = shutil.disk_usage(files.root)._replace(free=400_000)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
+    file = files.receive()
+    for _ in range(5):
+        file.write(bytes(100_000))
+    with pytest.raises(OSError, match="floor"):
+        file.finish()
 
 
 def test_a_sync_that_fails_is_raised_each_time_and_leaves_no_file(files, monkeypatch):

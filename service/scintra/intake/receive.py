@@ -1,6 +1,5 @@
 """Receive an object: success is answered only once its file, row, record and work are durable."""
 
-import errno
 from collections.abc import Callable
 from concurrent.futures import wait
 from contextlib import ExitStack
@@ -22,7 +21,7 @@ from scintra.store.catalog.object_rows import describe
 from scintra.store.catalog.rows import Description
 from scintra.store.catalog.states import Audience, ObjectState, Relation
 from scintra.store.catalog.transaction import Transaction
-from scintra.store.files.new_file import NewFile
+from scintra.store.files.new_file import NewFile, OverSizeLimitError
 from scintra.store.store import Store
 from scintra.system.logs import describe_fault
 from scintra.system.wakeups import Wakeups
@@ -62,7 +61,7 @@ class Intake:
         except Exception as error:  # whatever it was, the sender must keep its copy
             reason = describe_fault(error)
             self._audit_refusal(Event.NOT_STORED, origin, reason)
-            if isinstance(error, UnreadableError) or getattr(error, "errno", None) == errno.EFBIG:
+            if isinstance(error, UnreadableError | OverSizeLimitError):
                 raise UnacceptableObjectError(reason) from error
             raise TryAgainLaterError(reason) from error
 

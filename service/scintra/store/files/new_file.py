@@ -32,6 +32,10 @@ AT_FLOOR = "the disk's free space is down to its floor"
 _PART_BYTES = 1024**2
 
 
+class OverSizeLimitError(OSError):
+    """Scintra's own limit. One that the system sets can be raised, so the object may yet fit."""
+
+
 class NewFile:
     """A file being written. A fault is held until its `end`, so that a sender can be told of it.
 
@@ -162,10 +166,13 @@ class NewFile:
     def _make_room(self, size: int) -> None:
         self._size += size
         if self._size > limits.OBJECT_BYTES:
-            raise OSError(errno.EFBIG, f"over the limit of {limits.OBJECT_BYTES >> 30} GiB")
+            raise OverSizeLimitError(
+                errno.EFBIG, f"over the limit of {limits.OBJECT_BYTES >> 30} GiB"
+            )
         self._room -= size
         if self._room < 0:
-            spare = shutil.disk_usage(self._folder).free - self._floor - size
+            unwritten = self._last_part.tell() + size
+            spare = shutil.disk_usage(self._folder).free - self._floor - unwritten
             if spare < 0:
                 raise OSError(errno.ENOSPC, AT_FLOOR)
             self._room = min(spare, 4 * 1024**2)  # others write too, so look again soon
