@@ -1,11 +1,13 @@
 import os
 
+import pytest
 from distributed import LocalCluster
 
 from tests.support.objects import save, scan
 from tests.support.tools import scintra
 
 
+@pytest.mark.long
 def test_a_dask_cluster_gives_the_same_files_and_report_as_a_plain_run(tmp_path):
     for n in range(6):
         save(scan(n), tmp_path / "in" / str(n % 2) / f"{n}.dcm")

@@ -80,6 +80,7 @@ def test_runs_with_other_settings_do_not_replace_each_other(tmp_path):
     }
 
 
+@pytest.mark.long
 def test_a_killed_run_leaves_whole_files_and_can_be_run_again(tmp_path):
     for number in range(150):
         save(scan(number), tmp_path / "in" / f"{number}.dcm")
@@ -142,6 +143,7 @@ for name in ("small", "large"):
 @pytest.mark.parametrize(
     "draw", ["nested", *(pytest.param(d, marks=pytest.mark.long) for d in ("independent", "split"))]
 )
+@pytest.mark.long
 def test_memory_stays_within_four_times_the_object(tmp_path, draw):
     large = scan(kind="DYNAMIC", NumberOfFrames=4800)
     large.PixelData *= 80

@@ -10,6 +10,7 @@ from tests.support.objects import read_all, save, scan
 from tests.support.tools import ROOT, free_port, run, scintra
 
 
+@pytest.mark.long
 def test_the_demo_leaves_its_files_and_a_picture_and_can_be_run_again(tmp_path):
     for _ in range(2):
         done = scintra("demo", cwd=tmp_path)

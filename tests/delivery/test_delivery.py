@@ -2,6 +2,7 @@ import itertools
 import socket
 import threading
 
+import pytest
 from pydicom import dcmread, uid
 
 from scintra.delivery import retries
@@ -56,6 +57,7 @@ def test_each_answer_has_its_outcome_and_none_blocks_the_queue(tmp_path):
     assert again == [first, first]
 
 
+@pytest.mark.long
 def test_a_destination_that_is_down_or_hangs_delays_no_other_and_later_gets_all_in_order(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as silent, ScriptedPacs() as healthy:
         peers = {

@@ -31,6 +31,7 @@ def error(estimate, truth):
     + [pytest.param(*each, marks=pytest.mark.long) for each in ((1.5, 4), (2, 1), (3, 30), (4, 4))],
 )
 @pytest.mark.parametrize(("snr", "min_contrast"), [(4, 0.7), (6, 0.8), (10, 0.85)])
+@pytest.mark.long
 def test_auto_keeps_the_contrast_of_hot_and_cold_lesions(sigma, background, snr, min_contrast):
     hot = spot_grid(snr, sigma, background, 16)
     for spots in (hot, -hot) if hot.max() <= background else (hot,):

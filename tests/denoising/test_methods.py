@@ -69,6 +69,7 @@ def test_auto_does_no_harm_to_a_scan_unlike_any_that_it_was_trained_on():
 
 
 @pytest.mark.parametrize("method", ["learned", "llmmse"])
+@pytest.mark.long
 def test_denoising_in_parts_gives_the_same_result(method, monkeypatch):
     counts = study_of("DYNAMIC").acquire()
     whole = scintra.denoise(counts, method)
@@ -76,9 +77,8 @@ def test_denoising_in_parts_gives_the_same_result(method, monkeypatch):
     assert scintra.denoise(counts, method) == pytest.approx(whole, abs=0.01)
 
 
-@pytest.mark.parametrize(
-    "method", [*METHODS[:6], *(pytest.param(m, marks=pytest.mark.long) for m in METHODS[6:])]
-)
+@pytest.mark.long
+@pytest.mark.parametrize("method", METHODS)
 def test_memory_stays_bounded_on_a_long_study(method, monkeypatch):
     monkeypatch.setattr(clip, "_PIXELS_AT_ONCE", 2**14)
     counts = RNG(0).poisson(3, (1000, 24, 24)).astype(np.uint16)

@@ -1,6 +1,7 @@
 import signal
 from queue import Queue
 
+import pytest
 from pynetdicom import build_context, evt
 from pynetdicom.sop_class import StorageCommitmentPushModel as Commitment
 
@@ -57,6 +58,7 @@ def test_each_instance_gets_its_own_result_on_the_same_association(tmp_path):
     assert [r.FailureReason for r in report.FailedSOPSequence] == [0x0112, 0x0110, 0x0119]
 
 
+@pytest.mark.long
 def test_orthanc_gets_its_report_on_a_new_association_even_after_a_crash(tmp_path):
     port = free_port()
     node = RunningNode(tmp_path / "node", free_port(), rules=[])  # at first, with the wrong port
@@ -79,6 +81,7 @@ def test_orthanc_gets_its_report_on_a_new_association_even_after_a_crash(tmp_pat
             assert node.audit("--event", "committed")[0]["sop_uid"] == scan().SOPInstanceUID
 
 
+@pytest.mark.long
 def test_a_delivery_to_orthanc_is_safe_only_once_it_commits(tmp_path):
     port = free_port()
     node = RunningNode(

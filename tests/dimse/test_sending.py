@@ -106,6 +106,7 @@ def test_an_object_that_a_station_gets_may_take_longer_than_the_timeout(timeout)
 
 
 @timed
+@pytest.mark.long
 def test_an_object_that_a_station_moves_may_take_longer_than_the_timeout(tmp_path, timeout):
     source = scan()
     data = wire.dataset_bytes(as_bytes(source))

@@ -44,6 +44,7 @@ def test_the_interval_of_gain_covers_the_true_gain(name):
     ("name", "fraction"),
     [("blur", 0.75), ("blur", 0.1), pytest.param("auto", 0.5, marks=pytest.mark.long)],
 )
+@pytest.mark.long
 def test_the_intervals_of_bias_and_spread_cover_the_true_values(name, fraction):
     truth, denoiser = bone(48), DENOISERS[name]
 
@@ -68,6 +69,7 @@ def test_the_intervals_of_bias_and_spread_cover_the_true_values(name, fraction):
 
 
 @pytest.mark.parametrize("anatomy", ["known", pytest.param("unknown", marks=pytest.mark.long)])
+@pytest.mark.long
 def test_the_interval_of_roc_area_covers_the_true_area(anatomy):
     def lumpy_scan(seed, frames):
         lumps = gaussian_filter(RNG(seed).normal(size=(frames, 144, 144)), (0, 3, 3))

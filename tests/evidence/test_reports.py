@@ -24,6 +24,7 @@ def test_validate_passes_and_writes_its_report(tmp_path):
     assert not re.search(r'(src|href)="(?!data:)', page)
 
 
+@pytest.mark.long
 def test_validate_accepts_acquired_floods(tmp_path):
     for name, level in (("full", 8), ("half", 4)):
         flood = np.random.default_rng(level).poisson(level, (128, 128))
@@ -37,6 +38,7 @@ def test_validate_accepts_acquired_floods(tmp_path):
     assert "201% of" in scintra("validate", "--full", "half", "--half", "full", cwd=tmp_path).stderr
 
 
+@pytest.mark.long
 def test_a_folder_report_has_a_cohort_summary_and_names_no_patient_unless_asked(tmp_path):
     for n in range(2):
         save(scan(n, PatientName=NAME, SeriesDescription=NAME), tmp_path / "in" / f"Secret {n}")
@@ -53,6 +55,7 @@ def test_a_folder_report_has_a_cohort_summary_and_names_no_patient_unless_asked(
     assert "Secret&lt;b&gt;" in (tmp_path / "scintra-reports" / "evaluation.html").read_text()
 
 
+@pytest.mark.long
 def test_regions_give_counts_ratios_and_curves(tmp_path):
     renogram = scan(kind="DYNAMIC")
     mask = np.zeros((64, 64), bool)
@@ -100,6 +103,7 @@ def test_a_wrong_option_gets_an_error_that_gives_the_cause(tmp_path, option, sta
 
 
 @pytest.mark.parametrize("count", [1, pytest.param(None, id="all", marks=pytest.mark.long)])
+@pytest.mark.long
 def test_every_real_scan_gets_a_report(tmp_path, count):
     files = sorted(real_files("raw"), key=lambda path: path.stat().st_size)[:count]
     (tmp_path / "in").mkdir()

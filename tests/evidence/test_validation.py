@@ -60,6 +60,7 @@ def test_correlated_draws_fail_though_each_is_binomial(uniforms):
     assert "independence" in failures(checks)
 
 
+@pytest.mark.long
 def test_a_correct_method_rarely_fails_validation():
     def numpy_half(counts, seed):
         return RNG([seed, 5]).binomial(counts, 0.5)

@@ -198,6 +198,7 @@ def test_silent_object_storage_gives_a700_and_does_not_block_the_liveness_check(
                 assert (status, "object storage" in text) == (503, True)
 
 
+@pytest.mark.long
 def test_a_locked_or_read_only_catalog_gives_a700_and_is_not_ready(tmp_path, postgres):
     url = postgres.new_database()
     database = url.rpartition("/")[2]

@@ -152,6 +152,7 @@ def test_millions_of_empty_items_are_refused(capped):
         pytest.param(8200, 2 * GIB, id="1 GB", marks=pytest.mark.long),
     ],
 )
+@pytest.mark.long
 def test_a_large_dynamic_study_is_thinned_in_twice_its_size(tmp_path, frames, spare_bytes):
     rng = np.random.default_rng(0)
     four_frames = rng.poisson(5, (4, 256, 256)).astype("<u2")

@@ -130,6 +130,7 @@ def test_purge_asks_first_then_erases_one_patient_and_their_results(node_on_each
     assert len(node.audit("--event", "purged")) == 5
 
 
+@pytest.mark.long
 def test_a_backup_made_under_load_restores_whole_and_continues_its_queue(
     node_on_each_backend, tmp_path, pacs
 ):
@@ -169,6 +170,7 @@ def test_verify_and_backup_name_a_missing_and_a_changed_file(node, tmp_path):
         assert "Object 2: its file has changed" in done.stdout
 
 
+@pytest.mark.long
 def test_an_embedded_store_moves_to_postgresql_and_s3(node, tmp_path, pacs, postgres, s3):
     backend = {"catalog_url": postgres.new_database(), **s3.new_folder()}
     moved = RunningNode(tmp_path / "moved", pacs[0], node=backend)

@@ -16,6 +16,7 @@ from tests.support.tools import free_port, wait_for
 
 
 @pytest.mark.parametrize("count", [200, pytest.param(500, marks=pytest.mark.long)])
+@pytest.mark.long
 def test_with_a_replica_killed_and_postgresql_restarted_all_that_was_acknowledged_arrives(
     tmp_path, s3, count
 ):

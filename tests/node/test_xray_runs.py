@@ -1,5 +1,6 @@
 """The real cine from storescu, through `scintra serve`, to storescp."""
 
+import pytest
 from pydicom import dcmread
 
 import scintra
@@ -11,6 +12,7 @@ from tests.support.tools import free_port, real_file
 QUARTER = {"name": "quarter", "when": {"called_ae": "QUARTER"}, "xray": {"doses": [0.25]}}
 
 
+@pytest.mark.long
 def test_the_real_cine_arrives_at_a_lower_dose_with_no_new_error(tmp_path):
     cine, port = real_file("other/xa-catheter-cine.dcm"), free_port()
     source, rules = dcmread(cine), [rule | {"send_to": ["pacs"]} for rule in (QUARTER, HALF)]

@@ -34,6 +34,7 @@ def workers_of(node):
     return [child for child in children if "resource_tracker" not in command_of(child)]
 
 
+@pytest.mark.long
 def test_a_small_job_does_not_wait_for_large_ones_and_its_process_ends_afterwards(tmp_path):
     rules = [HALF, {"name": "slow", "when": {"called_ae": "SLOW"}, "denoise": "auto"}]
     with RunningNode(tmp_path, rules=rules) as node:
@@ -135,6 +136,7 @@ def test_a_worker_that_is_held_up_by_a_small_job_loses_its_turn(store):
             wakeups.stop()
 
 
+@pytest.mark.long
 def test_a_process_that_converts_for_a_peer_ends_afterwards(tmp_path, pacs):
     peers = {"pacs": peer("PACS", pacs[0], syntaxes=["implicit"])}
     with RunningNode(tmp_path / "node", peers=peers) as node:

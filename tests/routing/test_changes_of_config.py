@@ -89,6 +89,7 @@ def test_purge_finds_deidentified_results_whose_original_has_expired(tmp_path, a
 
 
 @pytest.mark.parametrize("by", ["reload", "restart"])
+@pytest.mark.long
 def test_a_backlog_and_the_loop_prevention_follow_a_renamed_peer(tmp_path, backend, by):
     def rename(old, new):
         node.settings["peers"][new] = node.settings["peers"].pop(old)
@@ -113,6 +114,7 @@ def test_a_backlog_and_the_loop_prevention_follow_a_renamed_peer(tmp_path, backe
     assert [dataset.SeriesDescription for dataset in pacs.offered] == ["SIM 50% Bone thorax"]
 
 
+@pytest.mark.long
 def test_a_reload_that_edits_a_busy_peer_sends_nothing_twice(tmp_path):
     reloaded = threading.Event()
     with (
@@ -128,6 +130,7 @@ def test_a_reload_that_edits_a_busy_peer_sends_nothing_twice(tmp_path):
     assert len(pacs.offered) == len({dataset.SOPInstanceUID for dataset in pacs.offered}) == 4
 
 
+@pytest.mark.long
 def test_a_new_archive_that_is_given_the_old_ones_name_keeps_its_backlog(tmp_path, pacs, backend):
     with ScriptedPacs() as new:
         rules, peers = [HALF | {"send_to": ["pacs", "new"]}], {"new": peer("NEW", new.port)}
