@@ -6,6 +6,9 @@ import signal
 from contextlib import contextmanager, suppress
 from unittest.mock import patch
 
+import psutil
+
+from scintra.system.worker import _USUAL_NICENESS
 from tests.node.stateful import launcher
 from tests.node.stateful.launcher import FULL_DISK, disk_usage_under
 from tests.support.node import RunningNode
@@ -44,8 +47,11 @@ class ForkedNode(RunningNode):
         wait_for(has_reloaded)
 
     def freeze_workers(self, frozen):
+        """Not a process that converts for a destination: the model expects deliveries to go on."""
         for worker in self.workers():
-            worker.send_signal(signal.SIGSTOP if frozen else signal.SIGCONT)
+            with suppress(psutil.NoSuchProcess):
+                if worker.nice() != os.nice(0) + _USUAL_NICENESS:
+                    worker.send_signal(signal.SIGSTOP if frozen else signal.SIGCONT)
 
     def kill_workers(self):
         for worker in self.workers():

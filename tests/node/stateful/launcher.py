@@ -13,11 +13,10 @@ from pathlib import Path
 
 from scintra import cli
 from scintra.system import backoff
-from scintra.system.worker import start_early
+from scintra.system.worker import BEHIND_SENDERS, start_early
 
 FULL_DISK = "disk-is-full"
 
-_WORKERS = 3  # started early, so that all are there to be frozen
 _LONGEST_PAUSE_SECONDS = 2  # a longer wait is a time limit, and stays as it is
 
 
@@ -41,8 +40,8 @@ def main():
     signal.signal(signal.SIGUSR1, lambda *_: os.dup2(full, 2))
     signal.signal(signal.SIGUSR2, lambda *_: os.dup2(log, 2))
     shorten_pauses()
-    for _ in range(_WORKERS):
-        start_early("scintra.processing.jobs")
+    # `serve` starts the first worker early too, so that both are there to be frozen.
+    start_early("scintra.processing.jobs", BEHIND_SENDERS)
     cli.main()
 
 
