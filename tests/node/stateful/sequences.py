@@ -3,7 +3,7 @@
 import random
 from functools import partial
 
-from tests.node.stateful import bulk_steps, promises, steps
+from tests.node.stateful import bulk_steps, fault_steps, promises, steps
 from tests.node.stateful.scans import ORIGINAL, PATIENTS
 from tests.node.stateful.site import Site
 
@@ -12,7 +12,7 @@ RANDOM_STEPS = 14
 _send = partial(steps.send_new, patient=PATIENTS[0], sender="camera", ae_title="HALF")
 _conflict = partial(steps.send_conflict, differs="patient", ae_title="HALF")
 _route = partial(steps.route, newest=True)
-_freeze_or_thaw = steps.freeze_or_thaw_workers
+_freeze_or_thaw = fault_steps.freeze_or_thaw_workers
 _expire_originals = partial(steps.expire, kinds=["originals"])
 _cancel = partial(steps.cancel, newest=True)
 
@@ -28,13 +28,24 @@ def _route_last(site, rng):
 # Orders of steps that random choice would rarely give. Each sequence has one of them, in turn.
 SCENARIOS = (
     (_send, _freeze_or_thaw, _send, _cancel, steps.add_deidentify, _route, _freeze_or_thaw),
-    (_pause("pacs"), _send, partial(steps.damage_file, form=ORIGINAL, how="changed"), steps.resume),
+    (
+        _pause("pacs"),
+        _send,
+        partial(fault_steps.damage_file, form=ORIGINAL, how="changed"),
+        steps.resume,
+    ),
     (
         _send,
         partial(steps.send_correction, ae_title="HALF"),
         _expire_originals,
     ),
-    (steps.fail_commits, steps.fill_or_free_log, steps.send_new, steps.fill_disk, steps.cut_upload),
+    (
+        fault_steps.fail_commits,
+        fault_steps.fill_or_free_log,
+        steps.send_new,
+        fault_steps.fill_disk,
+        steps.cut_upload,
+    ),
     (_send, _conflict, partial(steps.settle, keep="first"), _route_last),
     (
         steps.add_deidentify,
@@ -54,14 +65,14 @@ SCENARIOS = (
         partial(steps.send_xray_run, ae_title="HALF"),
         steps.send_correction,
         steps.send_conflict,
-        steps.kill_workers,
+        fault_steps.kill_workers,
     ),
-    (_send, _conflict, partial(steps.settle, keep="both"), steps.send_again, steps.kill),
+    (_send, _conflict, partial(steps.settle, keep="both"), steps.send_again, fault_steps.kill),
     (_send, partial(steps.purge, by_patient=True), steps.back_up, steps.restore, steps.send_new),
     (
-        partial(steps.break_destination, system="share"),
+        partial(fault_steps.break_destination, system="share"),
         partial(_send, ae_title="QUARTER"),
-        steps.break_and_mend_table,
+        fault_steps.break_and_mend_table,
     ),
     (_pause("station"), _send, _cancel, steps.add_deidentify, _route, steps.retry),
     (_pause("pacs"), _send, _conflict, partial(steps.settle, keep="second")),
@@ -128,10 +139,10 @@ def _take_random_steps(site, rng, count):
 def _remove_faults(site, rng):
     promises.check_status(site)
     if site.log_full:
-        _take(site, rng, steps.fill_or_free_log)
+        _take(site, rng, fault_steps.fill_or_free_log)
     if site.workers_frozen:
-        _take(site, rng, steps.freeze_or_thaw_workers)
-    while _take(site, rng, steps.mend_destination) or _take(site, rng, steps.resume):
+        _take(site, rng, fault_steps.freeze_or_thaw_workers)
+    while _take(site, rng, fault_steps.mend_destination) or _take(site, rng, steps.resume):
         pass
     for scan in site.scans.values():
         if (scan, ORIGINAL) in site.model.damaged:
