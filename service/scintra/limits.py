@@ -11,6 +11,7 @@ OUTPUTS_PER_RULE = 1000  # fractions times replicates
 CONFIG_BYTES = 1024**2
 CONFIG_VALUES = 100_000  # once YAML aliases are expanded
 JOB_SECONDS = 3600
+JOB_SECONDS_WHILE_OTHERS_WAIT = 60  # after this, a job no longer holds up small ones
 VOXELS = 512**3  # in one reconstruction
 VIEW_COLUMNS = 1024
 OSEM_ITERATIONS = 1000

@@ -50,6 +50,22 @@ def test_a_small_job_does_not_wait_for_large_ones_and_its_process_ends_afterward
         assert node.column("attempts FROM objects WHERE fate = 'waiting'") == [0, 0]
 
 
+def test_a_small_job_that_hangs_does_not_hold_up_the_only_worker(tmp_path):
+    with RunningNode(tmp_path, rules=[HALF]).start_with(
+        {"limits.JOB_SECONDS_WHILE_OTHERS_WAIT": 0.1}
+    ) as node:
+        send(node.port, scan(0))
+        node.wait_until_idle()
+        frozen = workers_of(node)[0]
+        frozen.send_signal(signal.SIGSTOP)
+        send(node.port, scan(1))
+        wait_for(lambda: node.column("attempts FROM objects ORDER BY id")[-1])
+        send(node.port, scan(2))
+        wait_for(lambda: node.states() == ["done", "waiting", "done"])
+        frozen.send_signal(signal.SIGCONT)
+        wait_for(lambda: node.states() == ["done"] * 3)
+
+
 @pytest.fixture
 def store(tmp_path):
     with Store(NodeSettings(data_dir=tmp_path / "data"), create=True) as opened:

@@ -1,6 +1,7 @@
 import os
 import signal
 import sys
+import time
 from functools import partial
 from multiprocessing import active_children
 
@@ -68,6 +69,13 @@ def test_a_job_that_hangs_is_ended(worker, monkeypatch):
         worker.call(signal.pause)
     monkeypatch.undo()
     assert worker.call(abs, -1) == 1
+
+
+def test_a_job_that_hangs_does_not_hold_up_its_batch(worker, monkeypatch):
+    worker.call(abs, -1)  # its start is not part of the time
+    monkeypatch.setattr(limits, "JOB_SECONDS_WHILE_OTHERS_WAIT", 0.1)
+    hung, last = worker.call_each([signal.pause, partial(time.sleep, 0.2)])
+    assert (str(hung), last) == ("it was still not done after 0.1 s", None)
 
 
 def test_an_unexpected_error_says_what_is_safe_and_what_to_do_but_quotes_no_data(worker):

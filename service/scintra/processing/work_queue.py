@@ -13,6 +13,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from scintra import limits
 from scintra.config.model import Action
 from scintra.errors import CatalogError
 from scintra.routing.plan import read_plan
@@ -24,6 +25,7 @@ from scintra.system.wakeups import POLL_SECONDS, Wakeups
 _DENOISING_COST = 100  # for each byte, where thinning costs 1
 _SMALLER_BY = 10  # a job may start early if it costs this many times less than the running ones
 _MIN_RUNNING_COST = 10**7  # below this, a running job ends too soon to delay others
+_COST_IF_OVERDUE = 10**9  # of a job that has run for long, however small it seemed
 _BATCH_SIZE, _BATCH_COST = 16, 3 * 10**6
 _TURN_SECONDS = 0.05  # how long other workers leave new objects to one that has a small batch
 _LONGEST_WAIT_FOR_SPACE_SECONDS = 600  # by then it may have been cancelled
@@ -33,6 +35,16 @@ _LONGEST_WAIT_FOR_SPACE_SECONDS = 600  # by then it may have been cancelled
 class _Delay:
     until: float
     needed_bytes: int
+
+
+class _Taken(NamedTuple):
+    row: WaitingRow
+    since: float
+
+    @property
+    def cost(self) -> int:
+        is_overdue = time.monotonic() - self.since > limits.JOB_SECONDS_WHILE_OTHERS_WAIT
+        return max(_cost(self.row), _COST_IF_OVERDUE if is_overdue else 0)
 
 
 class _Turn(NamedTuple):
@@ -47,7 +59,7 @@ class WorkQueue:
         self._store, self._wakeups, self._workers = store, wakeups, workers
         self._watching, self._choosing = threading.Lock(), threading.RLock()
         self._ready: deque[WaitingRow] = deque()
-        self._taken: dict[int, WaitingRow] = {}
+        self._taken: dict[int, _Taken] = {}
         self._delayed: dict[int, _Delay] = {}
         self._turn = _Turn()
         self._burst_has_ended = False
@@ -112,7 +124,7 @@ class WorkQueue:
     def take_small(self) -> WaitingRow | None:
         """An object that would otherwise wait behind far larger ones, if there is one now."""
         # Any other taken objects are finished jobs that are being recorded.
-        costs = heapq.nlargest(self._workers, map(_cost, self._taken.copy().values()))
+        costs = heapq.nlargest(self._workers, (job.cost for job in self._taken.copy().values()))
         if len(costs) < self._workers or min(costs) < _MIN_RUNNING_COST:
             return None
         limit = min(costs) // _SMALLER_BY
@@ -131,7 +143,8 @@ class WorkQueue:
             if delay_seconds:
                 self._delayed[row.id] = _Delay(time.monotonic() + delay_seconds, needed_bytes)
             self._store.locks.release(_lock_name(row))
-            if (taken := self._taken.pop(row.id, None)) and taken.attempts and self._after_retry:
+            taken = self._taken.pop(row.id, None)
+            if taken and taken.row.attempts and self._after_retry:
                 self._after_retry.clear()
                 self._wakeups.work.set()
 
@@ -140,13 +153,13 @@ class WorkQueue:
             if row.id in self._taken or row.id in self._delayed:
                 return False
             # Jobs that a crash interrupted run one at a time, so that only the cause of it fails.
-            if row.attempts and any(other.attempts for other in self._taken.values()):
+            if row.attempts and any(other.row.attempts for other in self._taken.values()):
                 self._after_retry.add(row.id)
                 return False
             if not self._store.locks.take(_lock_name(row)):
                 self._delayed[row.id] = _Delay(time.monotonic() + POLL_SECONDS / 2, 0)
                 return False
-            self._taken[row.id] = row
+            self._taken[row.id] = _Taken(row, time.monotonic())
             return True
 
     def _refill(self) -> None:

@@ -46,7 +46,8 @@ class Worker:
     def call_each[R](self, jobs: Sequence[Callable[[], R]]) -> Iterator[R | Exception]:
         """Each job's result or error, in order. Read them all before the next call.
 
-        The process runs them without a pause. If it dies, a new one runs those that are left.
+        The process runs them without a pause. If it dies, or one job holds up the others for too
+        long, a new process runs those that are left.
         """
         done = 0
         while done < len(jobs):
@@ -67,8 +68,9 @@ class Worker:
         try:
             pipe.send(jobs)
             while unread:
-                if not _has_answer(pipe, limits.JOB_SECONDS):
-                    raise WorkerDiedError(f"it was still not done after {limits.JOB_SECONDS} s")
+                seconds = limits.JOB_SECONDS_WHILE_OTHERS_WAIT if unread > 1 else limits.JOB_SECONDS
+                if not _has_answer(pipe, seconds):
+                    raise WorkerDiedError(f"it was still not done after {seconds} s")
                 outcome = pipe.recv()
                 unread -= 1
                 yield outcome

@@ -1,7 +1,8 @@
 """Run `scintra serve -c CONFIG` on a machine that can be made to fail.
 
-The node is the real one, except for three things: its pauses are shorter, its disk seems full while
-FULL_DISK is beside its config, and its log goes to a full device from SIGUSR1 until SIGUSR2.
+The node is the real one, except that its pauses are shorter, it goes on waiting for frozen workers,
+its disk seems full while FULL_DISK is beside its config, and its log goes to a full device from
+SIGUSR1 until SIGUSR2.
 """
 
 import os
@@ -11,7 +12,7 @@ import sys
 import threading
 from pathlib import Path
 
-from scintra import cli
+from scintra import cli, limits
 from scintra.system import backoff
 from scintra.system.worker import BEHIND_SENDERS, start_early
 
@@ -40,6 +41,7 @@ def main():
     signal.signal(signal.SIGUSR1, lambda *_: os.dup2(full, 2))
     signal.signal(signal.SIGUSR2, lambda *_: os.dup2(log, 2))
     shorten_pauses()
+    limits.JOB_SECONDS_WHILE_OTHERS_WAIT = limits.JOB_SECONDS
     # `serve` starts the first worker early too, so that both are there to be frozen.
     start_early("scintra.processing.jobs", BEHIND_SENDERS)
     cli.main()
