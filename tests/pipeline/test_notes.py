@@ -3,7 +3,7 @@
 import pytest
 from typer.testing import CliRunner
 
-from scintra.cli import app
+from scintra.cli import build_app
 from scintra.config.recipe import Recipe
 from scintra.dicom.io.reading import read_bytes
 from scintra.pipeline.apply import apply_recipe
@@ -71,7 +71,7 @@ def test_the_summary_and_explain_say_what_to_enter(tmp_path):
         ("reduce", path.parent, tmp_path / "out", "--fraction", "50%", "--jobs", "1"),
         ("explain", path, "-c", config, "--called-ae", "SIM50", "--calling-ae", "PACS"),
     ):
-        said = " ".join(CliRunner().invoke(app, list(map(str, command))).output.split())
+        said = " ".join(CliRunner().invoke(build_app(), list(map(str, command))).output.split())
         assert "Less activity was simulated." in said
         assert ADVICE in said
 

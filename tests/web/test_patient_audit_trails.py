@@ -5,7 +5,7 @@ import re
 import pytest
 from typer.testing import CliRunner
 
-from scintra.cli import app
+from scintra.cli import build_app
 from tests.support.node import RunningNode
 from tests.support.objects import scan
 from tests.support.peers import send
@@ -139,7 +139,7 @@ def test_no_address_holds_a_name_or_an_id(web):
 )
 def test_the_command_gives_only_the_patient_that_was_asked_for(site, options, expected):
     command = ["audit", "-c", str(site.config), "--json", "--event", "received", *options]
-    done = CliRunner().invoke(app, command)
+    done = CliRunner().invoke(build_app(), command)
     if expected is None:
         assert "--patient is empty" in str(done.exception)
     else:

@@ -3,6 +3,7 @@
 import io
 import os
 import sys
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
@@ -31,14 +32,7 @@ from scintra.cli.output import print_error
 from scintra.errors import ScintraError, UsageError
 from scintra.version import __version__
 
-app = typer.Typer(
-    no_args_is_help=True,
-    add_completion=False,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-)
-for command in (
+_COMMANDS: tuple[Callable[..., None], ...] = (
     demo.demo,
     init.init,
     check.check,
@@ -64,10 +58,8 @@ for command in (
     copies.backup,
     copies.verify,
     copies.move,
-):
-    app.command()(command)
-app.add_typer(study.study, name="study")
-app.add_typer(user.user, name="user")
+)
+_GROUPS = {"study": study.study, "user": user.user}
 
 
 def _show_version(wanted: bool) -> None:
@@ -76,7 +68,6 @@ def _show_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _scintra(
     version: Annotated[
         bool, typer.Option("--version", callback=_show_version, help="Show the version.")
@@ -91,12 +82,31 @@ def _scintra(
     silence_libraries()
 
 
+def build_app(first_argument: str = "") -> typer.Typer:
+    """If the argument names a command, with only that one: Typer is slow to prepare them all."""
+    app = typer.Typer(
+        callback=_scintra,
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    )
+    named = [command for command in _COMMANDS if command.__name__ == first_argument]
+    for command in named or _COMMANDS:
+        app.command()(command)
+    if not named:
+        for name, group in _GROUPS.items():
+            app.add_typer(group, name=name)
+    return app
+
+
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads only slow the start
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # the terminal may lack a name's letters
     try:
-        app(prog_name="scintra")
+        build_app(*sys.argv[1:2])(prog_name="scintra")
     except (ScintraError, OSError) as error:
         print_error(str(error))
         sys.exit(2 if isinstance(error, UsageError) else 1)
