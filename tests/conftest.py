@@ -6,6 +6,7 @@ from hypothesis import settings
 
 from tests.support import scheduling, services
 from tests.support.dcmtk import storescp
+from tests.support.new_catalogs import copy_new_catalogs
 from tests.support.node import RunningNode
 from tests.support.tools import free_port
 from tests.support.warm import warm_starts
@@ -28,6 +29,7 @@ def pytest_runtest_makereport():
 
 @pytest.fixture(scope="session", autouse=True)
 def _warm_starts():
+    copy_new_catalogs()
     with patch.dict(os.environ, services.CREDENTIALS), warm_starts():
         yield
 

@@ -31,7 +31,7 @@ SPACE_FOR_PROCESS_TITLE = " " * 300  # as an argument of the warm process
 TITLE = "forker of workers and of the resource_tracker"
 
 _READ_AT_START = ("PYTHON", "NUMBA_", "LD_", "LANG", "LC_", "TZ", "HOME")  # of the environment
-_IMPORTED_LATE = ("alembic.command", "psycopg", "rich.progress", "sqlalchemy.dialects.sqlite")
+_IMPORTED_LATE = ("psycopg", "rich.progress")
 _SET_CHILD_SUBREAPER = 36
 _GROUP_SIGNALS = (signal.SIGINT, signal.SIGHUP, signal.SIGTERM)
 _libc = ctypes.CDLL(None)
@@ -103,6 +103,7 @@ def load_everything():
             importlib.import_module(module.name)
     for name in _IMPORTED_LATE:
         importlib.import_module(name)
+    importlib.import_module("tests.support.new_catalogs").copy_new_catalogs()
     sys.modules["scintra.processing.jobs"].warm_up()
     del sys.modules["scintra.__main__"]  # it is to be run, not imported
     assert threading.active_count() == 1, "a process with threads is not safe to fork"
