@@ -33,6 +33,10 @@ class DamagedFileError(ScintraError):
     """A stored file is missing, or no longer has the hash that it was stored with."""
 
 
+class OverSizeLimitError(OSError):
+    """Scintra's own limit. One that the system sets can be raised, so the object may yet fit."""
+
+
 class NoRoomError(ScintraError):
     """An object's results don't fit on the disk."""
 

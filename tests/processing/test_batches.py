@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from scintra.config.model import NodeSettings
-from scintra.errors import CatalogError, NoRoomError, WorkerDiedError
+from scintra.errors import CatalogError, NoRoomError, OverSizeLimitError, WorkerDiedError
 from scintra.processing import failures
 from scintra.processing.after_commit import AfterCommit
 from scintra.processing.attempts import AttemptRunner
@@ -86,6 +86,28 @@ def test_a_full_disk_that_then_goes_away_strands_no_object(store, wakeups, queue
     AttemptRunner(None, store, wakeups, queue).run(WorkerWithNoRoom(), queue.take_oldest())
     assert not queue.is_busy
     assert [row.attempts for row in rows(store, jobs)] == [0, 0, 0]
+
+
+@pytest.mark.parametrize(
+    ("error", "state", "pauses_worker"),
+    [
+        (OSError(errno.EMFILE, "Too many open files"), "waiting", True),
+        (OSError(errno.EAGAIN, "Resource temporarily unavailable"), "waiting", True),
+        (OSError(errno.ENOMEM, "Cannot allocate memory"), "waiting", True),
+        (OSError(errno.EFBIG, "File too large"), "waiting", False),
+        (OverSizeLimitError(errno.EFBIG, "over the limit of 2 GiB"), "failed", False),
+    ],
+    ids=str,
+)
+def test_a_limit_of_the_system_uses_up_no_attempt(
+    store, wakeups, queue, error, state, pauses_worker
+):
+    job, handler = add_job(store, 1), FailureHandler(store, wakeups, queue)
+    for _ in range(failures.MAX_ATTEMPTS):
+        row = store.commit(lambda t: object_rows.count_attempt(t, job))
+        assert handler.attempt_failed(row, error) == pauses_worker
+    (row,) = rows(store, [job])
+    assert (row.state, row.reason) == (state, error.strerror)
 
 
 def test_a_stop_uses_up_no_attempt_while_it_waits_for_storage(store, wakeups, queue, monkeypatch):

@@ -9,7 +9,7 @@ from functools import partial
 import structlog
 
 from scintra.config.model import Config, Rule
-from scintra.errors import UncertainCommitError, UnreadableError
+from scintra.errors import OverSizeLimitError, UncertainCommitError, UnreadableError
 from scintra.health import metrics
 from scintra.intake.errors import TryAgainLaterError, UnacceptableObjectError
 from scintra.intake.origin import Origin
@@ -21,7 +21,7 @@ from scintra.store.catalog.object_rows import describe
 from scintra.store.catalog.rows import Description
 from scintra.store.catalog.states import Audience, ObjectState, Relation
 from scintra.store.catalog.transaction import Transaction
-from scintra.store.files.new_file import NewFile, OverSizeLimitError
+from scintra.store.files.new_file import NewFile
 from scintra.store.store import Store
 from scintra.system.logs import describe_fault
 from scintra.system.wakeups import Wakeups

@@ -16,6 +16,7 @@ from scintra.store.store import Store
 from scintra.system import troubles
 from scintra.system.files import is_temporary
 from scintra.system.logs import describe_fault
+from scintra.system.shortages import is_over_system_size_limit, is_shortage
 from scintra.system.wakeups import POLL_SECONDS, Wakeups
 
 log = structlog.get_logger()
@@ -26,7 +27,6 @@ PAUSE_SECONDS = 2
 _PAUSE_OVER_QUOTA_SECONDS = 15  # the disk shows free space, so only another attempt can tell
 # Workers are often killed together. Those still dying must not use up the other attempts.
 _PAUSE_AFTER_DEATH_SECONDS = 0.5
-_FAULTS_OF_THE_NODE = (CatalogError, NoRoomError, TableError)
 
 
 class FailureHandler:
@@ -38,7 +38,9 @@ class FailureHandler:
     def attempt_failed(self, row: ObjectRow, error: Exception) -> bool:
         """Returns whether other objects would fail too, so that the worker should pause."""
         reason: str | None = describe_fault(error)
-        is_fault_of_node = is_temporary(error) or isinstance(error, _FAULTS_OF_THE_NODE)
+        is_too_large = is_over_system_size_limit(error)
+        waits_alone = is_too_large or isinstance(error, NoRoomError | TableError)
+        is_fault_of_node = waits_alone or _holds_up_all_work(error)
         if self._wakeups.stopping.is_set():
             reason, is_fault_of_node = row.reason, True
         elif reason != row.reason:
@@ -52,6 +54,8 @@ class FailureHandler:
         if isinstance(error, NoRoomError):
             delay = _PAUSE_OVER_QUOTA_SECONDS if self._is_over_quota(error) else POLL_SECONDS
             self._queue.release(row, delay, error.needed_bytes)
+        elif is_too_large:
+            self._queue.release(row, _PAUSE_OVER_QUOTA_SECONDS)
         elif isinstance(error, TableError):  # the worker goes on with scans that don't need it
             self._queue.release(row, PAUSE_SECONDS)
         elif isinstance(error, WorkerDiedError):
@@ -59,7 +63,7 @@ class FailureHandler:
         else:
             self._queue.release(row)
         self._wakeups.work.set()
-        return is_fault_of_node and not isinstance(error, NoRoomError | TableError)
+        return is_fault_of_node and not waits_alone
 
     def commit_failed(self, row: ObjectRow, fault: BaseException) -> None:
         """Hold the object until the catalog works again and the attempt can be undone."""
@@ -76,6 +80,10 @@ class FailureHandler:
         with suppress(OSError):
             return self._store.files.room_for_results() >= error.needed_bytes
         return False
+
+
+def _holds_up_all_work(error: Exception) -> bool:
+    return is_temporary(error) or is_shortage(error) or isinstance(error, CatalogError)
 
 
 def report_trouble(error: BaseException) -> None:

@@ -22,6 +22,7 @@ from scintra.system.files import (
     make_folder,
     read_chunks,
 )
+from scintra.system.shortages import is_shortage
 
 _USUAL_FLOOR_BYTES = 1024**3
 
@@ -161,6 +162,6 @@ def _as_damage() -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        if is_temporary(error) or error.errno in (errno.EMFILE, errno.ENFILE, errno.ENOMEM):
+        if is_temporary(error) or is_shortage(error):
             raise
         raise DamagedFileError(f"its file can't be read: {error.strerror}") from None

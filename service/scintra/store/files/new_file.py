@@ -14,6 +14,7 @@ import xxhash
 
 from scintra import limits
 from scintra.dicom.io.reading import DicomObject, read_bytes, read_file
+from scintra.errors import OverSizeLimitError
 from scintra.store.files.digests import StoredFile
 from scintra.store.files.names import NewKeys
 from scintra.system.files import (
@@ -30,10 +31,6 @@ AT_FLOOR = "the disk's free space is down to its floor"
 # A file is written in whole parts, since Linux needs a third less time for large, aligned writes.
 # The disk writes one part while the next arrives. The last part is hashed and read from memory.
 _PART_BYTES = 1024**2
-
-
-class OverSizeLimitError(OSError):
-    """Scintra's own limit. One that the system sets can be raised, so the object may yet fit."""
 
 
 class NewFile:

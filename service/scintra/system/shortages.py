@@ -1,0 +1,17 @@
+"""Tell when an error comes from a limit of the machine or the process, and not from the object."""
+
+import errno
+
+from scintra.errors import OverSizeLimitError
+
+
+def is_shortage(error: BaseException) -> bool:
+    """There are no open files, processes or memory to spare, so any other work would fail too."""
+    shortages = errno.EMFILE, errno.ENFILE, errno.EAGAIN, errno.ENOMEM
+    return isinstance(error, OSError) and error.errno in shortages
+
+
+def is_over_system_size_limit(error: BaseException) -> bool:
+    """As `ulimit -f` sets it. Smaller files can still be written."""
+    is_too_large = isinstance(error, OSError) and error.errno == errno.EFBIG
+    return is_too_large and not isinstance(error, OverSizeLimitError)
