@@ -8,6 +8,7 @@ from scintra.errors import DamagedFileError, ScintraError
 from scintra.store.catalog.rows import DeliveryRow
 from scintra.system.files import is_temporary
 from scintra.system.logs import describe_fault
+from scintra.system.shortages import is_over_system_size_limit, is_shortage
 
 
 class UnreachableError(ScintraError):
@@ -30,6 +31,7 @@ class Outcome:
     reason: str | None = None  # for a delivered object, a warning
     comment: str | None = None  # the peer's own words, which may name a patient
     may_be_outage: bool = False  # it is not known whether the object or the peer is the cause
+    is_fault_of_node: bool = False  # such as a full disk, so neither of them is the cause
 
     @classmethod
     def of_error(cls, error: Exception) -> Outcome:
@@ -37,7 +39,9 @@ class Outcome:
         reason = f"can't be sent: {describe_fault(error)}"
         if isinstance(error, DamagedFileError):
             reason += "; to repair it, send the scan to the node again"
-        return cls("waiting" if is_temporary(error) else "failed", reason)
+        if is_temporary(error) or is_shortage(error) or is_over_system_size_limit(error):
+            return cls("waiting", reason, is_fault_of_node=True)
+        return cls("failed", reason)
 
 
 class Destination(Protocol):

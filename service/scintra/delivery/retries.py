@@ -37,11 +37,12 @@ class RetrySchedule:
         self._successes += delivered
         self.failures_in_a_row = 0
 
-    def note_failure(self, delivery: int) -> bool:
+    def note_failure(self, delivery: int, *, is_fault_of_node: bool = False) -> bool:
         """For a temporary failure. True if this object keeps failing while others are delivered."""
         self.postpone(delivery)
         retry = self._by_delivery[delivery]
-        retry.failures_while_others_succeed += self._successes > retry.successes_at_last_failure
+        if not is_fault_of_node:
+            retry.failures_while_others_succeed += self._successes > retry.successes_at_last_failure
         retry.successes_at_last_failure = self._successes
         self.failures_in_a_row += 1
         return retry.failures_while_others_succeed >= MAX_FAILURES_WHILE_OTHERS_SUCCEED

@@ -145,7 +145,9 @@ class DeliveryWorker:
         if outcome.state != "delivered" and self._stopping.is_set():
             return False
         was_failing = self._retries.failures_in_a_row > 1
-        if outcome.state == "waiting" and self._retries.note_failure(delivery.id):
+        if outcome.state == "waiting" and self._retries.note_failure(
+            delivery.id, is_fault_of_node=outcome.is_fault_of_node
+        ):
             reason = f"it kept failing while others were delivered: {outcome.reason}"
             outcome = Outcome("failed", reason, outcome.comment)
         if outcome.state != "waiting":

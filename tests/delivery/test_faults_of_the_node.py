@@ -1,0 +1,53 @@
+"""A fault of the node, which is not the object's or the destination's, fails no delivery."""
+
+import errno
+import os
+
+import pytest
+
+from scintra.config.loading import load_config
+from scintra.delivery import retries
+from scintra.delivery.content import ContentReader
+from scintra.delivery.destination import Outcome
+from scintra.errors import OverSizeLimitError
+from scintra.node import Node
+from scintra.system import troubles
+from tests.delivery.test_delivery import ROUTE, number_of
+from tests.support.node import RunningNode
+from tests.support.objects import scan
+from tests.support.peers import ScriptedPacs, send
+from tests.support.tools import wait_for
+
+
+@pytest.mark.parametrize("number", [errno.ENOSPC, errno.EMFILE, errno.EAGAIN, errno.EFBIG])
+def test_a_delivery_waits_out_a_limit_of_the_system(number):
+    outcome = Outcome.of_error(OSError(number, os.strerror(number)))
+    assert (outcome.state, outcome.is_fault_of_node) == ("waiting", True)
+
+
+def test_a_delivery_does_not_wait_out_scintras_own_limit():
+    assert Outcome.of_error(OverSizeLimitError(errno.EFBIG, "over the limit")).state == "failed"
+
+
+@pytest.mark.long
+def test_an_object_with_no_room_to_be_converted_waits_while_others_pass(tmp_path, monkeypatch):
+    large, file, attempts = scan(0), ContentReader.file, []
+
+    def with_little_room(reader, row, *rest):
+        attempts.append(row.sop_uid == large.SOPInstanceUID)
+        if attempts[-1]:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return file(reader, row, *rest)
+
+    monkeypatch.setattr(retries, "MAX_FAILURES_WHILE_OTHERS_SUCCEED", 1)
+    monkeypatch.setattr(ContentReader, "file", with_little_room)
+    with ScriptedPacs(lambda _: 0) as pacs:
+        folder = RunningNode(tmp_path, pacs.port, rules=ROUTE)  # for its config and its catalog
+        with Node(load_config(folder.config)) as node:
+            send(node.port, large)
+            send(node.port, scan(1))
+            wait_for(lambda: False in attempts and any(attempts[attempts.index(False) :]))
+            monkeypatch.undo()
+            wait_for(lambda: "waiting" not in folder.delivery_states())
+    troubles.clear_all()
+    assert list(map(number_of, pacs.offered)) == [1, 0]
