@@ -2,19 +2,24 @@
 
 import errno
 import os
+from contextlib import nullcontext
+from io import BytesIO
 
 import pytest
+from pydicom import dcmread, uid
 
 from scintra.config.loading import load_config
 from scintra.delivery import retries
 from scintra.delivery.content import ContentReader
 from scintra.delivery.destination import Outcome
-from scintra.errors import OverSizeLimitError
+from scintra.errors import OverSizeLimitError, WorkerDiedError
 from scintra.node import Node
 from scintra.system import troubles
+from scintra.system.worker import Worker
 from tests.delivery.test_delivery import ROUTE, number_of
+from tests.intake.test_receive import IntakeAlone
 from tests.support.node import RunningNode
-from tests.support.objects import scan
+from tests.support.objects import as_bytes, scan
 from tests.support.peers import ScriptedPacs, send
 from tests.support.tools import wait_for
 
@@ -51,3 +56,21 @@ def test_an_object_with_no_room_to_be_converted_waits_while_others_pass(tmp_path
             wait_for(lambda: "waiting" not in folder.delivery_states())
     troubles.clear_all()
     assert list(map(number_of, pacs.offered)) == [1, 0]
+
+
+@pytest.mark.parametrize(("deaths", "is_converted"), [(2, True), (3, False)])
+def test_a_conversion_has_three_attempts(tmp_path, monkeypatch, deaths, is_converted):
+    faults = [WorkerDiedError("the process that worked on it died (Killed)")] * deaths
+
+    def call(_, job):
+        if faults:
+            raise faults.pop()
+        job()
+
+    monkeypatch.setattr(Worker, "call", call)
+    alone, sent = IntakeAlone(tmp_path), scan()
+    alone.store.scratch.mkdir()
+    with alone.store, nullcontext() if is_converted else pytest.raises(WorkerDiedError):
+        row = alone.receive(as_bytes(sent, uid.ExplicitVRLittleEndian)).description
+        with ContentReader(alone.store).file(row, uid.ImplicitVRLittleEndian, "PACS") as file:
+            assert dcmread(BytesIO(b"".join(file.chunks()))).PixelData == sent.PixelData

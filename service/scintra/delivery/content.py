@@ -3,7 +3,7 @@
 import uuid
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -14,12 +14,15 @@ from scintra.dicom.io import syntaxes
 from scintra.dicom.io.conversion import can_be_sent_as_stored, file_chunks
 from scintra.dicom.io.encoding import dataset_offset
 from scintra.dicom.io.spool import in_pieces
+from scintra.errors import WorkerDiedError
 from scintra.store.files.digests import RowWithFile, StoredFile
 from scintra.store.files.local import ObjectFiles
 from scintra.store.files.reading import read_stored
 from scintra.store.store import Store
 from scintra.system.files import read_chunks
 from scintra.system.occasional_worker import OccasionalWorker
+
+_ATTEMPTS_TO_CONVERT = 3
 
 
 class OutgoingObject(RowWithFile, Protocol):
@@ -59,8 +62,7 @@ class ContentReader:
             return
         converted = self._store.scratch / uuid.uuid4().hex
         try:
-            with self._converters[receiver].reserved() as worker:
-                worker.call(convert, files, file, syntax, converted)
+            self._run_converter(receiver, partial(convert, files, file, syntax, converted))
             yield OutgoingFile(converted.stat().st_size, partial(read_chunks, converted))
         finally:
             converted.unlink(missing_ok=True)
@@ -68,6 +70,14 @@ class ContentReader:
     def close(self) -> None:
         for worker in list(self._converters.values()):
             worker.close()
+
+    def _run_converter(self, receiver: str, job: Callable[[], None]) -> None:
+        """One death is no proof against the object: the system kills processes to free memory."""
+        with self._converters[receiver].reserved() as worker:
+            for _ in range(_ATTEMPTS_TO_CONVERT - 1):
+                with suppress(WorkerDiedError):
+                    return worker.call(job)
+            return worker.call(job)
 
 
 def syntaxes_to_send(stored: str, peer: Peer) -> list[str]:
