@@ -45,7 +45,8 @@ class NoRoomError(ScintraError):
         self.needed_bytes = needed_bytes
 
     def __str__(self) -> str:
-        needed = f"at least {self.needed_bytes / 1024**2:,.1f} MB"
+        size = self.needed_bytes / 1024
+        needed = f"at least {size:,.0f} KB" if size < 1024 else f"at least {size / 1024:,.1f} MB"
         return f"its results need {needed}, and the disk has no room; it waits until there is room"
 
 

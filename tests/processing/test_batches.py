@@ -110,6 +110,11 @@ def test_a_limit_of_the_system_uses_up_no_attempt(
     assert (row.state, row.reason) == (state, error.strerror)
 
 
+@pytest.mark.parametrize(("size", "words"), [(40_000, "39 KB"), (11_800_000, "11.3 MB")])
+def test_the_room_that_results_need_is_never_given_as_zero(size, words):
+    assert f"at least {words}," in str(NoRoomError(size))
+
+
 def test_a_stop_uses_up_no_attempt_while_it_waits_for_storage(store, wakeups, queue, monkeypatch):
     def stopped(given):
         wakeups.stop()
