@@ -62,5 +62,9 @@ class WorkerDiedError(ScintraError):
     """A worker process crashed or hung in the middle of a job."""
 
 
+class WorkerHungError(WorkerDiedError):
+    """A worker process was ended, because its job was over the time limit."""
+
+
 class WorkerFaultError(ScintraError):
     """A job met an error that Scintra did not foresee."""

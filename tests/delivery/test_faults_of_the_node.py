@@ -12,7 +12,7 @@ from scintra.config.loading import load_config
 from scintra.delivery import retries
 from scintra.delivery.content import ContentReader
 from scintra.delivery.destination import Outcome
-from scintra.errors import OverSizeLimitError, WorkerDiedError
+from scintra.errors import OverSizeLimitError, WorkerDiedError, WorkerHungError
 from scintra.node import Node
 from scintra.system import troubles
 from scintra.system.worker import Worker
@@ -58,9 +58,14 @@ def test_an_object_with_no_room_to_be_converted_waits_while_others_pass(tmp_path
     assert list(map(number_of, pacs.offered)) == [1, 0]
 
 
-@pytest.mark.parametrize(("deaths", "is_converted"), [(2, True), (3, False)])
-def test_a_conversion_has_three_attempts(tmp_path, monkeypatch, deaths, is_converted):
-    faults = [WorkerDiedError("the process that worked on it died (Killed)")] * deaths
+@pytest.mark.parametrize(
+    ("fault", "times", "is_converted"),
+    [(WorkerDiedError, 2, True), (WorkerDiedError, 3, False), (WorkerHungError, 1, False)],
+)
+def test_a_conversion_has_three_attempts_unless_it_hangs(
+    tmp_path, monkeypatch, fault, times, is_converted
+):
+    faults = [fault()] * times
 
     def call(_, job):
         if faults:

@@ -3,7 +3,7 @@
 import uuid
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -14,7 +14,7 @@ from scintra.dicom.io import syntaxes
 from scintra.dicom.io.conversion import can_be_sent_as_stored, file_chunks
 from scintra.dicom.io.encoding import dataset_offset
 from scintra.dicom.io.spool import in_pieces
-from scintra.errors import WorkerDiedError
+from scintra.errors import WorkerDiedError, WorkerHungError
 from scintra.store.files.digests import RowWithFile, StoredFile
 from scintra.store.files.local import ObjectFiles
 from scintra.store.files.reading import read_stored
@@ -75,8 +75,12 @@ class ContentReader:
         """One death is no proof against the object: the system kills processes to free memory."""
         with self._converters[receiver].reserved() as worker:
             for _ in range(_ATTEMPTS_TO_CONVERT - 1):
-                with suppress(WorkerDiedError):
+                try:
                     return worker.call(job)
+                except WorkerHungError:
+                    raise  # the destination's queue has waited long enough
+                except WorkerDiedError:
+                    continue
             return worker.call(job)
 
 

@@ -15,7 +15,7 @@ from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 
 from scintra import limits
-from scintra.errors import ScintraError, WorkerDiedError, WorkerFaultError
+from scintra.errors import ScintraError, WorkerDiedError, WorkerFaultError, WorkerHungError
 from scintra.system.logs import describe_fault, silence_libraries
 
 # The parent comes first, and most of all where senders wait for its answers.
@@ -70,7 +70,7 @@ class Worker:
             while unread:
                 seconds = limits.JOB_SECONDS_WHILE_OTHERS_WAIT if unread > 1 else limits.JOB_SECONDS
                 if not _has_answer(pipe, seconds):
-                    raise WorkerDiedError(f"it was still not done after {seconds} s")
+                    raise WorkerHungError(f"it was still not done after {seconds} s")
                 outcome = pipe.recv()
                 unread -= 1
                 yield outcome
