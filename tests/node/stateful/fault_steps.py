@@ -2,6 +2,7 @@
 
 from signal import SIGKILL
 
+from scintra.processing.failures import MAX_ATTEMPTS
 from tests.node.stateful import promises
 from tests.node.stateful.model import Rule, State
 from tests.node.stateful.promises import require
@@ -103,12 +104,29 @@ def kill(site, rng):
 
 @step(1)
 def kill_workers(site, rng):
-    """As when memory runs out. They are frozen first, so that they die with work in hand."""
+    """As when memory runs out."""
+    give_frozen_workers_work(site, rng)
+    site.note("the workers are killed")
+    site.kill_workers()
+
+
+@step(1)
+def kill_workers_that_cannot_be_replaced(site, rng):
+    give_frozen_workers_work(site, rng)
+    site.note("the workers are killed, and for a while no process can be started")
+    with site.node.no_new_processes() as attempts:
+        site.kill_workers()
+        site.eventually(
+            lambda: attempts() > MAX_ATTEMPTS or "waiting" not in site.node.states(),
+            lambda: "it no longer tries to start a worker",
+        )
+
+
+def give_frozen_workers_work(site, rng):
+    """So that they die with work in hand."""
     if not site.workers_frozen:
         freeze_or_thaw_workers(site, rng)
     send_new(site, rng, ae_title=pick(None, site.rules))
-    site.note("the workers are killed")
-    site.kill_workers()
 
 
 def send_during_fault(site, rng, words, fault):

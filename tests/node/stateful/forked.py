@@ -10,7 +10,7 @@ import psutil
 
 from scintra.system.worker import _USUAL_NICENESS
 from tests.node.stateful import launcher
-from tests.node.stateful.launcher import FULL_DISK, disk_usage_under
+from tests.node.stateful.launcher import FULL_DISK, NO_PROCESSES, disk_usage_under
 from tests.support.node import RunningNode
 from tests.support.tools import free_port, is_listening, wait_for
 
@@ -65,6 +65,13 @@ class ForkedNode(RunningNode):
         (flag := self.folder / FULL_DISK).touch()
         with patch("shutil.disk_usage", disk_usage_under(flag)):
             yield
+        flag.unlink()
+
+    @contextmanager
+    def no_new_processes(self):
+        """Gives a function that counts the attempts to start one."""
+        (flag := self.folder / NO_PROCESSES).touch()
+        yield lambda: flag.stat().st_size
         flag.unlink()
 
     @contextmanager

@@ -66,6 +66,7 @@ SCENARIOS = (
         steps.send_correction,
         steps.send_conflict,
         fault_steps.kill_workers,
+        fault_steps.kill_workers_that_cannot_be_replaced,
     ),
     (_send, _conflict, partial(steps.settle, keep="both"), steps.send_again, fault_steps.kill),
     (_send, partial(steps.purge, by_patient=True), steps.back_up, steps.restore, steps.send_new),
