@@ -8,7 +8,7 @@ from tests.support import scheduling, services
 from tests.support.dcmtk import storescp
 from tests.support.new_catalogs import copy_new_catalogs
 from tests.support.node import RunningNode
-from tests.support.tools import free_port
+from tests.support.tools import free_port, long
 from tests.support.warm import warm_starts
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -80,11 +80,7 @@ def node_keys(request):
 
 BACKENDS = ["sqlite and a folder", "postgresql and s3"]
 backend = pytest.fixture(node_keys, params=BACKENDS, name="backend")
-module_backend = pytest.fixture(node_keys, params=BACKENDS, name="module_backend", scope="module")
 # For a file of many tests that run a node: only `make test-long` repeats them on PostgreSQL.
-costly_backend = pytest.fixture(
-    node_keys,
-    params=[BACKENDS[0], pytest.param(BACKENDS[1], marks=pytest.mark.long)],
-    name="costly_backend",
-    scope="module",
+module_backend = pytest.fixture(
+    node_keys, params=[BACKENDS[0], *long(BACKENDS[1:])], name="module_backend", scope="module"
 )

@@ -16,6 +16,7 @@ from scintra.reconstruction.osem import osem
 from scintra.reconstruction.projector import Geometry, project
 from tests.support.efficiency import efficiencies, stored
 from tests.support.moving_scene import moving_scene
+from tests.support.tools import long
 
 RNG = np.random.default_rng
 TEMPORAL = ["auto", "llmmse", "llmmse-recursive"]
@@ -85,7 +86,7 @@ def test_a_renogram_keeps_its_peak(method, views):
 
 
 @pytest.mark.parametrize(("method", "views"), [*((m, False) for m in TEMPORAL), ("auto", True)])
-@pytest.mark.parametrize("fraction", [1, 0.25])
+@pytest.mark.parametrize("fraction", [0.25, *long([1])])
 def test_a_gated_study_keeps_its_ejection_fraction(method, fraction, views):
     truth = study_of("GATED").frames * fraction
     estimates = [
@@ -127,7 +128,7 @@ def test_tracer_does_not_arrive_early(method):
 
 
 @pytest.mark.parametrize("frames", [1, 12])
-@pytest.mark.parametrize("level", [2, 8, 30])
+@pytest.mark.parametrize("level", [2, *long([8, 30])])
 def test_auto_leaves_no_isolated_noisy_pixels_on_a_flood(frames, level):
     flood = scintra.denoise(RNG(0).poisson(level, (frames, 1200 // frames, 400)))
     specks = abs(flood - median_filter(flood, 3, axes=(1, 2)))[:, 4:-4, 4:-4]

@@ -6,7 +6,7 @@ from pydicom.tag import Tag
 from scintra.dicom.comparison import difference
 from scintra.dicom.io.reading import read_bytes
 from tests.support.objects import as_bytes, changed, item, scan
-from tests.support.tools import program, real_files, run
+from tests.support.tools import long, program, real_files, run
 
 
 def verdict(first, second, syntax=None):
@@ -109,8 +109,7 @@ def test_each_difference_is_judged_the_same_in_either_encoding(first, second, ex
         ("dcmconv", "+ti"),
         ("dcmconv", "+tb", "-e"),
         ("dcmconv", "+U8"),
-        ("dcmcjpls",),
-        ("dcmcjpeg",),
+        *long([("dcmcjpls",), ("dcmcjpeg",)]),
     ],
 )
 def test_a_real_file_that_an_archive_has_recoded_is_a_repeat(tmp_path, recode):

@@ -2,6 +2,7 @@ import contextlib
 import struct
 import tracemalloc
 import zlib
+from functools import cache
 
 import pytest
 from hypothesis import given, settings, strategies
@@ -146,6 +147,11 @@ def test_compressed_pixels_that_would_expand_past_the_limit_are_refused():
         halved(source)
 
 
+@cache
+def intact(syntax):
+    return as_bytes(scan(), syntax)
+
+
 @settings(max_examples=600)
 @given(
     strategies.sampled_from([uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian]),
@@ -159,7 +165,7 @@ def test_compressed_pixels_that_would_expand_past_the_limit_are_refused():
     strategies.sampled_from([None, None, 200, 700, 1300, 5000]),
 )
 def test_a_damaged_object_gives_a_readable_result_or_a_refusal(syntax, damage, length):
-    data = bytearray(as_bytes(scan(), syntax))
+    data = bytearray(intact(syntax))
     for at, junk in damage:
         data[at : at + len(junk)] = junk
     made = []

@@ -30,7 +30,7 @@ from tests.support.header_forms import (
     tags_in_the_source,
 )
 from tests.support.objects import result_files
-from tests.support.tools import DATA, program, real_file, run
+from tests.support.tools import DATA, long, program, real_file, run
 
 EXAMPLES = int(os.environ.get("HEADER_EXAMPLES", "10"))
 FILES = sorted(path.name for path in DATA.glob("raw/*")) or ["none"]
@@ -85,7 +85,7 @@ def folder(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("name", FILES)
+@pytest.mark.parametrize("name", [*FILES[::2], *long(FILES[1::2])])
 @settings(max_examples=EXAMPLES, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
 @given(rng=st.randoms(use_true_random=True))
 def test_any_form_of_any_attribute_gives_a_right_result_or_a_reason(name, folder, rng):

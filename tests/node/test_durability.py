@@ -3,6 +3,7 @@ import signal
 import subprocess
 
 import psutil
+import pytest
 
 from tests.support.dcmtk import QUICK, storescp
 from tests.support.node import RunningNode
@@ -40,6 +41,7 @@ def has_ended(process):
         return True
 
 
+@pytest.mark.long
 def test_killed_three_times_under_load_it_delivers_all_that_it_acknowledged(tmp_path):
     scans = {
         save(s, tmp_path / "in" / s.PatientID): s.SOPInstanceUID for s in map(scan, range(450))

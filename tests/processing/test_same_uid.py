@@ -30,14 +30,14 @@ _seeds = itertools.count()
 
 
 @pytest.fixture(scope="module")
-def shared_node(tmp_path_factory, costly_backend):
+def shared_node(tmp_path_factory, module_backend):
     peers = {"share": {"folder": "share"}, "station": peer("STATION")}
     with (
         ScriptedPacs() as pacs,
         RunningNode(
             tmp_path_factory.mktemp("node"),
             pacs.port,
-            node=costly_backend,
+            node=module_backend,
             rules=RULES,
             peers=peers,
         ).start_polling_often() as node,

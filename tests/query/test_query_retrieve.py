@@ -36,7 +36,7 @@ def scans():
 
 
 @pytest.fixture(scope="module")
-def archive(tmp_path_factory, costly_backend):
+def archive(tmp_path_factory, module_backend):
     peers = {
         "station": peer("VIEW", free_port(), may=["query", "retrieve"]),
         "physics": peer("PHYSICS", may=["query", "retrieve", "originals"]),
@@ -45,7 +45,7 @@ def archive(tmp_path_factory, costly_backend):
     }
     same = HALF | {"name": "same", "when": {"called_ae": "SAME"}, "study": "same"}
     folder = tmp_path_factory.mktemp("node")
-    with RunningNode(folder, node=costly_backend, peers=peers, rules=[HALF, same]) as node:
+    with RunningNode(folder, node=module_backend, peers=peers, rules=[HALF, same]) as node:
         first = {"PatientID": "A_1", **PATIENTS["A_1"]}
         cts = [changed(ct_object(n), **first) for n in (1, 2)]
         assert not any(send(node.port, *scans(), *cts, scans()[0]))

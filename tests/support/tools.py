@@ -53,6 +53,11 @@ def real_file(name):
     return DATA / name if DATA.is_dir() else missing("../shared/data")
 
 
+def long(values):
+    """Parameters that only `make test-long` runs."""
+    return [pytest.param(value, marks=pytest.mark.long) for value in values]
+
+
 def free_port():
     """Below the range that the kernel hands out, so that no outgoing connection can take it."""
     while True:

@@ -94,10 +94,10 @@ def visible_text(markup):
 
 
 @pytest.fixture(scope="module")
-def site(tmp_path_factory, costly_backend):
+def site(tmp_path_factory, module_backend):
     with ScriptedPacs() as pacs:
         folder = tmp_path_factory.mktemp("node")
-        node = RunningNode(folder, pacs.port, node=costly_backend, rules=RULES, console={"port": 0})
+        node = RunningNode(folder, pacs.port, node=module_backend, rules=RULES, console={"port": 0})
         add_user(node, "ada", "administrator")
         with node:
             yield ConsoleUser(node, pacs)
