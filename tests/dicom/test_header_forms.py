@@ -85,7 +85,7 @@ def folder(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("name", [*FILES[::2], *long(FILES[1::2])])
+@pytest.mark.parametrize("name", [*FILES[1::2], *long(FILES[::2])])
 @settings(max_examples=EXAMPLES, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
 @given(rng=st.randoms(use_true_random=True))
 def test_any_form_of_any_attribute_gives_a_right_result_or_a_reason(name, folder, rng):
