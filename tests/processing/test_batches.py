@@ -1,15 +1,19 @@
 """Whatever goes wrong in a batch, each of its objects is released, with its own outcome."""
 
 import errno
+import os
+import signal
 import threading
 from concurrent.futures import Future
+from contextlib import closing
 from types import SimpleNamespace
 
 import pytest
 
+from scintra import limits
 from scintra.config.model import NodeSettings
 from scintra.errors import CatalogError, NoRoomError, OverSizeLimitError, WorkerDiedError
-from scintra.processing import failures
+from scintra.processing import failures, same_uid
 from scintra.processing.after_commit import AfterCommit
 from scintra.processing.attempts import AttemptRunner
 from scintra.processing.failures import FailureHandler
@@ -19,12 +23,13 @@ from scintra.store.catalog import object_rows
 from scintra.store.files.local import ObjectFiles
 from scintra.store.store import Store
 from scintra.system.wakeups import Wakeups
+from scintra.system.worker import Worker
 from tests.processing.test_scheduling import add_job, ids
 from tests.support.tools import wait_for
 
 
 class WorkerWithNoRoom:
-    def call_each(self, jobs):
+    def call_each(self, jobs, **_):
         return (NoRoomError(1) for _ in jobs)
 
 
@@ -77,6 +82,26 @@ def test_a_plan_that_cannot_be_read_fails_only_its_own_object(store, wakeups, qu
     assert [row.state for row in rows(store, jobs)] == ["unrouted", "failed", "unrouted"]
 
 
+@pytest.mark.parametrize("relation", [None, "unchecked"], ids=["a job", "a comparison"])
+def test_a_frozen_worker_does_not_hold_up_objects_that_need_no_worker(
+    store, wakeups, queue, monkeypatch, relation
+):
+    first, second = jobs = [add_job(store, 1) for _ in range(2)]
+    if relation:
+        store.commit(lambda t: object_rows.change_object(t, first, relation=relation))
+        monkeypatch.setattr(same_uid, "earlier_versions", lambda *_: ["an earlier version"])
+    store.commit(lambda t: object_rows.change_object(t, second, plan=""))
+    with closing(Worker()) as worker:
+        os.kill(worker.call(os.getpid), signal.SIGSTOP)
+        monkeypatch.setattr(limits, "JOB_SECONDS_WHILE_OTHERS_WAIT", 0.01)
+        monkeypatch.setattr(limits, "JOB_SECONDS", 5)
+        AttemptRunner(None, store, wakeups, queue).run(worker, queue.take_oldest())
+    wait_for(lambda: not queue.is_busy)
+    hung, other = rows(store, jobs)
+    assert (hung.state, hung.reason) == ("waiting", "it was still not done after 0.01 s")
+    assert other.state == "unrouted"
+
+
 def test_a_full_disk_that_then_goes_away_strands_no_object(store, wakeups, queue, monkeypatch):
     def unplugged(_):
         raise OSError(errno.EIO, "Input/output error")
@@ -116,7 +141,7 @@ def test_the_room_that_results_need_is_never_given_as_zero(size, words):
 
 
 def test_a_stop_uses_up_no_attempt_while_it_waits_for_storage(store, wakeups, queue, monkeypatch):
-    def stopped(given):
+    def stopped(given, **_):
         wakeups.stop()
         return (WorkerDiedError("the worker was stopped") for _ in given)
 

@@ -1,6 +1,6 @@
 """One attempt on each object of a batch: a worker compares it, or carries out its plan."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
@@ -66,7 +66,7 @@ class AttemptRunner:
             if not row:
                 self._queue.release(queued)
         unwanted: list[NewKeys] = []
-        for row, fault in self._attempt_each(worker, filter(None, rows), unwanted):
+        for row, fault in self._attempt_each(worker, [row for row in rows if row], unwanted):
             if isinstance(fault, NoRoomError):  # the free space decides how long it waits
                 self._delete_files(unwanted)
             must_pause |= self._failures.attempt_failed(row, fault)
@@ -75,7 +75,7 @@ class AttemptRunner:
             self._wakeups.stopping.wait(PAUSE_SECONDS)
 
     def _attempt_each(
-        self, worker: Worker, rows: Iterable[ObjectRow], unwanted: list[NewKeys]
+        self, worker: Worker, rows: Sequence[ObjectRow], unwanted: list[NewKeys]
     ) -> Iterator[tuple[ObjectRow, Exception]]:
         """Gives the objects whose attempts fail. What they may have left goes into `unwanted`."""
         to_run: list[_Job] = []
@@ -85,12 +85,15 @@ class AttemptRunner:
                     raise WorkerDiedError(_KILLED_THE_NODE)
                 if row.relation == Relation.UNCHECKED:
                     with metrics.PROCESSING.time():
-                        self._compare(worker, row, unwanted)
+                        self._compare(worker, row, unwanted, others_wait=len(rows) > 1)
                 else:
                     to_run.append(self._job_for(row))
             except Exception as error:  # noqa: BLE001 - it is recorded as the object's reason
                 yield row, error
-        outcomes = worker.call_each([job.in_worker for job in to_run if job.in_worker])
+        outcomes = worker.call_each(
+            [job.in_worker for job in to_run if job.in_worker],
+            others_wait=bool(to_run) and not to_run[-1].in_worker,
+        )
         for job in to_run:
             with metrics.PROCESSING.time():
                 outcome = next(outcomes) if job.in_worker else jobs.JobResult()
@@ -105,7 +108,9 @@ class AttemptRunner:
             with suppress(OSError):  # `scintra verify` lists what is left
                 self._store.files.delete_all(unwanted.pop())
 
-    def _compare(self, worker: Worker, row: ObjectRow, unwanted: list[NewKeys]) -> None:
+    def _compare(
+        self, worker: Worker, row: ObjectRow, unwanted: list[NewKeys], *, others_wait: bool
+    ) -> None:
         with_uid = versions.with_uid(self._store, row.sop_uid)
         if any(_must_be_compared_first(other, row) for other in with_uid):
             self._store.commit(partial(undo_attempt, row, row.reason))
@@ -115,9 +120,11 @@ class AttemptRunner:
         files, keys = self._store.files, NewKeys()
         try:
             if earlier:
-                comparison = worker.call(
-                    comparing.compare, files, StoredFile.of(row), keys, earlier
-                )
+                job = partial(comparing.compare, files, StoredFile.of(row), keys, earlier)
+                (outcome,) = worker.call_each([job], others_wait=others_wait)
+                if isinstance(outcome, Exception):
+                    raise outcome
+                comparison = outcome
             record = partial(same_uid.record_comparison, self._config(), row, earlier, comparison)
             self._store.commit(record)
         except Exception as error:

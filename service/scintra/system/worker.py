@@ -43,23 +43,28 @@ class Worker:
             raise outcome
         return outcome
 
-    def call_each[R](self, jobs: Sequence[Callable[[], R]]) -> Iterator[R | Exception]:
+    def call_each[R](
+        self, jobs: Sequence[Callable[[], R]], *, others_wait: bool = False
+    ) -> Iterator[R | Exception]:
         """Each job's result or error, in order. Read them all before the next call.
 
         The process runs them without a pause. If it dies, or one job holds up the others for too
-        long, a new process runs those that are left.
+        long, a new process runs those that are left. With `others_wait`, the last job has that
+        time limit too, since the caller has more to do after it.
         """
         done = 0
         while done < len(jobs):
             try:
-                for outcome in self._outcomes(jobs[done:]):
+                for outcome in self._outcomes(jobs[done:], others_wait):
                     done += 1
                     yield outcome
             except Exception as error:  # noqa: BLE001 - it is the outcome of the job in hand
                 done += 1
                 yield error
 
-    def _outcomes[R](self, jobs: Sequence[Callable[[], R]]) -> Iterator[R | Exception]:
+    def _outcomes[R](
+        self, jobs: Sequence[Callable[[], R]], others_wait: bool
+    ) -> Iterator[R | Exception]:
         if self._closed:
             raise WorkerDiedError("the worker was stopped")
         if self._child is None or not self._child[0].is_alive():
@@ -68,7 +73,8 @@ class Worker:
         try:
             pipe.send(jobs)
             while unread:
-                seconds = limits.JOB_SECONDS_WHILE_OTHERS_WAIT if unread > 1 else limits.JOB_SECONDS
+                holds_up = others_wait or unread > 1
+                seconds = limits.JOB_SECONDS_WHILE_OTHERS_WAIT if holds_up else limits.JOB_SECONDS
                 if not _has_answer(pipe, seconds):
                     raise WorkerHungError(f"it was still not done after {seconds} s")
                 outcome = pipe.recv()
