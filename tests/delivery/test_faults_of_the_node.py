@@ -30,6 +30,12 @@ def test_a_delivery_waits_out_a_limit_of_the_system(number):
     assert (outcome.state, outcome.is_fault_of_node) == ("waiting", True)
 
 
+def test_a_delivery_waits_out_a_lack_of_threads():
+    outcome = Outcome.of_error(RuntimeError("can't start new thread"))
+    assert outcome.state == "waiting"
+    assert outcome.reason == "can't be sent: the system has no processes or threads to spare"
+
+
 def test_a_delivery_does_not_wait_out_scintras_own_limit():
     assert Outcome.of_error(OverSizeLimitError(errno.EFBIG, "over the limit")).state == "failed"
 

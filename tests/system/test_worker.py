@@ -1,7 +1,9 @@
 import os
 import signal
 import sys
+import threading
 import time
+from contextlib import closing
 from functools import partial
 from multiprocessing import active_children
 
@@ -11,6 +13,8 @@ from scintra import limits
 from scintra.dicom.io.pixels import decode_pixels
 from scintra.dicom.io.reading import read_file
 from scintra.errors import WorkerDiedError, WorkerFaultError
+from scintra.system.occasional_worker import OccasionalWorker
+from scintra.system.shortages import is_shortage
 from scintra.system.worker import Worker, start_early
 from tests.support import odd_files
 
@@ -95,3 +99,30 @@ def test_a_codec_prints_nothing_into_the_log_but_python_still_can(worker, tmp_pa
     path, _ = odd_files.twelve_bit_jpeg(tmp_path)
     assert worker.call(decode_and_print, path)
     assert capfd.readouterr().err == "from Python\n"
+
+
+def no_thread(*_):
+    raise RuntimeError("can't start new thread")
+
+
+def test_a_job_that_can_start_no_thread_has_met_a_shortage(worker):
+    with pytest.raises(OSError, match="no processes or threads") as caught:
+        worker.call(exec, """raise RuntimeError("can't start new thread")""")
+    assert is_shortage(caught.value)
+
+
+def test_a_process_that_can_start_no_thread_has_met_a_shortage(tmp_path, monkeypatch):
+    refuse = """def refuse(_): raise RuntimeError("can't start new thread")"""
+    (tmp_path / "sitecustomize.py").write_text(
+        f"import threading\n{refuse}\nthreading.Thread.start = refuse"
+    )
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    with closing(Worker()) as worker, pytest.raises(BlockingIOError):
+        worker.call(abs, -1)
+
+
+def test_an_occasional_job_keeps_its_result_if_no_thread_can_start(monkeypatch):
+    monkeypatch.setattr(threading.Timer, "start", no_thread)
+    with closing(OccasionalWorker()) as occasional, occasional.reserved() as worker:
+        result = worker.call(abs, -1)
+    assert result == 1

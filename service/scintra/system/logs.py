@@ -17,6 +17,7 @@ import structlog
 
 from scintra.errors import ScintraError
 from scintra.system import troubles
+from scintra.system.shortages import is_out_of_threads
 
 _SUBJECT = "the log"
 _SAFE = "input files and stored objects are unchanged"
@@ -120,6 +121,8 @@ def describe_fault(error: BaseException) -> str:
         return str(error)
     if isinstance(error, OSError) and error.strerror:
         return error.strerror
+    if is_out_of_threads(error):
+        return "the system has no processes or threads to spare"
     frames = traceback.extract_tb(error.__traceback__)[-3:]
     place = " < ".join(f"{Path(frame.filename).name}:{frame.lineno}" for frame in reversed(frames))
     detail = f"{type(error).__name__} at {place}"

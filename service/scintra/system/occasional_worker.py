@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from scintra.system.worker import Worker
 
@@ -27,7 +27,8 @@ class OccasionalWorker:
             finally:
                 self._idle_timer = threading.Timer(_IDLE_SECONDS, self._end_if_idle)
                 self._idle_timer.daemon = True
-                self._idle_timer.start()
+                with suppress(RuntimeError):  # with no thread to spare, the process just stays
+                    self._idle_timer.start()
 
     def close(self) -> None:
         """End the process, even during a job."""

@@ -8,7 +8,12 @@ from scintra.errors import OverSizeLimitError
 def is_shortage(error: BaseException) -> bool:
     """There are no open files, processes or memory to spare, so any other work would fail too."""
     shortages = errno.EMFILE, errno.ENFILE, errno.EAGAIN, errno.ENOMEM
-    return isinstance(error, OSError) and error.errno in shortages
+    return is_out_of_threads(error) or (isinstance(error, OSError) and error.errno in shortages)
+
+
+def is_out_of_threads(error: BaseException) -> bool:
+    """A limit on processes counts threads too. Python gives this error no type of its own."""
+    return isinstance(error, RuntimeError) and error.args == ("can't start new thread",)
 
 
 def is_over_system_size_limit(error: BaseException) -> bool:

@@ -1,5 +1,6 @@
 """Run jobs in a child process: they use another core, and a codec's crash stops only one job."""
 
+import errno
 import gc
 import multiprocessing
 import os
@@ -17,6 +18,7 @@ from multiprocessing.process import BaseProcess
 from scintra import limits
 from scintra.errors import ScintraError, WorkerDiedError, WorkerFaultError, WorkerHungError
 from scintra.system.logs import describe_fault, silence_libraries
+from scintra.system.shortages import is_out_of_threads
 
 # The parent comes first, and most of all where senders wait for its answers.
 _USUAL_NICENESS, BEHIND_SENDERS = 5, 10
@@ -83,6 +85,8 @@ class Worker:
         except EOFError, OSError:
             process.join()
             code = process.exitcode or 0
+            if code == os.EX_TEMPFAIL:
+                raise OSError(errno.EAGAIN, os.strerror(errno.EAGAIN)) from None
             cause = signal.strsignal(-code) if code < 0 else f"exit status {code}"
             raise WorkerDiedError(f"the process that worked on it died ({cause})") from None
         finally:
@@ -137,7 +141,10 @@ def _serve(pipe: Connection, niceness: int, modules: tuple[str, ...]) -> None:
     # Signals sent to the whole group are for the parent, which decides when work stops.
     for number in (signal.SIGINT, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    try:
+        threading.Thread(target=_exit_with_parent, daemon=True).start()
+    except RuntimeError:  # this process was the last that the system allows
+        sys.exit(os.EX_TEMPFAIL)
     silence_libraries()
     _silence_codecs()
     os.nice(niceness)
@@ -161,6 +168,8 @@ def _outcome_of(job: Callable[[], object]) -> object:
     except (ScintraError, OSError) as error:
         return error.with_traceback(None)
     except Exception as error:  # noqa: BLE001 - the caller reports it
+        if is_out_of_threads(error):
+            return OSError(errno.EAGAIN, describe_fault(error))
         return WorkerFaultError(describe_fault(error))
 
 

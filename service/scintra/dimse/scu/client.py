@@ -45,6 +45,7 @@ class Client:
         try:
             self._assoc = self._associate(contexts, options)
         except BaseException:
+            self.close_now()  # it may be half open, if its second thread could not start
             self.release()
             raise
         return self._assoc
