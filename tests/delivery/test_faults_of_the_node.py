@@ -10,6 +10,7 @@ from pydicom import dcmread, uid
 
 from scintra.config.loading import load_config
 from scintra.delivery import retries
+from scintra.delivery import worker as delivery_worker
 from scintra.delivery.content import ContentReader
 from scintra.delivery.destination import Outcome
 from scintra.errors import OverSizeLimitError, WorkerDiedError, WorkerHungError
@@ -41,27 +42,29 @@ def test_a_delivery_does_not_wait_out_scintras_own_limit():
 
 
 @pytest.mark.long
-def test_an_object_with_no_room_to_be_converted_waits_while_others_pass(tmp_path, monkeypatch):
-    large, file, attempts = scan(0), ContentReader.file, []
+def test_objects_with_no_room_to_be_converted_wait_while_others_pass(tmp_path, monkeypatch):
+    large, file, attempts = [scan(0), scan(1)], ContentReader.file, []
 
     def with_little_room(reader, row, *rest):
-        attempts.append(row.sop_uid == large.SOPInstanceUID)
+        attempts.append(row.sop_uid in [one.SOPInstanceUID for one in large])
         if attempts[-1]:
             raise OSError(errno.ENOSPC, "No space left on device")
         return file(reader, row, *rest)
 
     monkeypatch.setattr(retries, "MAX_FAILURES_WHILE_OTHERS_SUCCEED", 1)
+    monkeypatch.setattr(delivery_worker, "pause_after", lambda _: 600)  # of the whole queue
     monkeypatch.setattr(ContentReader, "file", with_little_room)
     with ScriptedPacs(lambda _: 0) as pacs:
         folder = RunningNode(tmp_path, pacs.port, rules=ROUTE)  # for its config and its catalog
         with Node(load_config(folder.config)) as node:
-            send(node.port, large)
-            send(node.port, scan(1))
+            send(node.port, *large)
+            send(node.port, scan(2))
             wait_for(lambda: False in attempts and any(attempts[attempts.index(False) :]))
             monkeypatch.undo()
             wait_for(lambda: "waiting" not in folder.delivery_states())
     troubles.clear_all()
-    assert list(map(number_of, pacs.offered)) == [1, 0]
+    first, *later = map(number_of, pacs.offered)
+    assert (first, sorted(later)) == (2, [0, 1])
 
 
 @pytest.mark.parametrize(

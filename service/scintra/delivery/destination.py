@@ -1,5 +1,6 @@
 """What every kind of destination does, and how it says what happened to an object."""
 
+import errno
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol
@@ -32,6 +33,7 @@ class Outcome:
     comment: str | None = None  # the peer's own words, which may name a patient
     may_be_outage: bool = False  # it is not known whether the object or the peer is the cause
     is_fault_of_node: bool = False  # such as a full disk, so neither of them is the cause
+    waits_alone: bool = False  # as for lack of room, so other objects need not pause
 
     @classmethod
     def of_error(cls, error: Exception) -> Outcome:
@@ -39,8 +41,10 @@ class Outcome:
         reason = f"can't be sent: {describe_fault(error)}"
         if isinstance(error, DamagedFileError):
             reason += "; to repair it, send the scan to the node again"
-        if is_temporary(error) or is_shortage(error) or is_over_system_size_limit(error):
-            return cls("waiting", reason, is_fault_of_node=True)
+        is_disk_full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+        lacks_room = is_disk_full or is_over_system_size_limit(error)
+        if lacks_room or is_temporary(error) or is_shortage(error):
+            return cls("waiting", reason, is_fault_of_node=True, waits_alone=lacks_room)
         return cls("failed", reason)
 
 

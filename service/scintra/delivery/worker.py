@@ -135,11 +135,10 @@ class DeliveryWorker:
 
     def _attempt(self, delivery: DeliveryRow, page: list[DeliveryRow]) -> bool:
         """Try one delivery, and return whether to continue with the page."""
-        try:
-            outcome = self._deliver(delivery, page)
-        except ObjectMustWaitError as error:
+        outcome = self._deliver(delivery, page)
+        if outcome.waits_alone:
             self._retries.postpone(delivery.id)
-            self._record(delivery, Outcome("waiting", str(error)))
+            self._record(delivery, outcome)
             self._note_outage(None)
             return True
         if outcome.state != "delivered" and self._stopping.is_set():
@@ -171,8 +170,10 @@ class DeliveryWorker:
         try:
             with metrics.DELIVERING.time():
                 return self._destination.deliver(delivery, page)
-        except UnreachableError, ObjectMustWaitError, CatalogError:
+        except UnreachableError, CatalogError:
             raise
+        except ObjectMustWaitError as error:
+            return Outcome("waiting", str(error), waits_alone=True)
         except Exception as error:  # noqa: BLE001 - one bad object must not block the queue
             return Outcome.of_error(error)
 
