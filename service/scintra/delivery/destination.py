@@ -1,15 +1,13 @@
 """What every kind of destination does, and how it says what happened to an object."""
 
-import errno
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
 from scintra.errors import DamagedFileError, ScintraError
 from scintra.store.catalog.rows import DeliveryRow
-from scintra.system.files import is_temporary
 from scintra.system.logs import describe_fault
-from scintra.system.shortages import is_over_system_size_limit, is_shortage
+from scintra.system.shortages import is_disk_full, is_over_system_size_limit, is_temporary
 
 
 class UnreachableError(ScintraError):
@@ -41,9 +39,8 @@ class Outcome:
         reason = f"can't be sent: {describe_fault(error)}"
         if isinstance(error, DamagedFileError):
             reason += "; to repair it, send the scan to the node again"
-        is_disk_full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
-        lacks_room = is_disk_full or is_over_system_size_limit(error)
-        if lacks_room or is_temporary(error) or is_shortage(error):
+        lacks_room = is_disk_full(error) or is_over_system_size_limit(error)
+        if lacks_room or is_temporary(error):
             return cls("waiting", reason, is_fault_of_node=True, waits_alone=lacks_room)
         return cls("failed", reason)
 

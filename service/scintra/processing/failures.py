@@ -14,9 +14,8 @@ from scintra.store.catalog.states import ObjectState
 from scintra.store.catalog.transaction import Transaction
 from scintra.store.store import Store
 from scintra.system import troubles
-from scintra.system.files import is_temporary
 from scintra.system.logs import describe_fault
-from scintra.system.shortages import is_over_system_size_limit, is_shortage
+from scintra.system.shortages import is_over_system_size_limit, is_temporary
 from scintra.system.wakeups import POLL_SECONDS, Wakeups
 
 log = structlog.get_logger()
@@ -40,7 +39,7 @@ class FailureHandler:
         reason: str | None = describe_fault(error)
         is_too_large = is_over_system_size_limit(error)
         waits_alone = is_too_large or isinstance(error, NoRoomError | TableError)
-        is_fault_of_node = waits_alone or _holds_up_all_work(error)
+        is_fault_of_node = waits_alone or is_temporary(error) or isinstance(error, CatalogError)
         if self._wakeups.stopping.is_set():
             reason, is_fault_of_node = row.reason, True
         elif reason != row.reason:
@@ -80,10 +79,6 @@ class FailureHandler:
         with suppress(OSError):
             return self._store.files.room_for_results() >= error.needed_bytes
         return False
-
-
-def _holds_up_all_work(error: Exception) -> bool:
-    return is_temporary(error) or is_shortage(error) or isinstance(error, CatalogError)
 
 
 def report_trouble(error: BaseException) -> None:

@@ -1,6 +1,5 @@
 """In a worker process: make an object's results. This uses files, and never the catalog."""
 
-import errno
 import gc
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -21,6 +20,7 @@ from scintra.store.files.digests import StoredFile
 from scintra.store.files.local import ObjectFiles
 from scintra.store.files.names import NewKeys
 from scintra.store.files.reading import read_stored
+from scintra.system.shortages import is_disk_full
 from scintra.thinning.counts import as_counts
 from scintra.thinning.dispersion import common_divisor, dispersion
 from scintra.thinning.draws import thin
@@ -95,7 +95,7 @@ def _store_result(
     try:
         return describe(result, files.put(in_pieces(chunks), keys.key(len(so_far.derived))))
     except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+        if not is_disk_full(error):
             raise
         earlier = sum(derived.description.size for derived in so_far.derived)
         raise NoRoomError(earlier + sum(map(len, chunks))) from None

@@ -1,7 +1,6 @@
 """Write files so that a crash leaves either the whole file or none."""
 
 import ctypes
-import errno
 import fcntl
 import os
 import secrets
@@ -11,7 +10,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from scintra.errors import NoRoomError
 from scintra.system.access import OPEN, Access
 
 Chunks = Iterable[bytes | memoryview]
@@ -163,11 +161,3 @@ def read_chunks(file: Path | BinaryIO, start: int = 0) -> Iterator[bytes]:
         stream.seek(start)
         while chunk := stream.read(CHUNK_BYTES):
             yield chunk
-
-
-def is_temporary(error: BaseException) -> bool:
-    """A full disk, or object storage that is down, is not the object's fault, and can end."""
-    temporary = errno.ENOSPC, errno.EDQUOT, errno.EHOSTDOWN
-    return isinstance(error, NoRoomError) or (
-        isinstance(error, OSError) and error.errno in temporary
-    )

@@ -2,7 +2,19 @@
 
 import errno
 
-from scintra.errors import OverSizeLimitError
+from scintra.errors import NoRoomError, OverSizeLimitError
+
+
+def is_temporary(error: BaseException) -> bool:
+    """A full disk, a shortage, or object storage that is down. Each of these can end."""
+    is_storage_down = isinstance(error, OSError) and error.errno == errno.EHOSTDOWN
+    return is_disk_full(error) or is_shortage(error) or is_storage_down
+
+
+def is_disk_full(error: BaseException) -> bool:
+    return isinstance(error, NoRoomError) or (
+        isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+    )
 
 
 def is_shortage(error: BaseException) -> bool:

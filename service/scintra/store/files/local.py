@@ -18,11 +18,10 @@ from scintra.store.files.names import NewKeys
 from scintra.store.files.new_file import AT_FLOOR, NewFile
 from scintra.system.files import (
     CHUNK_BYTES,
-    is_temporary,
     make_folder,
     read_chunks,
 )
-from scintra.system.shortages import is_shortage
+from scintra.system.shortages import is_temporary
 
 _USUAL_FLOOR_BYTES = 1024**3
 
@@ -162,6 +161,6 @@ def _as_damage() -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        if is_temporary(error) or is_shortage(error):
+        if is_temporary(error):
             raise
         raise DamagedFileError(f"its file can't be read: {error.strerror}") from None
